@@ -1,0 +1,130 @@
+package stream
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// batchBytes is small enough for a batch and its output to stay in a core's cache.
+const batchBytes = 256 << 10
+
+const byteOrderMark = "\ufeff"
+
+// A Reader cuts its input into batches of whole lines. It never waits to fill a batch, which is
+// what makes every stage flush when its input goes idle.
+type Reader struct {
+	Input io.Reader
+	// Values says that each line is a message's value, rather than a row or a mark.
+	Values bool
+	// Interrupted, if set, reports whether a signal may have cut the input in mid-line.
+	Interrupted func() bool
+
+	rest    []byte // read but not yet handed out
+	lines   int64
+	started bool
+	marked  bool
+	eof     bool
+}
+
+// A chunk is whole lines, and the mark that came after them, if one did.
+type chunk struct {
+	data      []byte
+	firstLine int64
+	mark      *Mark
+	markLine  []byte
+}
+
+// next fills c, reusing its memory. It returns io.EOF after the last line.
+func (r *Reader) next(c *chunk) error {
+	if cap(c.data) != batchBytes {
+		c.data = make([]byte, 0, batchBytes)
+	}
+	data, err := r.fill(append(c.data[:0], r.rest...))
+	if err != nil {
+		return err
+	}
+	end := bytes.LastIndexByte(data, '\n') + 1
+	unterminated := end == 0
+	if unterminated {
+		end = len(data)
+	}
+	*c = chunk{data: data[:end], firstLine: r.lines + 1}
+	if start := r.findMark(c.data); start >= 0 {
+		line, _, terminated := bytes.Cut(data[start:], []byte("\n"))
+		if end = start + len(line); terminated {
+			end++
+		}
+		c.data, c.markLine = data[:start], bytes.TrimSpace(line)
+		if c.mark, err = parseMark(c.markLine); err != nil {
+			number := c.firstLine + int64(bytes.Count(c.data, []byte("\n")))
+			return Incomplete.Errorf("line %d is a cut or damaged mark: %w", number, err)
+		}
+		r.marked = true
+	} else if unterminated && len(bytes.TrimSpace(data)) > 0 && (r.marked || r.Interrupted != nil && r.Interrupted()) {
+		return Incomplete.Errorf("the stream was cut in the middle of line %d", c.firstLine)
+	}
+	r.lines += int64(bytes.Count(data[:end], []byte("\n")))
+	r.rest = append(r.rest[:0], data[end:]...)
+	return nil
+}
+
+// fill reads until data holds a whole line or the input has ended.
+func (r *Reader) fill(data []byte) ([]byte, error) {
+	for searched := 0; ; {
+		i := bytes.IndexByte(data[searched:], '\n')
+		if i < 0 && len(data) > MaxLine || searched+i > MaxLine {
+			return nil, fmt.Errorf("line %d is longer than the limit of %d MiB", r.lines+1, MaxLine>>20)
+		}
+		if i >= 0 || r.eof && len(data) > 0 {
+			return data, nil
+		}
+		if r.eof {
+			return nil, io.EOF
+		}
+		searched = len(data)
+		if len(data) == cap(data) {
+			data = slices.Grow(data, min(len(data), MaxLine+1-len(data)))
+		}
+		n, err := r.Input.Read(data[len(data):min(cap(data), len(data)+batchBytes)])
+		data = data[:len(data)+n]
+		if r.eof = errors.Is(err, io.EOF); err != nil && !r.eof {
+			return nil, fmt.Errorf("reading the input: %w", err)
+		}
+		if !r.started && len(data) >= len(byteOrderMark) {
+			data, searched = r.start(data), 0
+		}
+	}
+}
+
+// start deals with a byte order mark. Only UTF-16 goes through a decoder, whose small buffers
+// would slow the usual input down.
+func (r *Reader) start(data []byte) []byte {
+	r.started = true
+	if head := string(data[:2]); head != "\xff\xfe" && head != "\xfe\xff" {
+		return append(data[:0], bytes.TrimPrefix(data, []byte(byteOrderMark))...)
+	}
+	all := io.MultiReader(bytes.NewReader(slices.Clone(data)), r.Input)
+	r.Input, r.eof = transform.NewReader(all, unicode.BOMOverride(transform.Nop)), false
+	return data[:0]
+}
+
+// findMark returns where the first mark in some lines starts, or -1.
+func (r *Reader) findMark(data []byte) int {
+	for start := 0; !r.Values; {
+		if bytes.HasPrefix(data[start:], []byte(markPrefix)) {
+			return start
+		}
+		i := bytes.IndexByte(data[start:], '\n')
+		if i < 0 {
+			break
+		}
+		start += i + 1
+	}
+	return -1
+}

@@ -1,0 +1,136 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// NoTimestamp is Kafka's timestamp for a record that has none. A line spells it null.
+const NoTimestamp = -1
+
+// A Record is a Kafka message. Nil and empty bytes differ everywhere.
+type Record struct {
+	Topic     string
+	Partition int32
+	Offset    int64
+	Timestamp int64 // milliseconds since 1970
+	Key       []byte
+	Headers   []Header
+	Value     []byte
+}
+
+// A Header is one of a record's headers. Names may repeat.
+type Header struct{ Key, Value []byte }
+
+// AppendRecord appends a record's line, newline included. It fails only if no spelling of the
+// record fits in MaxLine.
+func AppendRecord(dst []byte, r *Record) ([]byte, error) {
+	start := len(dst)
+	if dst = appendRecord(dst, r, AppendBytes); len(dst)-start <= MaxLine {
+		return dst, nil
+	}
+	if dst = appendRecord(dst[:start], r, appendShortest); len(dst)-start <= MaxLine {
+		return dst, nil
+	}
+	return dst[:start], fmt.Errorf("its line would take %d bytes, and the limit is %d MiB", len(dst)-start, MaxLine>>20)
+}
+
+func appendShortest(dst, b []byte) []byte {
+	start := len(dst)
+	if dst = AppendBytes(dst, b); len(dst)-start > len(b)/3*4+32 {
+		return AppendBase64(dst[:start], b)
+	}
+	return dst
+}
+
+func appendRecord(dst []byte, r *Record, appendBytes func(dst, b []byte) []byte) []byte {
+	// Kafka allows nothing in a topic's name that JSON would escape.
+	dst = append(append(dst, `{"__topic__":"`...), r.Topic...)
+	dst = strconv.AppendInt(append(dst, `","__partition__":`...), int64(r.Partition), 10)
+	dst = strconv.AppendInt(append(dst, `,"__offset__":`...), r.Offset, 10)
+	if dst = append(dst, `,"__timestamp__":`...); r.Timestamp == NoTimestamp {
+		dst = append(dst, "null"...)
+	} else {
+		dst = strconv.AppendInt(dst, r.Timestamp, 10)
+	}
+	dst = appendBytes(append(dst, `,"__key__":`...), r.Key)
+	dst = append(dst, `,"__headers__":[`...)
+	for i, h := range r.Headers {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendBytes(append(dst, `{"key":`...), h.Key)
+		dst = append(appendBytes(append(dst, `,"value":`...), h.Value), '}')
+	}
+	dst = appendBytes(append(dst, `],"__value__":`...), r.Value)
+	return append(dst, '}', '\n')
+}
+
+// Headers appends the headers that the JSON of a __headers__ attribute stands for. Beside the list
+// that kcat-read writes, it takes an object of names and values.
+func (a *Arena) Headers(dst []Header, value []byte) ([]Header, error) {
+	if IsNull(value) || string(value) == "[]" {
+		return dst, nil
+	}
+	var err error
+	if value[0] == '{' {
+		a.members, _ = Members(a.members[:0], value)
+		for _, m := range a.members {
+			h := Header{Key: m.Name}
+			if h.Value, err = a.Bytes(m.Value); err != nil {
+				return dst, fmt.Errorf("%s: %w", Headers, err)
+			}
+			dst = append(dst, h)
+		}
+		return dst, nil
+	}
+	if a.elements, err = Elements(a.elements[:0], value); err != nil {
+		return dst, errHeaderShape
+	}
+	for _, element := range a.elements {
+		h, err := a.header(element)
+		if err != nil {
+			return dst, err
+		}
+		dst = append(dst, h)
+	}
+	return dst, nil
+}
+
+var errHeaderShape = errors.New(`__headers__ must be a list of {"key":NAME,"value":VALUE}`)
+
+func (a *Arena) header(element []byte) (h Header, err error) {
+	if a.members, err = Members(a.members[:0], element); err != nil {
+		return h, errHeaderShape
+	}
+	for _, m := range a.members {
+		switch string(m.Name) {
+		case "key":
+			h.Key, err = a.Bytes(m.Value)
+		case "value":
+			h.Value, err = a.Bytes(m.Value)
+		default:
+			return h, errHeaderShape
+		}
+		if err != nil {
+			return h, fmt.Errorf("%s: %w", Headers, err)
+		}
+	}
+	if h.Key == nil {
+		return h, errHeaderShape
+	}
+	return h, nil
+}
+
+// Int returns an attribute that holds a whole number. It is not ok if the row lacks it or it is null.
+func (r *Row) Int(a Attribute) (n int64, ok bool, err error) {
+	value := r.attributes[a]
+	if IsNull(value) {
+		return 0, false, nil
+	}
+	if n, err = strconv.ParseInt(string(value), 10, 64); err != nil {
+		return 0, false, fmt.Errorf("%s is %.40s, not a whole number", a, value)
+	}
+	return n, true, nil
+}

@@ -1,0 +1,181 @@
+package stream
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// An Attribute is one of the __x__ names that the programs give a meaning.
+type Attribute uint8
+
+// The attributes. The first seven are those of every record that kcat-read writes, in its order.
+const (
+	Topic Attribute = iota
+	Partition
+	Offset
+	Timestamp
+	Key
+	Headers
+	Value
+	Op
+	Database
+	Table
+	EventTime
+	DDL      // the statement of a change row that alters a table
+	ReadTime // when kproj read the row
+	Error    // why a row was rejected; ignored on input
+	RawLine  // a rejected line that was no JSON object
+	attributeCount
+)
+
+var attributeNames = [attributeCount]string{
+	"__topic__", "__partition__", "__offset__", "__timestamp__", "__key__", "__headers__", "__value__",
+	"__op__", "__database__", "__table__", "__event_time__", "__ddl__", "__read_time__", "__error__", "__line__",
+}
+
+func (a Attribute) String() string { return attributeNames[a] }
+
+// AttributeNamed returns the attribute with this name, if there is one.
+func AttributeNamed(name []byte) (Attribute, bool) {
+	if len(name) < 6 || name[0] != '_' {
+		return 0, false
+	}
+	for a, known := range &attributeNames {
+		if len(name) == len(known) && name[2] == known[2] && string(name) == known {
+			return Attribute(a), true
+		}
+	}
+	return 0, false
+}
+
+// Reserved reports whether a column with this name would be taken for an attribute, a mark or bytes.
+func Reserved(name []byte) bool {
+	_, ok := AttributeNamed(name)
+	return ok || string(name) == markName || string(name) == base64Name
+}
+
+// A Row is one parsed line. It points into the line, and parsing the next one reuses it.
+type Row struct {
+	Text    []byte   // the whole JSON object
+	Line    int64    // its number in the input, from 1
+	Members []Member // in order, without __error__
+	Fields  []Member // the members of __value__ if that is an object (and not the base64 form)
+
+	attributes [attributeCount][]byte
+	plain      int // members that are no attribute
+}
+
+// Get returns an attribute's JSON text, or nil if the row lacks it.
+func (r *Row) Get(a Attribute) []byte { return r.attributes[a] }
+
+// IsRecord reports whether the row is a Kafka message rather than a flat row.
+func (r *Row) IsRecord() bool {
+	return r.plain == 0 && r.attributes[Topic] != nil && r.attributes[Value] != nil
+}
+
+// Parse validates a line and finds its members, and its value's, in one pass.
+func (r *Row) Parse(line []byte) error {
+	r.reset(line)
+	if len(line) == 0 || line[0] != '{' {
+		return notAnObject(line)
+	}
+	s := scanner{limit: MaxDepth}
+	if err := s.finish(line, s.object(line, 0, 1, &r.Members, &r.Fields)); err != nil {
+		r.reset(line)
+		if last := line[len(line)-1]; s.failedAt == len(line) && (last == '{' || last == '[' || last == ',') {
+			return fmt.Errorf("%w; if the input is pretty-printed, put each object on one line with: jq -c .", err)
+		}
+		return err
+	}
+	for i := range r.Members {
+		m := &r.Members[i]
+		if a, ok := AttributeNamed(m.Name); ok {
+			r.attributes[a] = m.Value
+		} else {
+			r.plain++
+		}
+	}
+	if v := r.attributes[Value]; len(r.Fields) > 0 && (v[0] != '{' || len(r.Fields) == 1 && IsBase64(v)) {
+		r.Fields = r.Fields[:0]
+	}
+	if r.attributes[Error] != nil {
+		return r.forgetError()
+	}
+	return nil
+}
+
+// wrapValue makes the line {"__value__":value}, for input that has one value a line.
+func (a *Arena) wrapValue(value []byte) []byte {
+	return a.Keep(append(AppendBytes(append(a.buf, `{"__value__":`...), value), '}'))
+}
+
+func (r *Row) reset(line []byte) {
+	r.Text, r.Members, r.Fields, r.plain = line, r.Members[:0], r.Fields[:0], 0
+	clear(r.attributes[:])
+}
+
+// forgetError turns a reject back into the row, or the line, that it was.
+func (r *Row) forgetError() error {
+	r.Members = slices.DeleteFunc(r.Members, func(m Member) bool { return string(m.Name) == Error.String() })
+	if raw := r.attributes[RawLine]; raw != nil && len(r.Members) == 1 {
+		line, err := new(Arena).Bytes(raw)
+		if err != nil {
+			return err
+		}
+		if bytes.IndexByte(line, '\n') >= 0 {
+			return fmt.Errorf("%s holds more than one line", RawLine)
+		}
+		return r.Parse(bytes.TrimSpace(line))
+	}
+	return r.Parse(AppendObject(nil, r.Members))
+}
+
+// AppendObject appends members as a JSON object.
+func AppendObject(dst []byte, members []Member) []byte {
+	dst = append(dst, '{')
+	for i, m := range members {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(append(AppendString(dst, m.Name), ':'), m.Value...)
+	}
+	return append(dst, '}')
+}
+
+func notAnObject(line []byte) error {
+	if bytes.HasPrefix(line, []byte("[")) {
+		return errors.New("a top-level array, where one JSON object a line is expected; unpack it with: jq -c '.[]'")
+	}
+	return errors.New("not a JSON object; for plain text, kproj and kwrite take --input lines")
+}
+
+// Place names the row for a message: by topic, partition and offset if it has them, else by line.
+func (r *Row) Place() string {
+	topic, partition, offset := r.attributes[Topic], r.attributes[Partition], r.attributes[Offset]
+	if IsNull(topic) || IsNull(partition) || IsNull(offset) {
+		return fmt.Sprintf("line %d", r.Line)
+	}
+	return fmt.Sprintf("topic %.249s partition %.20s offset %.20s (line %d)", bytes.Trim(topic, `"`), partition, offset, r.Line)
+}
+
+// A Dirty is a row that could not be parsed, converted or stored.
+type Dirty struct {
+	Place  string
+	Cause  error
+	Reject []byte // its line for a rejects file, with the newline
+	before int    // the length of the batch's output when it was met
+	rows   int    // the rows of the batch up to and including it
+}
+
+// Dirty describes the row as a dirty record. The result does not point into the row.
+func (r *Row) Dirty(cause error) Dirty {
+	members := slices.Clone(r.Members)
+	if len(members) == 0 && (!bytes.HasPrefix(r.Text, []byte("{")) || Validate(r.Text) != nil) {
+		members = []Member{{[]byte(RawLine.String()), AppendText(nil, r.Text)}}
+	}
+	reason := AppendString(nil, bytes.ToValidUTF8([]byte(cause.Error()), []byte("?")))
+	line := AppendObject(nil, append(members, Member{[]byte(Error.String()), reason}))
+	return Dirty{Place: r.Place(), Cause: cause, Reject: append(line, '\n')}
+}

@@ -1,0 +1,310 @@
+package stream
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Limits on input.
+const (
+	MaxLine  = 64 << 20
+	MaxDepth = 512
+)
+
+// A Member is one name and value of a JSON object.
+type Member struct {
+	Name  []byte // without quotes or escapes
+	Value []byte // JSON text
+}
+
+// A SyntaxError says where text stops being JSON.
+type SyntaxError struct {
+	Offset int
+	Reason string
+}
+
+func (e *SyntaxError) Error() string {
+	return fmt.Sprintf("invalid JSON at byte %d: %s", e.Offset+1, e.Reason)
+}
+
+// Validate checks that src is one JSON value in UTF-8, with optional space around it.
+func Validate(src []byte) error {
+	s := scanner{limit: MaxDepth}
+	return s.finish(src, s.value(src, s.space(src, 0), 0))
+}
+
+// Members appends the members of a JSON object to dst, validating all of src in the same pass.
+func Members(dst []Member, src []byte) ([]Member, error) {
+	s := scanner{limit: MaxDepth}
+	i := s.space(src, 0)
+	if i == len(src) || src[i] != '{' {
+		return dst, &SyntaxError{i, "expected an object"}
+	}
+	err := s.finish(src, s.object(src, i, 1, &dst, nil))
+	return dst, err
+}
+
+// Elements appends the JSON text of each element of an array to dst, validating all of src.
+func Elements(dst [][]byte, src []byte) ([][]byte, error) {
+	s := scanner{limit: MaxDepth}
+	i := s.space(src, 0)
+	if i == len(src) || src[i] != '[' {
+		return dst, &SyntaxError{i, "expected an array"}
+	}
+	err := s.finish(src, s.array(src, i, 1, &dst))
+	return dst, err
+}
+
+// A scanner validates JSON. Its methods take the index where a piece starts and return the index
+// after it, or bad.
+type scanner struct {
+	limit int
+
+	lineBreak     bool // some white space held CR or LF
+	unicodeEscape bool
+	loneSurrogate bool
+	escaped       bool // some string since this was last cleared had a backslash
+
+	failedAt int
+	reason   string
+}
+
+const bad = -1
+
+func (s *scanner) fail(src []byte, i int, reason string) int {
+	if i >= len(src) {
+		reason = "the text ends too soon"
+	}
+	s.failedAt, s.reason = i, reason
+	return bad
+}
+
+func (s *scanner) finish(src []byte, end int) error {
+	if end != bad {
+		if end = s.space(src, end); end == len(src) {
+			return nil
+		}
+		s.fail(src, end, "more text follows the value")
+	}
+	return &SyntaxError{s.failedAt, s.reason}
+}
+
+func (s *scanner) space(src []byte, i int) int {
+	for ; i < len(src) && src[i] <= ' '; i++ {
+		if c := src[i]; c == '\n' || c == '\r' {
+			s.lineBreak = true
+		} else if c != ' ' && c != '\t' {
+			break
+		}
+	}
+	return i
+}
+
+func (s *scanner) value(src []byte, i, depth int) int {
+	if i >= len(src) {
+		return s.fail(src, i, "")
+	}
+	switch src[i] {
+	case '"':
+		return s.text(src, i+1)
+	case '{':
+		return s.object(src, i, depth+1, nil, nil)
+	case '[':
+		return s.array(src, i, depth+1, nil)
+	case 't':
+		return s.word(src, i, "true")
+	case 'f':
+		return s.word(src, i, "false")
+	case 'n':
+		return s.word(src, i, "null")
+	}
+	return s.number(src, i)
+}
+
+// object collects its members into members, and those of an object named __value__ into fields,
+// where these are not nil.
+func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) int {
+	if depth > s.limit {
+		return s.tooDeep(src, i)
+	}
+	if i = s.space(src, i+1); i < len(src) && src[i] == '}' {
+		return i + 1
+	}
+	for {
+		if i >= len(src) || src[i] != '"' {
+			return s.fail(src, i, "expected a name in double quotes")
+		}
+		s.escaped = false
+		nameStart := i + 1
+		if i = s.text(src, nameStart); i == bad {
+			return bad
+		}
+		name := src[nameStart : i-1]
+		if s.escaped && members != nil {
+			var err error
+			if name, err = unescape(nil, name); err != nil {
+				return s.fail(src, nameStart, err.Error())
+			}
+		}
+		if i = s.space(src, i); i >= len(src) || src[i] != ':' {
+			return s.fail(src, i, "expected a colon")
+		}
+		start := s.space(src, i+1)
+		switch {
+		case start < len(src) && src[start] == '"':
+			i = s.text(src, start+1)
+		case fields != nil && start < len(src) && src[start] == '{' && string(name) == "__value__":
+			*fields = (*fields)[:0]
+			i = s.object(src, start, depth+1, fields, nil)
+		default:
+			i = s.value(src, start, depth)
+		}
+		if i == bad {
+			return bad
+		}
+		if members != nil {
+			*members = append(*members, Member{name, src[start:i:i]})
+		}
+		if i = s.space(src, i); i < len(src) && src[i] == ',' {
+			i = s.space(src, i+1)
+			continue
+		}
+		if i < len(src) && src[i] == '}' {
+			return i + 1
+		}
+		return s.fail(src, i, "expected a comma or }")
+	}
+}
+
+func (s *scanner) array(src []byte, i, depth int, elements *[][]byte) int {
+	if depth > s.limit {
+		return s.tooDeep(src, i)
+	}
+	if i = s.space(src, i+1); i < len(src) && src[i] == ']' {
+		return i + 1
+	}
+	for {
+		start := i
+		if i = s.value(src, start, depth); i == bad {
+			return bad
+		}
+		if elements != nil {
+			*elements = append(*elements, src[start:i:i])
+		}
+		if i = s.space(src, i); i < len(src) && src[i] == ',' {
+			i = s.space(src, i+1)
+			continue
+		}
+		if i < len(src) && src[i] == ']' {
+			return i + 1
+		}
+		return s.fail(src, i, "expected a comma or ]")
+	}
+}
+
+func (s *scanner) tooDeep(src []byte, i int) int {
+	return s.fail(src, i, fmt.Sprintf("nested more than %d deep", s.limit))
+}
+
+func (s *scanner) word(src []byte, i int, word string) int {
+	if end := i + len(word); end <= len(src) && string(src[i:end]) == word {
+		return end
+	}
+	return s.fail(src, i, "expected a value")
+}
+
+func (s *scanner) number(src []byte, i int) int {
+	if src[i] == '-' {
+		i++
+	}
+	start := i
+	if i = digits(src, i); i == start {
+		return s.fail(src, i, "expected a value")
+	}
+	if src[start] == '0' && i > start+1 {
+		return s.fail(src, start, "a number has a leading zero")
+	}
+	if i < len(src) && src[i] == '.' {
+		start = i + 1
+		if i = digits(src, start); i == start {
+			return s.fail(src, i, "expected a digit")
+		}
+	}
+	if i < len(src) && src[i]|0x20 == 'e' {
+		if start = i + 1; start < len(src) && (src[start] == '+' || src[start] == '-') {
+			start++
+		}
+		if i = digits(src, start); i == start {
+			return s.fail(src, i, "expected a digit")
+		}
+	}
+	return i
+}
+
+func digits(src []byte, i int) int {
+	for i < len(src) && src[i]-'0' < 10 {
+		i++
+	}
+	return i
+}
+
+// plain returns the index of the first quote, backslash, control or non-ASCII byte from i on.
+// It tests eight bytes at a time: each subtraction sets a byte's top bit only for a match, and a
+// borrow can only disturb bytes after the first one.
+func plain(src []byte, i int) int {
+	const each = 0x0101010101010101
+	for ; i+8 <= len(src); i += 8 {
+		x := binary.LittleEndian.Uint64(src[i:])
+		if m := (((x ^ each*'"') - each) | ((x ^ each*'\\') - each) | (x - each*' ') | x) & (each * 0x80); m != 0 {
+			return i + bits.TrailingZeros64(m)>>3
+		}
+	}
+	for i < len(src) && src[i]-' ' < 0x60 && src[i] != '"' && src[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// text scans a string from just after its opening quote.
+func (s *scanner) text(src []byte, i int) int {
+	for {
+		if i = plain(src, i); i >= len(src) {
+			return s.fail(src, i, "")
+		}
+		switch c := src[i]; {
+		case c == '"':
+			return i + 1
+		case c == '\\':
+			if i = s.escape(src, i); i == bad {
+				return bad
+			}
+		case c < ' ':
+			return s.fail(src, i, "a control character in a string must be escaped")
+		default:
+			for i < len(src) && src[i] >= utf8.RuneSelf {
+				_, size := utf8.DecodeRune(src[i:])
+				if size == 1 {
+					return s.fail(src, i, "the text is not UTF-8")
+				}
+				i += size
+			}
+		}
+	}
+}
+
+func (s *scanner) escape(src []byte, i int) int {
+	s.escaped = true
+	if i+1 < len(src) && shortEscapes[src[i+1]] != 0 {
+		return i + 2
+	}
+	r, size := unicodeEscape(src[i:])
+	if size == 0 {
+		return s.fail(src, i, "unknown escape in a string")
+	}
+	s.unicodeEscape = true
+	s.loneSurrogate = s.loneSurrogate || utf16.IsSurrogate(r)
+	return i + size
+}
