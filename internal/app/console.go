@@ -1,0 +1,78 @@
+package app
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// A console is stderr, shared by messages, the log and the progress bar.
+type console struct {
+	name      string
+	terminal  bool
+	summarize bool
+
+	mu  sync.Mutex
+	bar *progressbar.ProgressBar
+}
+
+func newConsole(name string) *console {
+	return &console{name: name, terminal: term.IsTerminal(int(os.Stderr.Fd()))}
+}
+
+func (c *console) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.terminal {
+		// The bar on this line may be another stage's.
+		_, _ = os.Stderr.WriteString("\r\x1b[K")
+	}
+	return os.Stderr.Write(p)
+}
+
+func (c *console) printf(format string, args ...any) {
+	_, _ = fmt.Fprintf(c, "%s: %s\n", c.name, fmt.Sprintf(format, args...)) // there is nowhere else to tell
+}
+
+// Progress draws a bar on a terminal, from what sample returns several times a second: how much of
+// total is done, and a few words. With a total of -1 there is only a count and a rate. Nothing is
+// drawn while rows go to the terminal too.
+func (e *Env) Progress(total int64, unit string, sample func() (done int64, words string)) {
+	c := e.console
+	if !c.terminal || total == 0 || e.Stdout.used && term.IsTerminal(int(os.Stdout.Fd())) {
+		return
+	}
+	bar := progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionUseANSICodes(true), progressbar.OptionSetWidth(15),
+		progressbar.OptionShowBytes(unit == "bytes"), progressbar.OptionSetItsString(unit), showRate(unit),
+		progressbar.OptionSetPredictTime(total > 0), progressbar.OptionSetSpinnerChangeInterval(0))
+	c.bar = bar
+	go func() {
+		for range time.Tick(200 * time.Millisecond) {
+			done, words := sample()
+			c.mu.Lock()
+			if c.bar != nil {
+				bar.Describe(c.name + words)
+				_ = bar.Set64(done)
+			}
+			c.mu.Unlock()
+		}
+	}()
+}
+
+func showRate(unit string) progressbar.Option {
+	if unit == "bytes" {
+		return progressbar.OptionShowTotalBytes(false)
+	}
+	return progressbar.OptionShowIts()
+}
+
+func (c *console) endProgress() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.bar = nil
+}

@@ -1,0 +1,60 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"kpipe/internal/stream"
+)
+
+var errStdoutClosed = stream.Closed.Errorf("stdout was closed")
+
+// Stdout is standard output, unbuffered. A closed pipe gives an error that ends the program quietly.
+type Stdout struct{ used bool }
+
+// Claim says that rows will go to stdout, which keeps a progress bar from mixing with them.
+func (s *Stdout) Claim() { s.used = true }
+
+func (*Stdout) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	n, err := os.Stdout.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		return n, errStdoutClosed
+	}
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		return n, fmt.Errorf("writing to stdout: %w", pathErr.Err)
+	}
+	return n, err
+}
+
+// Sync makes the output durable if it is a file.
+func (*Stdout) Sync() error { return syncFile(os.Stdout) }
+
+// WhileOpen returns a context that ends, with the error of a closed stdout as its cause, once the
+// next stage has gone. It is for waits that no write would otherwise end.
+func (*Stdout) WhileOpen(ctx context.Context) context.Context {
+	if info, err := os.Stdout.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return ctx
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		fds := []unix.PollFd{{Fd: int32(unix.Stdout)}}
+		for ctx.Err() == nil {
+			if n, _ := unix.Poll(fds, 1000); n > 0 {
+				if fds[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0 {
+					cancel(errStdoutClosed)
+				}
+				return
+			}
+		}
+		cancel(nil)
+	}()
+	return ctx
+}

@@ -1,0 +1,74 @@
+package app
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"kpipe/internal/stream"
+)
+
+// MaxConfig is the size limit of a configuration, schema or job file.
+const MaxConfig = 4 << 20
+
+// ReadConfig returns the text of a configuration, schema or job file, without a byte order mark
+// and decoded if it was saved as UTF-16. Its errors are usage errors.
+func ReadConfig(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, stream.Usage.Wrap(err)
+	}
+	defer func() { _ = f.Close() }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxConfig+1))
+	if len(text) > MaxConfig {
+		err = fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxConfig>>20)
+	}
+	return text, stream.Usage.Wrap(err)
+}
+
+// ParseDuration reads a length of time that is not negative: Go's spelling, which may start with days.
+func ParseDuration(text string) (time.Duration, error) {
+	var days uint64
+	rest := text
+	var err error
+	if before, after, found := strings.Cut(text, "d"); found {
+		days, err = strconv.ParseUint(before, 10, 16)
+		rest = "0s" + after
+	}
+	d, restErr := time.ParseDuration(rest)
+	if d += time.Duration(days) * 24 * time.Hour; err != nil || restErr != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a length of time such as 500ms, 30s, 5m, 2h or 7d", text)
+	}
+	return d, nil
+}
+
+// ParseSize reads a number of bytes, with an optional K, M or G for powers of 1024.
+func ParseSize(text string) (int64, error) {
+	number, unit := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(text), "B"), "I"), 1.0
+	if i := strings.IndexAny(number, "KMG"); i >= 0 && i == len(number)-1 {
+		number, unit = number[:i], math.Pow(1024, float64(strings.IndexByte("KMG", number[i])+1))
+	}
+	n, err := strconv.ParseFloat(number, 64)
+	if n *= unit; err != nil || !(n >= 0 && n < math.MaxInt64) {
+		return 0, fmt.Errorf("%q is not a size such as 4096, 64K or 12M", text)
+	}
+	return int64(n), nil
+}
+
+// SplitList joins the values of a repeated flag and splits them at commas.
+func SplitList(values []string) []string {
+	var items []string
+	for item := range strings.SplitSeq(strings.Join(values, ","), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
