@@ -1,0 +1,155 @@
+package maxcompute
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+	"sync"
+)
+
+// The tags that end a record and that make up a block's trailer.
+const (
+	tagEndRecord = "\x80\xc0\xff\x7f"
+	tagCount     = "\xf0\xff\xff\x7f"
+	tagChecksum  = "\xf8\xff\xff\x7f"
+)
+
+var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
+
+// Record builds one row in the tunnel's format, which borrows Protobuf's
+// varints but is not Protobuf. Call Column and a value's method for each column
+// that is not NULL, in the table's order; then AppendTo.
+//
+// The checksum covers the values in another form than the one sent. Record
+// gathers that form beside the wire bytes and sums it in one call, which is
+// several times faster than a call for each value.
+type Record struct {
+	wire   []byte
+	summed []byte
+}
+
+// Reset starts a new row.
+func (r *Record) Reset() { r.wire, r.summed = r.wire[:0], r.summed[:0] }
+
+// Len is the size of the row so far.
+func (r *Record) Len() int { return len(r.wire) }
+
+// Since returns the bytes written after the row had the given length.
+func (r *Record) Since(length int) Value { return r.wire[length:] }
+
+// Column starts the value of the column with the given index, counted from 0.
+func (r *Record) Column(index int, kind Kind) {
+	wireType := uint64(2)
+	switch kind {
+	case Boolean, TinyInt, SmallInt, Int, BigInt, Date, DateTime:
+		wireType = 0
+	case Double:
+		wireType = 1
+	case Float:
+		wireType = 5
+	}
+	r.wire = binary.AppendUvarint(r.wire, uint64(index+1)<<3|wireType)
+	r.summed = binary.LittleEndian.AppendUint32(r.summed, uint32(index+1))
+}
+
+// Bool writes a BOOLEAN.
+func (r *Record) Bool(v bool) {
+	var b byte
+	if v {
+		b = 1
+	}
+	r.wire, r.summed = append(r.wire, b), append(r.summed, b)
+}
+
+// Int writes an integer of any width, a DATE in days or a DATETIME in milliseconds.
+func (r *Record) Int(v int64) {
+	r.wire = binary.AppendVarint(r.wire, v)
+	r.summed = binary.LittleEndian.AppendUint64(r.summed, uint64(v))
+}
+
+// Float writes a FLOAT.
+func (r *Record) Float(v float32) {
+	r.wire = binary.LittleEndian.AppendUint32(r.wire, math.Float32bits(v))
+	r.summed = binary.LittleEndian.AppendUint32(r.summed, math.Float32bits(v))
+}
+
+// Double writes a DOUBLE.
+func (r *Record) Double(v float64) {
+	r.wire = binary.LittleEndian.AppendUint64(r.wire, math.Float64bits(v))
+	r.summed = binary.LittleEndian.AppendUint64(r.summed, math.Float64bits(v))
+}
+
+// Bytes writes text of any kind, a BINARY, or a DECIMAL's digits.
+func (r *Record) Bytes(v []byte) {
+	r.wire = append(binary.AppendUvarint(r.wire, uint64(len(v))), v...)
+	r.summed = append(r.summed, v...)
+}
+
+// Timestamp writes a TIMESTAMP, or a TIMESTAMP_NTZ as if its wall clock were UTC's.
+func (r *Record) Timestamp(seconds int64, nanos int32) {
+	r.Int(seconds)
+	r.wire = binary.AppendVarint(r.wire, int64(nanos))
+	r.summed = binary.LittleEndian.AppendUint32(r.summed, uint32(nanos))
+}
+
+// Count starts an ARRAY of n items. A MAP is an array of keys and then one of
+// values; a STRUCT is an item for each field, with no count.
+func (r *Record) Count(n int) { r.wire = binary.AppendUvarint(r.wire, uint64(n)) }
+
+// Item starts an item whose value follows.
+func (r *Record) Item() { r.wire = append(r.wire, 0) }
+
+// NullItem writes an item that is NULL.
+func (r *Record) NullItem() { r.wire = append(r.wire, 1) }
+
+// AppendTo ends the row and adds it to rows.
+func (r *Record) AppendTo(rows *Rows) {
+	sum := crc32.Checksum(r.summed, castagnoli())
+	rows.Data = binary.AppendUvarint(append(append(rows.Data, r.wire...), tagEndRecord...), uint64(sum))
+	rows.sums = binary.LittleEndian.AppendUint32(rows.sums, sum)
+}
+
+// Value is one encoded value.
+type Value []byte
+
+// Int reads back what Record.Int wrote, or the seconds of a timestamp.
+func (v Value) Int() int64 {
+	n, _ := binary.Varint(v)
+	return n
+}
+
+// Bytes reads back what Record.Bytes wrote.
+func (v Value) Bytes() []byte {
+	_, size := binary.Uvarint(v)
+	return v[size:]
+}
+
+// Rows is a run of finished records.
+type Rows struct {
+	Data []byte
+	sums []byte // each record's checksum
+}
+
+// Count is the number of records.
+func (r *Rows) Count() int { return len(r.sums) / 4 }
+
+// Reset empties r and keeps its memory.
+func (r *Rows) Reset() { r.Data, r.sums = r.Data[:0], r.sums[:0] }
+
+// Trailer counts and sums the records of one block.
+type Trailer struct {
+	Count int64
+	sum   uint32
+}
+
+// Add notes that rows come next in the block.
+func (t *Trailer) Add(rows *Rows) {
+	t.Count += int64(rows.Count())
+	t.sum = crc32.Update(t.sum, castagnoli(), rows.sums)
+}
+
+// Bytes returns what ends the block.
+func (t Trailer) Bytes() []byte {
+	b := binary.AppendVarint([]byte(tagCount), t.Count)
+	return binary.AppendUvarint(append(b, tagChecksum...), uint64(t.sum))
+}

@@ -1,0 +1,71 @@
+package maxcompute
+
+import (
+	"crypto/hmac"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/base64"
+	"hash"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Credentials sign requests: with signature V4 if there is a Region, else V2.
+type Credentials struct {
+	AccessID string
+	Secret   string
+	Token    string // of temporary (STS) credentials
+	Region   string
+}
+
+// sign dates and signs a request. path is decoded, and lacks the endpoint's prefix.
+func (c Credentials) sign(h http.Header, method, path string, query url.Values, now time.Time) {
+	now = now.UTC()
+	h.Set("Date", now.Format(http.TimeFormat))
+	who, key := c.AccessID, []byte(c.Secret)
+	if c.Region != "" {
+		key = []byte("aliyun_v4" + c.Secret)
+		for _, scope := range []string{now.Format("20060102"), c.Region, "odps", "aliyun_v4_request"} {
+			key = mac(sha256.New, key, scope)
+			who += "/" + scope
+		}
+	}
+	signature := mac(sha1.New, key, stringToSign(h, method, path, query))
+	h.Set("Authorization", "ODPS "+who+":"+base64.StdEncoding.EncodeToString(signature))
+	if c.Token != "" {
+		h.Set("Authorization-Sts-Token", c.Token)
+	}
+}
+
+func stringToSign(h http.Header, method, path string, query url.Values) string {
+	parts := []string{method, h.Get("Content-MD5"), h.Get("Content-Type"), h.Get("Date")}
+	var signed []string
+	for name := range h {
+		if name = strings.ToLower(name); strings.HasPrefix(name, "x-odps-") {
+			signed = append(signed, name)
+		}
+	}
+	slices.Sort(signed)
+	for _, name := range signed {
+		parts = append(parts, name+":"+h.Get(name))
+	}
+	separator := "?"
+	for _, key := range slices.Sorted(maps.Keys(query)) {
+		path += separator + key
+		if value := query.Get(key); value != "" {
+			path += "=" + value
+		}
+		separator = "&"
+	}
+	return strings.Join(append(parts, path), "\n")
+}
+
+func mac(algorithm func() hash.Hash, key []byte, text string) []byte {
+	m := hmac.New(algorithm, key)
+	m.Write([]byte(text))
+	return m.Sum(nil)
+}
