@@ -1,0 +1,172 @@
+package maxcompute
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"kpipe/internal/testenv"
+)
+
+// The vectors are output of Alibaba's Go SDK.
+func readVectors(t *testing.T, name string, into any) {
+	t.Helper()
+	text := must(os.ReadFile(testenv.Data(t, "maxcompute/vectors/"+name)))
+	if err := json.Unmarshal(text, into); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestSignaturesEqualTheSDKs(t *testing.T) {
+	var file struct {
+		Cases []struct {
+			Name, Region, Method, Endpoint, URL, Authorization string
+
+			Time      time.Time
+			Headers   map[string]string
+			AccessID  string `json:"access_id"`
+			AccessKey string `json:"access_key"`
+			Token     string `json:"sts_token"`
+			Canonical string `json:"canonical_string"`
+			WantToken string `json:"authorization_sts_token"`
+		}
+	}
+	readVectors(t, "signing.json", &file)
+	if len(file.Cases) == 0 {
+		t.Fatal("no cases")
+	}
+	for _, c := range file.Cases {
+		t.Run(c.Name, func(t *testing.T) {
+			u := must(url.Parse(c.URL))
+			path := strings.TrimPrefix(u.Path, must(parseEndpoint("endpoint", c.Endpoint)).url.Path)
+			h := http.Header{}
+			for name, value := range c.Headers {
+				h.Set(name, value)
+			}
+			Credentials{c.AccessID, c.AccessKey, c.Token, c.Region}.sign(h, c.Method, path, u.Query(), c.Time.In(time.FixedZone("", 7*3600)))
+			equal(t, "string to sign", stringToSign(h, c.Method, path, u.Query()), c.Canonical)
+			equal(t, "authorization", h.Get("Authorization"), c.Authorization)
+			equal(t, "token", h.Get("Authorization-Sts-Token"), c.WantToken)
+		})
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
+	}
+}
+
+func TestRecordsEqualTheSDKs(t *testing.T) {
+	var file struct {
+		Cases []struct {
+			Name    string
+			Columns []columnJSON
+			Rows    [][]any
+			Body    string `json:"body_hex"`
+		}
+	}
+	readVectors(t, "records.json", &file)
+	if len(file.Cases) == 0 {
+		t.Fatal("no cases")
+	}
+	for _, c := range file.Cases {
+		t.Run(c.Name, func(t *testing.T) {
+			columns := must(parseColumns(c.Columns))
+			rows := encodeRows(columns, c.Rows)
+			var trailer Trailer
+			trailer.Add(rows)
+			equal(t, "body", hex.EncodeToString(append(rows.Data, trailer.Bytes()...)), c.Body)
+			equal(t, "widened to the same columns", string(widen(nil, rows.Data, columns, columns)), string(rows.Data))
+		})
+	}
+}
+
+// encodeRows takes values as the vectors spell them.
+func encodeRows(columns []Field, values [][]any) *Rows {
+	var rows Rows
+	var r Record
+	for _, row := range values {
+		r.Reset()
+		for i, v := range row {
+			if v != nil {
+				r.Column(i, columns[i].Type.Kind)
+				encodeValue(&r, columns[i].Type, v)
+			}
+		}
+		r.AppendTo(&rows)
+	}
+	return &rows
+}
+
+func encodeValue(r *Record, t *Type, v any) {
+	text, _ := v.(string)
+	list, _ := v.([]any)
+	item := func(t *Type, v any) {
+		if v == nil {
+			r.NullItem()
+			return
+		}
+		r.Item()
+		encodeValue(r, t, v)
+	}
+	switch t.Kind {
+	case Boolean:
+		r.Bool(v.(bool))
+	case TinyInt, SmallInt, Int:
+		r.Int(int64(v.(float64)))
+	case BigInt:
+		r.Int(must(strconv.ParseInt(text, 10, 64)))
+	case Float:
+		r.Float(float32(must(strconv.ParseFloat(text, 32))))
+	case Double:
+		r.Double(must(strconv.ParseFloat(text, 64)))
+	case Decimal, String, Varchar, Char, JSON:
+		r.Bytes([]byte(text))
+	case Binary:
+		r.Bytes(must(hex.DecodeString(text)))
+	case Date:
+		r.Int(must(time.Parse(time.DateOnly, text)).Unix() / 86400)
+	case DateTime:
+		r.Int(must(time.Parse(time.RFC3339, text)).UnixMilli())
+	case Timestamp, TimestampNTZ:
+		if t.Kind == TimestampNTZ {
+			text += "Z"
+		}
+		at := must(time.Parse(time.RFC3339, text))
+		r.Timestamp(at.Unix(), int32(at.Nanosecond()))
+	case Array:
+		r.Count(len(list))
+		for _, e := range list {
+			item(t.Elem, e)
+		}
+	case Map:
+		for side, t := range []*Type{t.Key, t.Elem} {
+			r.Count(len(list))
+			for _, pair := range list {
+				item(t, pair.([]any)[side])
+			}
+		}
+	case Struct:
+		for i, f := range t.Fields {
+			item(f.Type, list[i])
+		}
+	default:
+		panic(fmt.Sprint("no encoder for ", t))
+	}
+}
