@@ -1,0 +1,289 @@
+package mcfake
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Exec runs DDL as the project's owner, who needs no hints. Statements are
+// separated by semicolons; those before a failing one keep their effect.
+func (s *Server) Exec(sql string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := &parser{scanner: scanner{sql: sql}, server: s, owner: true}
+	for p.advance(); ; {
+		apply := p.statement()
+		if p.next.kind != tokenEnd {
+			p.expect(";")
+		}
+		if p.err != nil {
+			return p.err
+		}
+		if err := apply(); err != nil || p.next.kind == tokenEnd {
+			return err
+		}
+	}
+}
+
+// runTask runs a client's statement: exactly one, ending in a semicolon.
+func (s *Server) runTask(sql string, hints map[string]string) error {
+	if len(sql) > maxStatementBytes {
+		return fmt.Errorf("%s: the statement is longer than %d bytes", codeSyntax, maxStatementBytes)
+	}
+	p := &parser{scanner: scanner{sql: sql}, server: s, hints: hints}
+	p.advance()
+	apply := p.statement()
+	if p.expect(";"); p.next.kind != tokenEnd {
+		p.unexpected("the end after one statement")
+	}
+	if p.err != nil {
+		return p.err
+	}
+	return apply()
+}
+
+// change is the effect of a statement, to be applied if all of it parsed.
+type change func() error
+
+func (p *parser) statement() change {
+	switch {
+	case p.accept("CREATE TABLE"):
+		return p.createTable()
+	case p.accept("DROP TABLE"):
+		return p.dropTable()
+	case p.accept("ALTER TABLE"):
+		t := p.existingTable()
+		if p.accept("CHANGE COLUMN") {
+			return p.changeColumn(t)
+		}
+		p.expect("ADD")
+		if p.accept("COLUMNS") || p.accept("COLUMN") {
+			return p.addColumns(t)
+		}
+		return p.addPartitions(t)
+	}
+	p.unexpected("CREATE TABLE, ALTER TABLE or DROP TABLE (the stand-in runs nothing else)")
+	return nil
+}
+
+func (p *parser) createTable() change {
+	s, ifNew := p.server, p.accept("IF NOT EXISTS")
+	t := &table{
+		name: p.tableName(), id: s.newID(), version: 1, lifecycle: -1,
+		created: s.now(), altered: s.now(), committed: s.now(), staleSessions: laggingSessions,
+		properties: map[string]string{}, partitions: map[string]*partition{}, recent: map[Kind][]time.Time{},
+	}
+	p.expect("(")
+	p.list(func() {
+		if len(t.columns) > 0 && p.accept("PRIMARY KEY (") {
+			p.primaryKey(t)
+		} else {
+			t.columns = p.appendColumn(t.columns, p.column(p.name(), 0))
+		}
+	})
+	p.expect(")")
+	t.comment = p.comment()
+	p.partitioning(t)
+	if p.accept("TBLPROPERTIES (") {
+		p.list(func() {
+			key := p.literal()
+			p.expect("=")
+			t.properties[key] = p.literal()
+		})
+		p.expect(")")
+	}
+	if p.accept("LIFECYCLE") {
+		t.lifecycle = p.number("the lifecycle", 1, math.MaxInt32)
+	}
+	if t.primaryKey != nil && t.properties["transactional"] != "true" {
+		p.fail(codeSemantic, "a primary key needs TBLPROPERTIES ('transactional'='true')")
+	}
+	return func() error {
+		switch {
+		case s.tables[t.name] == nil:
+			s.tables[t.name] = t
+		case !ifNew:
+			return fmt.Errorf("%s: Table or view already exists - %s", codeExists, t.name)
+		}
+		return nil
+	}
+}
+
+func (p *parser) primaryKey(t *table) {
+	p.list(func() {
+		name := p.name()
+		if i := indexOf(t.columns, name); i < 0 || !t.columns[i].notNull {
+			p.fail(codeSemantic, "primary key %s is not a NOT NULL column", name)
+		}
+		t.primaryKey = append(t.primaryKey, name)
+	})
+	p.expect(")")
+}
+
+func (p *parser) partitioning(t *table) {
+	switch {
+	case p.accept("PARTITIONED BY ("):
+		p.list(func() { t.keys = p.appendColumn(t.keys, p.column(p.name(), 0)) })
+	case p.accept("AUTO PARTITIONED BY ( trunc_time ("):
+		source := p.name()
+		p.expect(",")
+		t.auto = &truncation{column: indexOf(t.columns, source), unit: strings.ToLower(p.literal())}
+		if t.auto.column < 0 || !t.columns[t.auto.column].typ.isTime() {
+			p.fail(codeSemantic, "trunc_time needs a date or time column, which %s is not", source)
+		}
+		if unitLayouts[t.auto.unit] == "" {
+			p.fail(codeSemantic, "trunc_time takes year, month, day or hour, not %q", t.auto.unit)
+		}
+		p.expect(") AS")
+		t.keys = []column{{name: p.name(), typ: &dataType{kind: kindString}}}
+	default:
+		t.partitions[""] = &partition{}
+		return
+	}
+	if len(t.keys) > maxPartitionLevels {
+		p.fail(codeSemantic, "more than %d partition columns", maxPartitionLevels)
+	}
+	for _, key := range t.keys {
+		if !key.typ.isInteger() && key.typ.kind != kindString && key.typ.kind != kindVarchar {
+			p.fail(codeSemantic, "partition column %s cannot be %s", key.name, typeNames[key.typ.kind])
+		}
+		if indexOf(t.columns, key.name) >= 0 {
+			p.fail(codeSemantic, "%s is both a column and a partition column", key.name)
+		}
+	}
+	p.expect(")")
+}
+
+func (p *parser) dropTable() change {
+	var name tableName
+	if p.accept("IF EXISTS") {
+		name = p.tableName()
+	} else {
+		name = p.existingTable().name
+	}
+	return func() error {
+		delete(p.server.tables, name)
+		return nil
+	}
+}
+
+func (p *parser) addColumns(t *table) change {
+	ifNew, columns := p.accept("IF NOT EXISTS"), t.columns
+	bracketed := p.accept("(")
+	p.list(func() {
+		path := p.path()
+		c := p.column(path[len(path)-1], len(path)-1)
+		switch {
+		case c.notNull:
+			p.fail(codeSemantic, "a new column cannot be NOT NULL")
+		case len(path) > 1:
+			p.needEvolution("adding a nested field")
+		case indexOf(t.keys, c.name) >= 0:
+			p.fail(codeSemantic, "%s is a partition column", c.name)
+		case c.typ.isComplex():
+			p.needEvolution("adding a column of a complex type")
+		}
+		columns = p.grow(&dataType{kind: kindStruct, fields: columns}, path[:len(path)-1], c, ifNew).fields
+	})
+	if bracketed {
+		p.expect(")")
+	}
+	return p.setColumns(t, columns)
+}
+
+// grow returns a copy of t with c added to the struct that path leads to.
+func (p *parser) grow(t *dataType, path []string, c column, ifNew bool) *dataType {
+	grown := *t
+	switch {
+	case len(path) == 0 && t.kind == kindStruct:
+		if !ifNew || indexOf(t.fields, c.name) < 0 {
+			grown.fields = p.appendColumn(t.fields, c)
+		}
+	case len(path) == 0:
+		p.fail(codeSemantic, "cannot add field %s to %s", c.name, t)
+	case t.kind == kindArray && path[0] == "element", t.kind == kindMap && path[0] == "value":
+		grown.elem = p.grow(t.elem, path[1:], c, ifNew)
+	case indexOf(t.fields, path[0]) >= 0:
+		i := indexOf(t.fields, path[0])
+		grown.fields = slices.Clone(t.fields)
+		grown.fields[i].typ = p.grow(t.fields[i].typ, path[1:], c, ifNew)
+	default:
+		p.fail(codeSemantic, "column %s cannot be resolved", path[0])
+	}
+	return &grown
+}
+
+// changeColumn only widens integers: no source lists the retypings that the service allows.
+func (p *parser) changeColumn(t *table) change {
+	name := p.name()
+	c, i := p.column(p.name(), 0), indexOf(t.columns, name)
+	p.needEvolution("changing a column")
+	if i < 0 {
+		p.fail(codeSemantic, "column %s cannot be resolved", name)
+		return nil
+	}
+	if old := t.columns[i].typ; c.name != name || !old.isInteger() || !c.typ.isInteger() || c.typ.kind < old.kind {
+		p.fail(codeSemantic, "the stand-in changes a column only by widening its integer type")
+	}
+	columns := slices.Clone(t.columns)
+	columns[i].typ = c.typ
+	return p.setColumns(t, columns)
+}
+
+func (p *parser) setColumns(t *table, columns []column) change {
+	return func() error {
+		if slices.EqualFunc(t.columns, columns, func(a, b column) bool { return a.typ.String() == b.typ.String() }) {
+			return nil
+		}
+		if t.staleSessions == 0 || t.staleColumns == nil {
+			t.staleColumns = t.columns
+		}
+		t.columns, t.altered, t.staleSessions = columns, p.server.now(), laggingSessions
+		t.version++
+		return nil
+	}
+}
+
+func (p *parser) addPartitions(t *table) change {
+	ifNew := p.accept("IF NOT EXISTS")
+	var added [][]string
+	for p.expect("PARTITION"); ; {
+		var names, values []string
+		p.expect("(")
+		p.list(func() {
+			names = append(names, p.name())
+			p.expect("=")
+			values = append(values, p.partitionValue())
+		})
+		if err := t.checkPartition(names, values, p.server.limits); err != nil {
+			p.fail(codeSemantic, "%v", err)
+		} else if !ifNew && t.partitions[t.spec(values)] != nil {
+			p.fail(codeSemantic, "partition %s already exists", t.spec(values))
+		}
+		p.expect(")")
+		if added = append(added, values); !p.accept("PARTITION") {
+			break
+		}
+	}
+	return func() error {
+		for _, values := range added {
+			if t.partitions[t.spec(values)] != nil {
+				continue
+			}
+			if err := t.addPartition(values, p.server.limits); err != nil {
+				return fmt.Errorf("%s: %w", codeSemantic, err)
+			}
+		}
+		return nil
+	}
+}
+
+func (p *parser) partitionValue() string {
+	if p.next.kind == tokenWord {
+		return fmt.Sprint(p.number("a partition value", 0, math.MaxInt))
+	}
+	return p.literal()
+}
