@@ -1,0 +1,262 @@
+package schema
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bufbuild/protocompile"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+)
+
+// protoFiles are linked Protobuf files.
+type protoFiles struct {
+	roots []protoreflect.FileDescriptor // those asked for; the rest are their imports
+	texts map[string]string             // the source of each file that had one
+}
+
+// compile links the named files. find returns a file's text, or fs.ErrNotExist.
+func compile(names []string, find func(name string) (string, error)) (*protoFiles, error) {
+	files := &protoFiles{texts: map[string]string{}}
+	var mu sync.Mutex // imports are resolved in parallel
+	resolve := func(name string) (protocompile.SearchResult, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		text, err := find(name)
+		if err == nil {
+			files.texts[name] = text
+		} else if text = builtIn(name); text == "" || !errors.Is(err, fs.ErrNotExist) {
+			return protocompile.SearchResult{}, err
+		}
+		// A registry may hold a file as a serialized descriptor. No source text is valid base64.
+		if raw, err := base64.StdEncoding.DecodeString(text); err == nil && len(raw) > 0 {
+			if file := new(descriptorpb.FileDescriptorProto); proto.Unmarshal(raw, file) == nil {
+				file.Name = &name
+				return protocompile.SearchResult{Proto: file}, nil
+			}
+		}
+		return protocompile.SearchResult{Source: strings.NewReader(text)}, nil
+	}
+	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(protocompile.ResolverFunc(resolve))}
+	linked, err := compiler.Compile(context.Background(), names...)
+	if err != nil {
+		return nil, err
+	}
+	// The compiler's descriptors are slow to query, so they are rebuilt as the runtime's own.
+	set := new(descriptorpb.FileDescriptorSet)
+	for _, file := range linked {
+		addFile(set, file)
+	}
+	all, err := protodesc.NewFiles(set)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		root, err := all.FindFileByPath(name)
+		if err != nil {
+			return nil, err
+		}
+		files.roots = append(files.roots, root)
+	}
+	return files, nil
+}
+
+func hasFile(set *descriptorpb.FileDescriptorSet, name string) bool {
+	return slices.ContainsFunc(set.File, func(f *descriptorpb.FileDescriptorProto) bool { return f.GetName() == name })
+}
+
+// addFile adds a file and its imports to a set that lacks them.
+func addFile(set *descriptorpb.FileDescriptorSet, file protoreflect.FileDescriptor) {
+	if hasFile(set, file.Path()) {
+		return
+	}
+	set.File = append(set.File, protodesc.ToFileDescriptorProto(file))
+	for i := range file.Imports().Len() {
+		addFile(set, file.Imports().Get(i).FileDescriptor)
+	}
+}
+
+// compileFiles names each file as its importers would: by its path under the first folder that holds it.
+func compileFiles(paths, folders []string, read ReadFunc) (*protoFiles, error) {
+	folders = slices.Clone(folders)
+	var names []string
+	given := map[string]string{}
+	for _, path := range paths {
+		name, found := nameUnder(folders, path)
+		if !found {
+			name, folders = filepath.Base(path), append(folders, filepath.Dir(path))
+		}
+		if earlier, taken := given[name]; taken && earlier != path {
+			return nil, fmt.Errorf("%s and %s would both be imported as %s; give a --proto-path above them", earlier, path, name)
+		}
+		names, given[name] = append(names, name), path
+	}
+	folders = append(folders, ".")
+	return compile(names, func(name string) (string, error) {
+		if path, ok := given[name]; ok {
+			text, err := read(path)
+			return string(text), err
+		}
+		for _, folder := range folders {
+			if text, err := read(filepath.Join(folder, name)); !errors.Is(err, fs.ErrNotExist) {
+				return string(text), err
+			}
+		}
+		return "", fmt.Errorf("import %q: %w in %s; add its root with --proto-path", name, fs.ErrNotExist, strings.Join(slices.Compact(slices.Clone(folders)), ", "))
+	})
+}
+
+func nameUnder(folders []string, path string) (string, bool) {
+	path, _ = filepath.Abs(path) // fails only without a current folder, and then nothing matches
+	for _, folder := range folders {
+		folder, _ = filepath.Abs(folder)
+		if name, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(name) {
+			return filepath.ToSlash(name), true
+		}
+	}
+	return "", false
+}
+
+func readSet(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	raw, err := io.ReadAll(io.LimitReader(f, maxDownload+1))
+	if len(raw) > maxDownload {
+		err = fmt.Errorf("%s is larger than the limit of %d MiB", path, maxDownload>>20)
+	}
+	return raw, err
+}
+
+// linkSet links a serialized FileDescriptorSet, which may leave out the files of google/protobuf.
+func linkSet(raw []byte) (*protoFiles, error) {
+	set := new(descriptorpb.FileDescriptorSet)
+	if proto.Unmarshal(raw, set) != nil || len(set.File) == 0 {
+		return nil, errors.New("not a binary FileDescriptorSet, as protoc --include_imports -o makes")
+	}
+	given := set.File
+	for _, file := range given {
+		for _, name := range file.Dependency {
+			if standard, err := protoregistry.GlobalFiles.FindFileByPath(name); err == nil {
+				addFile(set, standard)
+			} else if !hasFile(set, name) {
+				return nil, fmt.Errorf("%s imports %s, which the set lacks; make it with protoc --include_imports", file.GetName(), name)
+			}
+		}
+	}
+	all, err := protodesc.NewFiles(set)
+	if err != nil {
+		return nil, err
+	}
+	files := new(protoFiles)
+	for _, file := range given {
+		if root, err := all.FindFileByPath(file.GetName()); err == nil && !standard(root.Path()) {
+			files.roots = append(files.roots, root)
+		}
+	}
+	return files, nil
+}
+
+func standard(name string) bool { return strings.HasPrefix(name, "google/protobuf/") }
+
+// File compiles a Protobuf schema.
+func (r *Registered) File() (protoreflect.FileDescriptor, error) {
+	if r.Type != Protobuf {
+		return nil, fmt.Errorf("schema id %d is %s, not Protobuf", r.ID, r.Type)
+	}
+	root := fmt.Sprintf("schema-%d.proto", r.ID)
+	texts := append([]Import{{root, r.Text}}, r.Imports...)
+	files, err := compile([]string{root}, func(name string) (string, error) {
+		if i := slices.IndexFunc(texts, func(i Import) bool { return i.Name == name }); i >= 0 {
+			return texts[i].Text, nil
+		}
+		return "", fmt.Errorf("import %q: %w among the schema's references", name, fs.ErrNotExist)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("schema id %d: %w", r.ID, err)
+	}
+	return files.roots[0], nil
+}
+
+// FindMessage finds a type in files or their imports by its full name, its Java class name or an
+// unambiguous end of its name. With no name, the files must have just one top-level type.
+func FindMessage(name string, files ...protoreflect.FileDescriptor) (protoreflect.MessageDescriptor, error) {
+	var top, matches []protoreflect.MessageDescriptor
+	for _, file := range files {
+		top = append(top, declared(file)...)
+	}
+	if name == "" {
+		if len(top) == 1 {
+			return top[0], nil
+		}
+		return nil, fmt.Errorf("name one of the message types: %s", listNames(top))
+	}
+	name = strings.TrimPrefix(name, ".")
+	for _, m := range allMessages(files) {
+		if string(m.FullName()) == name {
+			return m, nil
+		}
+		if strings.HasSuffix(string(m.FullName()), "."+name) || javaName(m) == name {
+			matches = append(matches, m)
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return nil, fmt.Errorf("no message type is named %q; there are: %s", name, listNames(top))
+	case 1:
+		return matches[0], nil
+	}
+	return nil, fmt.Errorf("%q could be any of: %s", name, listNames(matches))
+}
+
+func allMessages(files []protoreflect.FileDescriptor) (all []protoreflect.MessageDescriptor) {
+	seen := map[string]bool{}
+	for queue := slices.Clone(files); len(queue) > 0; queue = queue[1:] {
+		if file := queue[0]; !seen[file.Path()] {
+			seen[file.Path()] = true
+			all = append(all, declared(file)...)
+			for i := range file.Imports().Len() {
+				queue = append(queue, file.Imports().Get(i).FileDescriptor)
+			}
+		}
+	}
+	for i := 0; i < len(all); i++ {
+		all = append(all, declared(all[i])...)
+	}
+	return all
+}
+
+// javaName is how Firehose's settings name a type.
+func javaName(m protoreflect.MessageDescriptor) string {
+	file := m.ParentFile()
+	options, _ := file.Options().(*descriptorpb.FileOptions)
+	return options.GetJavaPackage() + "." + strings.TrimPrefix(string(m.FullName()), string(file.Package())+".")
+}
+
+func listNames(messages []protoreflect.MessageDescriptor) string {
+	var names []string
+	for _, m := range messages {
+		names = append(names, string(m.FullName()))
+	}
+	if len(names) > 10 {
+		names = append(names[:10], fmt.Sprintf("and %d more", len(names)-10))
+	}
+	if len(names) == 0 {
+		return "none"
+	}
+	return strings.Join(names, ", ")
+}

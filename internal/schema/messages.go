@@ -1,0 +1,209 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/sr"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"kpipe/internal/stream"
+)
+
+// Messages gives the Protobuf type of each message, and is safe for concurrent use.
+type Messages struct {
+	framed *Cache[*Tree[protoreflect.MessageDescriptor]] // set if types come from the registry
+
+	current atomic.Pointer[version]
+	mu      sync.Mutex
+	// load returns nil if nothing has changed since the last files that it returned.
+	load func() (*protoFiles, error)
+	part Part
+	name string
+}
+
+type version struct {
+	files   *protoFiles
+	message protoreflect.MessageDescriptor
+}
+
+// Messages loads the type from --proto, --descriptor-set or --stencil-url. With none of them,
+// each message names its own type in the registry.
+func (s *Sources) Messages(part Part) (*Messages, error) {
+	if !s.HasProtos() {
+		return s.framedMessages()
+	}
+	m := &Messages{part: part, name: s.MessageName(part)}
+	switch {
+	case s.flags.IsSet("proto"):
+		m.load = s.protoLoader()
+	case s.flags.IsSet("descriptor-set"):
+		m.load = setLoader("--descriptor-set", func() ([]byte, error) { return readSet(s.flags.String("descriptor-set")) })
+	default:
+		server, err := s.stencil()
+		if err != nil {
+			return nil, err
+		}
+		m.load = setLoader("--stencil-url", server.fetch)
+	}
+	if _, err := m.Refresh(); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (s *Sources) framedMessages() (*Messages, error) {
+	if !s.HasRegistry() {
+		return nil, stream.Usage.Errorf("Protobuf needs --proto, --descriptor-set, --stencil-url or --registry")
+	}
+	registry, err := s.Registry()
+	if err != nil {
+		return nil, err
+	}
+	return &Messages{framed: NewCache(func(id uint32) (*Tree[protoreflect.MessageDescriptor], error) {
+		found, err := registry.ByID(id)
+		if err != nil {
+			return nil, err
+		}
+		file, err := found.File()
+		if err != nil {
+			return nil, err
+		}
+		return NewTree(file, func(m protoreflect.MessageDescriptor) protoreflect.MessageDescriptor { return m }), nil
+	})}, nil
+}
+
+func (s *Sources) protoLoader() func() (*protoFiles, error) {
+	var last map[string]string
+	return func() (*protoFiles, error) {
+		files, err := compileFiles(s.flags.StringSlice("proto"), s.flags.StringSlice("proto-path"), s.read)
+		if err != nil {
+			return nil, stream.Usage.Errorf("--proto: %w", err)
+		}
+		if maps.Equal(files.texts, last) {
+			return nil, nil
+		}
+		last = files.texts
+		return files, nil
+	}
+}
+
+func setLoader(flag string, fetch func() ([]byte, error)) func() (*protoFiles, error) {
+	var last []byte
+	return func() (files *protoFiles, err error) {
+		raw, err := fetch()
+		if _, hasKind := stream.KindOf(err); hasKind {
+			return nil, err
+		}
+		if err == nil && (last == nil || !bytes.Equal(raw, last)) {
+			files, err = linkSet(raw)
+		}
+		if err != nil {
+			return nil, stream.Usage.Errorf("%s: %w", flag, err)
+		}
+		last = raw
+		return files, nil
+	}
+}
+
+// Descriptor returns the current type, or nil if types come from the registry.
+func (m *Messages) Descriptor() protoreflect.MessageDescriptor {
+	if m.framed != nil {
+		return nil
+	}
+	return m.current.Load().message
+}
+
+// ErrFramed is for a message whose first byte, which can start no Protobuf message, starts a frame.
+var ErrFramed = errors.New("the first byte is 0, as in the schema registry's framing and in no bare Protobuf message; read it through the registry")
+
+// Resolve returns the type of a message and its bytes without any framing.
+func (m *Messages) Resolve(message []byte) (protoreflect.MessageDescriptor, []byte, error) {
+	if m.framed == nil {
+		if len(message) > 0 && message[0] == 0 {
+			return nil, nil, ErrFramed
+		}
+		return m.Descriptor(), message, nil
+	}
+	id, body, err := CutFrame(message)
+	if err != nil {
+		return nil, nil, err
+	}
+	types, err := m.framed.Get(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	return types.Cut(body)
+}
+
+// Refresh reads the source again and reports whether it has changed. After an error the type is as before.
+func (m *Messages) Refresh() (changed bool, err error) {
+	if m.framed != nil {
+		return false, nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	files, err := m.load()
+	if files == nil {
+		return false, err
+	}
+	message, err := FindMessage(m.name, files.roots...)
+	if err != nil {
+		return false, stream.Usage.Errorf("--%s: %w", m.part.Flag("message"), err)
+	}
+	m.current.Store(&version{files, message})
+	return true, nil
+}
+
+// Register adds the current type's file to a subject and returns its id. As with Confluent's
+// serializers, each import goes first to a subject named by its path.
+func (m *Messages) Register(r *Registry, subject string) (uint32, error) {
+	v := m.current.Load()
+	s, err := v.files.schema(r, v.message.ParentFile(), map[string]int{})
+	if err != nil {
+		return 0, err
+	}
+	return r.Register(subject, s)
+}
+
+// schema registers a file's imports, but for those whose versions it knows, and returns the file as a schema.
+func (f *protoFiles) schema(r *Registry, file protoreflect.FileDescriptor, versions map[string]int) (sr.Schema, error) {
+	s := sr.Schema{Type: Protobuf, Schema: f.texts[file.Path()]}
+	if s.Schema == "" {
+		raw, err := proto.MarshalOptions{Deterministic: true}.Marshal(protodesc.ToFileDescriptorProto(file))
+		if err != nil {
+			return s, stream.Failed.Wrap(err)
+		}
+		s.Schema = base64.StdEncoding.EncodeToString(raw)
+	}
+	for i := range file.Imports().Len() {
+		imported := file.Imports().Get(i).FileDescriptor
+		name := imported.Path()
+		if standard(name) || builtIn(name) != "" {
+			continue
+		}
+		if versions[name] == 0 {
+			inner, err := f.schema(r, imported, versions)
+			if err != nil {
+				return s, err
+			}
+			found, err := r.register(name, inner)
+			if err == nil && found.Version == 0 { // a registration returns only the id
+				found, err = r.lookUp(name, inner)
+			}
+			if err != nil {
+				return s, stream.Failed.Wrap(fmt.Errorf("import %s: %w", name, err))
+			}
+			versions[name] = found.Version
+		}
+		s.References = append(s.References, sr.SchemaReference{Name: name, Subject: name, Version: versions[name]})
+	}
+	return s, nil
+}

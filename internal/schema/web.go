@@ -1,0 +1,179 @@
+package schema
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"kpipe/internal/stream"
+)
+
+// maxDownload bounds a reply, and a descriptor set from anywhere.
+const maxDownload = 64 << 20
+
+// A web makes HTTP calls, each retried for a bounded time.
+type web struct {
+	ctx     context.Context
+	client  *http.Client
+	timeout time.Duration
+}
+
+func (s *Sources) web() (*web, error) {
+	config, err := s.tlsConfig()
+	if err != nil {
+		return nil, stream.Usage.Wrap(err)
+	}
+	timeout := cmp.Or(s.flags.Duration("registry-timeout"), defaultTimeout)
+	// Shares of the timeout leave time for another try, or the next URL, after a silent server.
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Minute,
+		DialContext:         (&net.Dialer{Timeout: timeout / 3}).DialContext,
+		TLSHandshakeTimeout: timeout / 2, ResponseHeaderTimeout: timeout / 2,
+	}
+	return &web{s.ctx, &http.Client{Transport: limited{transport}, CheckRedirect: keepHeadersHome}, timeout}, nil
+}
+
+func (s *Sources) tlsConfig() (*tls.Config, error) {
+	config := new(tls.Config)
+	if path := s.flags.String("registry-ca"); path != "" {
+		text, err := s.read(path)
+		if err != nil {
+			return nil, fmt.Errorf("--registry-ca: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("--registry-ca: %s holds no PEM certificate", path)
+		}
+	}
+	certPath, keyPath := s.flags.String("registry-cert"), s.flags.String("registry-key")
+	if certPath == "" {
+		if keyPath != "" {
+			return nil, errors.New("--registry-key needs --registry-cert")
+		}
+		return config, nil
+	}
+	cert, err := s.read(certPath)
+	if err != nil {
+		return nil, fmt.Errorf("--registry-cert: %w", err)
+	}
+	key, err := s.read(cmp.Or(keyPath, certPath))
+	if err != nil {
+		return nil, fmt.Errorf("--registry-key: %w", err)
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return nil, fmt.Errorf("--registry-cert and --registry-key: %w", err)
+	}
+	config.Certificates = []tls.Certificate{pair}
+	return config, nil
+}
+
+type limited struct{ http.RoundTripper }
+
+func (l limited) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := l.RoundTripper.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxDownload)
+	}
+	return response, err
+}
+
+// keepHeadersHome keeps headers, which may be secrets, from following a redirect to another server.
+func keepHeadersHome(next *http.Request, earlier []*http.Request) error {
+	if first := earlier[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme {
+		clear(next.Header)
+	}
+	if len(earlier) >= 10 {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+// A statusError is a reply that is not a success.
+type statusError struct {
+	status  int
+	code    int // the registry's own
+	message string
+}
+
+func (e *statusError) Error() string {
+	text := fmt.Sprintf("HTTP %d %s", e.status, http.StatusText(e.status))
+	if e.message == "" || e.refusesLogin() { // such a reply may quote the credentials
+		return text
+	}
+	return fmt.Sprintf("%s: %.500q", text, e.message)
+}
+
+func (e *statusError) refusesLogin() bool {
+	return e.status == http.StatusUnauthorized || e.status == http.StatusForbidden
+}
+
+// retry makes a call until it succeeds, fails for good or runs out of time.
+func (w *web) retry(call func(ctx context.Context, attempt int) error) error {
+	ctx, cancel := context.WithTimeout(w.ctx, w.timeout)
+	defer cancel()
+	var last error
+	pause := 50 * time.Millisecond
+	for attempt := 0; ; attempt++ {
+		err := call(ctx, attempt)
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
+			err = withURL.Err // its query may hold a token
+		}
+		if err == nil || !transient(err) {
+			return err
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-time.After(pause):
+			pause = min(2*pause, 2*time.Second)
+		case <-ctx.Done():
+			return fmt.Errorf("still failing after %v (--registry-timeout): %w", w.timeout, last)
+		}
+	}
+}
+
+func transient(err error) bool {
+	if reply, ok := errors.AsType[*statusError](err); ok {
+		return reply.status >= 500 || reply.status == http.StatusTooManyRequests || reply.status == http.StatusRequestTimeout
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" { // a TLS alert
+		return false
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	return !untrusted && !tooLarge && !errors.Is(err, http.ErrSchemeMismatch)
+}
+
+// failure makes the error of a call one that stops the run, and says what to check.
+func failure(what, loginHint string, err error) error {
+	hint := ""
+	if reply, ok := errors.AsType[*statusError](err); ok && reply.refusesLogin() {
+		hint = "; check " + loginHint
+	} else if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		hint = "; name its authority with --registry-ca"
+	} else if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		hint = "; check --registry-cert"
+	}
+	return stream.Failed.Errorf("%s: %w%s", what, err, hint)
+}
+
+// parseURL does not quote text in its error, because a password in it may be what broke it.
+func parseURL(flag, text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@") {
+		return nil, fmt.Errorf("--%s is not a URL such as https://HOST:PORT (percent-encode / ? # @ and %% in a password)", flag)
+	}
+	return u, nil
+}
+
+// shown is a URL without the parts that may be secret.
+func shown(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }
