@@ -1,0 +1,183 @@
+package column
+
+import (
+	"bytes"
+	"errors"
+	"time"
+)
+
+// The layouts in which typed dates and times are written.
+const (
+	DateLayout      = time.DateOnly
+	TimeLayout      = "15:04:05.999999999"
+	TimestampLayout = DateLayout + "T" + TimeLayout
+)
+
+var (
+	errTimestamp = errors.New("expected a date such as 2019-04-16, 2019/04/16 or 20190416, perhaps with a time, or epoch milliseconds")
+	errClock     = errors.New("expected a time such as 14:30:00 or 14:30:00.250")
+	errCalendar  = errors.New("there is no such date or time")
+)
+
+// ParseTimestamp reads a date with an optional time and zone: RFC 3339, 2019-04-16 14:30:00 (also
+// with / or . in the date), 20190416, 20190416143000, 2019年04月16日 14时30分00秒, or epoch
+// milliseconds. Text without a zone is read in loc. Where the value is a JSON number, use ParseEpoch.
+func ParseTimestamp(text []byte, loc *time.Location) (time.Time, error) {
+	if digits, rest := cutDigits(text); len(rest) > 0 || len(digits) != 8 && len(digits) != 14 {
+		if _, ok := ParseNumber(text); ok {
+			return ParseEpoch(text)
+		}
+	}
+	s := timeScanner{rest: text}
+	year, month, day := s.date()
+	var clock time.Duration
+	if len(s.rest) > 0 {
+		_ = s.take("T") || s.take("t") || s.take(" ")
+		clock = s.clock()
+		loc = s.zone(loc)
+	}
+	if s.malformed || len(s.rest) > 0 {
+		return time.Time{}, errTimestamp
+	}
+	if s.impossible || month < 1 || month > 12 || time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Day() != day {
+		return time.Time{}, errCalendar
+	}
+	return time.Date(year, time.Month(month), day, 0, 0, int(clock/time.Second), int(clock%time.Second), loc), nil
+}
+
+// ParseEpoch reads milliseconds since 1970, with up to six digits after the point.
+func ParseEpoch(text []byte) (time.Time, error) {
+	n, ok := ParseNumber(text)
+	if !ok {
+		return time.Time{}, errTimestamp
+	}
+	var room [24]byte
+	fixed, err := n.Shift(-3).AppendFixed(room[:0], 21, 9)
+	if err != nil {
+		return time.Time{}, err
+	}
+	whole, fraction, _ := bytes.Cut(fixed, []byte("."))
+	seconds, _ := ParseInt(whole, 64)
+	nanos, _ := ParseInt(fraction, 64)
+	t := time.Unix(seconds, nanos*int64(n.sign())).UTC()
+	return t, checkYear(t)
+}
+
+func checkYear(t time.Time) error {
+	if year := t.Year(); year < 0 || year > 9999 {
+		return ErrRange
+	}
+	return nil
+}
+
+// AppendTime appends t as a JSON string in the layout of a Date, Time, Timestamp or TimestampTZ.
+func AppendTime(dst []byte, t time.Time, kind Kind) ([]byte, error) {
+	layout := TimestampLayout
+	switch kind {
+	case Date:
+		layout = DateLayout
+	case Time:
+		layout = TimeLayout
+	case TimestampTZ:
+		layout = time.RFC3339Nano
+	}
+	t = t.UTC()
+	return append(t.AppendFormat(append(dst, '"'), layout), '"'), checkYear(t)
+}
+
+// ParseClock reads a time of day, as the time since midnight.
+func ParseClock(text []byte) (time.Duration, error) {
+	s := timeScanner{rest: text}
+	clock := s.clock()
+	if s.malformed || len(s.rest) > 0 || bytes.IndexByte(text, ':') < 0 && !bytes.Contains(text, []byte("时")) {
+		return 0, errClock
+	}
+	if s.impossible {
+		return 0, errCalendar
+	}
+	return clock, nil
+}
+
+type timeScanner struct {
+	rest                  []byte
+	malformed, impossible bool
+}
+
+func (s *timeScanner) take(token string) (found bool) {
+	s.rest, found = bytes.CutPrefix(s.rest, []byte(token))
+	return found
+}
+
+func (s *timeScanner) need(token string) { s.malformed = !s.take(token) || s.malformed }
+
+// number reads between fewest and most digits.
+func (s *timeScanner) number(fewest, most int) (n int) {
+	digits, _ := cutDigits(s.rest[:min(most, len(s.rest))])
+	for _, c := range digits {
+		n = n*10 + int(c-'0')
+	}
+	s.rest, s.malformed = s.rest[len(digits):], s.malformed || len(digits) < fewest
+	return n
+}
+
+func (s *timeScanner) date() (year, month, day int) {
+	year = s.number(4, 4)
+	for _, marks := range [...][3]string{{"-", "-"}, {"/", "/"}, {".", "."}, {"年", "月", "日"}} {
+		if s.take(marks[0]) {
+			month = s.number(1, 2)
+			s.need(marks[1])
+			day = s.number(1, 2)
+			s.need(marks[2])
+			return year, month, day
+		}
+	}
+	return year, s.number(2, 2), s.number(2, 2)
+}
+
+func (s *timeScanner) clock() time.Duration {
+	var minute, second, nanos int
+	hour := s.number(1, 2)
+	switch {
+	case s.take(":"):
+		if minute = s.number(2, 2); s.take(":") {
+			second = s.number(2, 2)
+		}
+	case s.take("时"):
+		minute = s.number(1, 2)
+		s.need("分")
+		second = s.number(1, 2)
+		s.need("秒")
+	default:
+		minute, second = s.number(2, 2), s.number(2, 2)
+	}
+	if s.take(".") {
+		before := len(s.rest)
+		nanos = s.number(1, 9)
+		for range 9 - (before - len(s.rest)) {
+			nanos *= 10
+		}
+	}
+	s.impossible = hour > 23 || minute > 59 || second > 59
+	return time.Duration((hour*60+minute)*60+second)*time.Second + time.Duration(nanos)
+}
+
+func (s *timeScanner) zone(otherwise *time.Location) *time.Location {
+	if len(s.rest) == 0 {
+		return otherwise
+	}
+	if s.take(" "); s.take("Z") || s.take("z") || s.take("UTC") {
+		return time.UTC
+	}
+	sign := 1
+	if s.take("-") {
+		sign = -1
+	} else {
+		s.need("+")
+	}
+	hours, minutes := s.number(2, 2), 0
+	if s.take(":") || len(s.rest) > 0 {
+		minutes = s.number(2, 2)
+	}
+	s.impossible = s.impossible || hours > 23 || minutes > 59
+	return time.FixedZone("", sign*(hours*60+minutes)*60)
+}
