@@ -1,0 +1,193 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/xrash/smetrics"
+)
+
+// aliases maps the other client's spelling to the name that this package reads.
+var aliases = map[string]string{
+	"metadata.broker.list":   "bootstrap.servers",
+	"sasl.mechanisms":        "sasl.mechanism",
+	"request.required.acks":  "acks",
+	"compression.codec":      "compression.type",
+	"message.max.bytes":      "max.request.size",
+	"message.timeout.ms":     "delivery.timeout.ms",
+	"queue.buffering.max.ms": "linger.ms",
+	"fetch.max.wait.ms":      "fetch.wait.max.ms",
+	"send.buffer.bytes":      "socket.send.buffer.bytes",
+	"receive.buffer.bytes":   "socket.receive.buffer.bytes",
+
+	"fetch.message.max.bytes": "max.partition.fetch.bytes",
+}
+
+var (
+	general = []string{
+		"bootstrap.servers", "client.id", "client.rack", "security.protocol", "config.providers",
+		"isolation.level", "auto.offset.reset", "max.poll.interval.ms", "group.instance.id",
+		"acks", "enable.idempotence", "compression.type", "max.request.size", "buffer.memory",
+		"delivery.timeout.ms", "transaction.timeout.ms",
+	}
+	// Material shows that its author meant to use TLS or SASL; options only adjust them.
+	tlsMaterial = []string{
+		"ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem",
+		"ssl.keystore.location", "ssl.keystore.key", "ssl.keystore.certificate.chain",
+		"ssl.key.location", "ssl.key.pem", "ssl.certificate.location", "ssl.certificate.pem",
+	}
+	tlsOptions = []string{
+		"ssl.truststore.password", "ssl.truststore.type", "ssl.keystore.password", "ssl.keystore.type", "ssl.key.password",
+		"ssl.endpoint.identification.algorithm", "enable.ssl.certificate.verification",
+		"ssl.protocol", "ssl.enabled.protocols", "ssl.cipher.suites", "ssl.keymanager.algorithm", "ssl.trustmanager.algorithm",
+	}
+	saslMaterial = []string{
+		"sasl.jaas.config", "java.security.auth.login.config", "sasl.username", "sasl.password",
+		"sasl.kerberos.keytab", "sasl.kerberos.principal",
+	}
+	saslOptions = []string{
+		"sasl.mechanism", "sasl.kerberos.service.name", "java.security.krb5.conf",
+		"sasl.client.callback.handler.class", "sasl.login.callback.handler.class",
+	}
+	// These belong to the schema registry and to config.providers.
+	foreign = []string{"schema.registry.*", "basic.auth.*", "bearer.auth.*", "config.providers.*"}
+)
+
+// A group is some names, or prefixes that end in a star, and what is said of them.
+type group struct {
+	why   string
+	names []string
+}
+
+var unsupported = []group{
+	{"OAuth is supported only as AWS MSK IAM", []string{"sasl.oauthbearer.*", "enable.sasl.oauthbearer.unsecure.jwt", "https.ca.*"}},
+	{"revocation lists are not supported", []string{"ssl.crl.location"}},
+	{"Java classes and OpenSSL modules cannot be loaded", []string{
+		"sasl.login.class", "security.providers", "ssl.provider", "ssl.providers", "ssl.engine.*", "ssl.secure.random.implementation",
+	}},
+	{"it is not supported", []string{"ssl.curves.list", "ssl.sigalgs.list", "ssl.ca.certificate.stores"}},
+}
+
+var idle = []group{
+	{"only --group joins a group or commits offsets", []string{"group.id"}},
+	{"offsets are committed only with --group, once their rows are written", []string{
+		"enable.auto.commit", "auto.commit.*", "enable.auto.offset.store", "offset.store.*",
+	}},
+	{"kpipe runs the group itself, with the classic protocol", []string{
+		"partition.assignment.strategy", "group.protocol", "group.protocol.type", "group.remote.assignor", "share.*",
+	}},
+	{"messages pass as bytes; kproj --format decodes them and kwrite --mode encodes them", []string{
+		"key.serializer*", "value.serializer*", "key.deserializer*", "value.deserializer*", "serializer.encoding", "deserializer.encoding",
+		"specific.avro.reader", "auto.register.schemas", "use.latest.version", "key.subject.name.strategy", "value.subject.name.strategy",
+	}},
+	{"keys always land where Java's default partitioner puts them", []string{"partitioner", "partitioner.*", "sticky.partitioning.linger.ms"}},
+	{"--atomic and --checkpoint choose their own", []string{"transactional.id", "transaction.two.phase.commit.enable"}},
+	{"records are sent in order, and again until delivery.timeout.ms", []string{
+		"retries", "message.send.max.retries", "max.in.flight", "max.in.flight.requests.per.connection",
+		"enable.gapless.guarantee", "queuing.strategy", "delivery.report.only.error", "produce.offset.report",
+	}},
+	{"only kwrite --create-topic creates a topic", []string{"allow.auto.create.topics"}},
+	{"batches are sized in bytes; -n limits a read", []string{"max.poll.records", "consume.callback.max.messages"}},
+	{"--connect-timeout bounds the wait", []string{
+		"max.block.ms", "default.api.timeout.ms", "socket.connection.setup.*", "metadata.request.timeout.ms", "metadata.fetch.timeout.ms",
+	}},
+	{"the broker is asked for its version", []string{"api.version.*", "broker.version.fallback"}},
+	{"use --log-level and --stats", []string{
+		"debug", "log_level", "log.*", "statistics.interval.ms", "metric.reporters", "metrics.*", "enable.metrics.push",
+		"auto.include.jmx.reporter", "sun.security.krb5.debug",
+	}},
+	{"plug-ins cannot be loaded", []string{"interceptor.classes", "plugin.library.paths", "confluent.monitoring.*"}},
+	{"tickets and tokens are renewed in the process, before they end", []string{
+		"sasl.kerberos.kinit.cmd", "sasl.kerberos.min.time.before.relogin", "sasl.kerberos.ticket.renew.*",
+		"sasl.login.refresh.*", "sasl.login.retry.*", "sasl.login.connect.timeout.ms", "sasl.login.read.timeout.ms",
+	}},
+	{"the client's own choice is kept", []string{
+		"client.dns.lookup", "check.crcs", "exclude.internal.topics", "enable.partition.eof", "metadata.max.idle.ms", "metadata.recovery.*",
+		"compression.level", "compression.gzip.level", "compression.lz4.level", "compression.zstd.level",
+		"socket.keepalive.enable", "socket.nagle.disable", "socket.max.fails", "socket.blocking.max.ms", "reconnect.backoff.jitter.ms",
+		"broker.address.*", "topic.metadata.*", "topic.blacklist", "client.software.*", "enable.sparse.connections", "enable.random.seed",
+		"message.copy.max.bytes", "coordinator.query.interval.ms", "queue.buffering.backpressure.threshold", "internal.*",
+		"builtin.features", "zookeeper.*", "go.*",
+	}},
+}
+
+func mainName(name string) string {
+	if main, ok := aliases[name]; ok {
+		return main
+	}
+	return name
+}
+
+func matches(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, isPrefix := strings.CutSuffix(pattern, "*")
+		return name == pattern || isPrefix && strings.HasPrefix(name, prefix)
+	})
+}
+
+func lookUp(groups []group, name string) (why string) {
+	if i := slices.IndexFunc(groups, func(g group) bool { return matches(g.names, name) }); i >= 0 {
+		return groups[i].why
+	}
+	return ""
+}
+
+func whyUnsupported(name string) string { return lookUp(unsupported, name) }
+
+// whyIdle says why a property has no effect. One that asks for what happens anyway needs no warning.
+func whyIdle(name, value string) string {
+	switch name + "=" + strings.ToLower(value) {
+	case "enable.auto.commit=false", "allow.auto.create.topics=false", "client.dns.lookup=use_all_dns_ips",
+		"partitioner=murmur2_random", "api.version.request=true", "group.protocol=classic", "enable.metrics.push=false":
+		return ""
+	}
+	return lookUp(idle, name)
+}
+
+func knownNames() []string {
+	names := slices.Concat(general, tlsMaterial, tlsOptions, saslMaterial, saslOptions, foreign,
+		slices.Sorted(maps.Keys(knobs)), slices.Sorted(maps.Keys(aliases)))
+	for _, g := range slices.Concat(unsupported, idle) {
+		names = append(names, g.names...)
+	}
+	return names
+}
+
+func isKnown(name string) bool { return matches(knownNames(), name) }
+
+func unknownError(given Property, before []Property) error {
+	switch {
+	case strings.HasPrefix(given.Name, "KafkaClient"):
+		return fmt.Errorf("%s is a JAAS file, not a properties file: give it as -X java.security.auth.login.config=FILE", given.Origin)
+	case !showable(given):
+		return fmt.Errorf("%s: %s is not a known NAME=VALUE; if it continues the line above, end that line with a backslash",
+			given.Origin, describeUnknown(given, before))
+	}
+	name := strings.ToLower(given.Name)
+	distance := func(known string) int {
+		if strings.HasSuffix(name, "."+known) || strings.HasSuffix(known, "."+name) && strings.HasPrefix(known, "sasl.") {
+			return 1 // as with consumer.group.id, or username
+		}
+		return smetrics.WagnerFischer(name, known, 1, 1, 1)
+	}
+	nearest := slices.MinFunc(knownNames(), func(a, b string) int { return distance(a) - distance(b) })
+	return fmt.Errorf("%s: unknown property %s; the nearest known name is %s", given.Origin, given.Name, nearest)
+}
+
+// showable tells a mistyped name from a piece of a secret that strayed onto a line of its own.
+func showable(p Property) bool {
+	return regexp.MustCompile(`^[\w.-]{1,60}$`).MatchString(p.Name) && strings.Trim(p.Value, `="; `) != ""
+}
+
+func describeUnknown(p Property, before []Property) string {
+	if showable(p) {
+		return p.Name
+	}
+	if n := len(before); n > 0 && before[n-1].Origin == p.Origin && isKnown(before[n-1].Name) {
+		return "the line after " + before[n-1].Name
+	}
+	return "a line"
+}

@@ -1,0 +1,201 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	javaproperties "github.com/magiconair/properties"
+
+	"kpipe/internal/app"
+)
+
+// Property is one setting as the user gave it.
+type Property struct {
+	Name, Value string
+	Origin      string // a file, a flag or a variable, for messages
+	Dir         string // where its relative paths start; empty for the working folder
+	Rank        int    // that of its source: a higher one wins
+	Implied     bool   // not typed, but meant by a flag such as --keytab
+}
+
+// ReadFile reads a Java properties file.
+func ReadFile(path string) ([]Property, error) {
+	text, err := app.ReadConfig(path)
+	if err != nil {
+		return nil, err
+	}
+	list, err := Parse(string(text), path)
+	for i := range list {
+		list[i].Dir = filepath.Dir(path)
+	}
+	return list, err
+}
+
+// Parse reads the text of a Java properties file.
+func Parse(text, origin string) ([]Property, error) {
+	// The library takes a backslash before CRLF for the end of the value.
+	text = strings.ReplaceAll(text, "\r\n", "\n") + "\n"
+	loader := javaproperties.Loader{Encoding: javaproperties.UTF8, DisableExpansion: true}
+	parsed, err := loader.LoadBytes([]byte(text))
+	if err != nil { // its message may quote a secret
+		return nil, fmt.Errorf(`%s: line %s: expected NAME=VALUE, in which a backslash is written \\`, origin, regexp.MustCompile(`\d+`).FindString(err.Error()))
+	}
+	var list []Property
+	for _, name := range parsed.Keys() {
+		value, _ := parsed.Get(name)
+		p := Property{Name: name, Value: strings.TrimSpace(value), Origin: origin}
+		if strings.ContainsRune(name+value, utf8.RuneError) {
+			return nil, fmt.Errorf(`%s: %s is not UTF-8: save the file as UTF-8, or use \uXXXX escapes`, origin, describeUnknown(p, list))
+		}
+		list = append(list, p)
+	}
+	return list, nil
+}
+
+func (p Property) errorf(format string, args ...any) error {
+	return fmt.Errorf("%s (%s): %w", p.Name, p.Origin, fmt.Errorf(format, args...))
+}
+
+// path finds the file that the value names: beside the file that holds the
+// property, or else from the working folder, which is where Java looks.
+func (p Property) path() string {
+	home, _ := os.UserHomeDir()
+	name := strings.NewReplacer("${user.home}", home, "${user.dir}", ".", "${/}", "/").Replace(p.Value)
+	name = regexp.MustCompile(`^(?i)file:(//)?`).ReplaceAllString(name, "")
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		name = filepath.Join(home, rest)
+	}
+	if filepath.IsAbs(name) {
+		return name
+	}
+	slashed := strings.ReplaceAll(name, `\`, "/")
+	for _, candidate := range []string{filepath.Join(p.Dir, slashed), slashed} {
+		if _, err := os.Stat(candidate); err == nil {
+			return candidate
+		}
+	}
+	return filepath.Join(p.Dir, name)
+}
+
+// properties holds the winning property under each main name. Its typed
+// readers keep their first complaint in err.
+type properties struct {
+	byName   map[string]Property
+	warnings []string
+	err      error
+}
+
+func merge(list []Property) (*properties, error) {
+	p := &properties{byName: map[string]Property{}}
+	var order []string
+	for i, given := range list {
+		name := mainName(given.Name)
+		if !isKnown(name) {
+			return nil, unknownError(given, list[:i])
+		}
+		if _, seen := p.byName[name]; !seen {
+			order = append(order, name)
+		}
+		p.byName[name] = given
+	}
+	for _, name := range order {
+		given := p.byName[name]
+		if why := whyUnsupported(name); why != "" && given.Value != "" {
+			return nil, given.errorf("%s, and a security setting is never ignored", why)
+		}
+		if why := whyIdle(name, given.Value); why != "" {
+			p.warn(given, why)
+		}
+	}
+	return p, p.resolveProviders()
+}
+
+func (p *properties) get(name string) Property { return p.byName[name] }
+
+func (p *properties) hasAny(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return p.get(name).Value != "" })
+}
+
+// best returns whichever of the named properties has a value from the highest source.
+func (p *properties) best(names ...string) (name string, best Property) {
+	for _, candidate := range names {
+		if given := p.get(candidate); given.Value != "" && (name == "" || given.Rank > best.Rank) {
+			name, best = candidate, given
+		}
+	}
+	return name, best
+}
+
+func (p *properties) warn(given Property, why string) {
+	p.warnings = append(p.warnings, noEffect(given, why))
+}
+
+func noEffect(given Property, why string) string {
+	return fmt.Sprintf("%s (%s) has no effect: %s", given.Name, given.Origin, why)
+}
+
+func (p *properties) complain(given Property, want string) {
+	if p.err == nil {
+		// Only the first word is shown: a stray backslash joins the next line, which may hold a secret.
+		word := regexp.MustCompile(`^[^=\s]*`).FindString(given.Value)
+		p.err = given.errorf("want %s, not %q", want, word+strings.Repeat("...", min(1, len(given.Value)-len(word))))
+	}
+}
+
+// choice returns the option that the value spells in any case, or "" if it is unset.
+func (p *properties) choice(name string, options ...string) string {
+	given := p.get(name)
+	for _, option := range options {
+		if strings.EqualFold(option, given.Value) {
+			return option
+		}
+	}
+	if given.Value != "" {
+		p.complain(given, "one of "+strings.Join(options, ", "))
+	}
+	return ""
+}
+
+func (p *properties) boolean(name string, unset bool) bool {
+	if value := p.choice(name, "true", "false"); value != "" {
+		return value == "true"
+	}
+	return unset
+}
+
+// number reports false for an unset property, and for Java's -1, which asks for the default.
+func (p *properties) number(name string) (int, bool) {
+	given := p.get(name)
+	if given.Value == "" || given.Value == "-1" {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(given.Value, 10, 64)
+	if err != nil || n < 0 {
+		p.complain(given, "a whole number")
+		return 0, false
+	}
+	return int(min(n, math.MaxInt32)), true
+}
+
+// duration keeps the value within what both clients take. To librdkafka, 0 means no limit.
+func (p *properties) duration(name string, d *time.Duration) {
+	const longest = 24 * time.Hour
+	if n, ok := p.number(name); ok && n == 0 {
+		*d = longest
+	} else if ok {
+		*d = min(max(time.Duration(n)*time.Millisecond, time.Second), longest)
+	}
+}
+
+func splitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}

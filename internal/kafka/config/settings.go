@@ -1,0 +1,217 @@
+// Package config translates client properties, in Java's or librdkafka's names,
+// into the one set of Settings that both Kafka clients are built from.
+package config
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Role is what a client is made for.
+type Role int
+
+// The roles.
+const (
+	Admin Role = iota
+	Consumer
+	Producer
+)
+
+// Settings is a checked configuration. Its files have all been read.
+type Settings struct {
+	Brokers        []string
+	ClientID       string
+	ConnectTimeout time.Duration
+	Log            *slog.Logger
+
+	TLS  *TLS  // nil for plain text
+	SASL *SASL // nil for no login
+
+	ReadUncommitted bool
+	Reset           string // "beginning", "end", "fail", or empty if unset
+	MaxPollInterval time.Duration
+	Rack            string
+	InstanceID      string
+
+	Acks               int // -1 for all
+	Idempotent         bool
+	Compression        string // empty if unset
+	MaxRequestBytes    int    // 0 if unset
+	DeliveryTimeout    time.Duration
+	TransactionTimeout time.Duration
+
+	// NeedsGo names a setting that only the Go client can honour, if there is one.
+	NeedsGo string
+
+	tuning map[string]int
+}
+
+// Default returns the settings for an open cluster at these addresses.
+func Default(brokers ...string) *Settings {
+	return &Settings{
+		Brokers: brokers, ClientID: "kpipe", ConnectTimeout: 10 * time.Second, Log: slog.New(slog.DiscardHandler),
+		Acks: -1, Idempotent: true,
+		MaxPollInterval: 5 * time.Minute, DeliveryTimeout: 2 * time.Minute, TransactionTimeout: 15 * time.Minute,
+		tuning: map[string]int{},
+	}
+}
+
+// Apply checks the properties, of which later ones win, and reads the files
+// that they name. It returns one warning for each that can have no effect.
+func (s *Settings) Apply(list []Property) (warnings []string, err error) {
+	p, err := merge(list)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range []func(*properties) error{s.readBrokers, s.readSecurity, s.readConsumer, s.readProducer, s.readTuning} {
+		if err := errors.Join(step(p), p.err); err != nil {
+			return nil, err
+		}
+	}
+	return p.warnings, nil
+}
+
+// Protocol is the value of security.protocol.
+func (s *Settings) Protocol() string {
+	protocol := "PLAINTEXT"
+	if s.TLS != nil {
+		protocol = "SSL"
+	}
+	if s.SASL != nil {
+		return "SASL_" + protocol
+	}
+	return protocol
+}
+
+func (s *Settings) readBrokers(p *properties) error {
+	servers := p.get("bootstrap.servers")
+	if strings.Contains(servers.Value, "@") {
+		return servers.errorf("an address is HOST:PORT; a login goes in sasl.username and sasl.password")
+	}
+	for _, address := range splitList(servers.Value) {
+		if scheme, rest, ok := strings.Cut(address, "://"); ok {
+			if err := p.protocolFromAddress(servers, strings.ToUpper(scheme)); err != nil {
+				return err
+			}
+			address = strings.TrimSuffix(rest, "/")
+		}
+		host, port, err := net.SplitHostPort(address)
+		if err != nil {
+			host, port = strings.Trim(address, "[]"), "9092"
+		}
+		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, `/"';`) ||
+			strings.Contains(host, ":") && net.ParseIP(host) == nil {
+			return servers.errorf("%q is not HOST:PORT", address)
+		}
+		s.Brokers = append(s.Brokers, net.JoinHostPort(host, port))
+	}
+	if len(s.Brokers) == 0 {
+		return errors.New("no brokers: give --brokers, set KPIPE_BROKERS, or put bootstrap.servers in a --config file")
+	}
+	if id := p.get("client.id").Value; id != "" {
+		s.ClientID = id
+	}
+	return nil
+}
+
+func (s *Settings) readConsumer(p *properties) error {
+	s.ReadUncommitted = p.choice("isolation.level", "read_committed", "read_uncommitted") == "read_uncommitted"
+	switch p.choice("auto.offset.reset", "earliest", "latest", "none", "smallest", "beginning", "largest", "end", "error") {
+	case "earliest", "smallest", "beginning":
+		s.Reset = "beginning"
+	case "latest", "largest", "end":
+		s.Reset = "end"
+	case "none", "error":
+		s.Reset = "fail"
+	}
+	p.duration("max.poll.interval.ms", &s.MaxPollInterval)
+	s.Rack, s.InstanceID = p.get("client.rack").Value, p.get("group.instance.id").Value
+	return nil
+}
+
+func (s *Settings) readProducer(p *properties) error {
+	switch p.choice("acks", "all", "-1", "0", "1") {
+	case "0":
+		s.Acks = 0
+	case "1":
+		s.Acks = 1
+	}
+	s.Idempotent = p.boolean("enable.idempotence", s.Acks == -1)
+	if s.Idempotent && s.Acks != -1 {
+		return p.get("enable.idempotence").errorf("needs acks=all, not %d", s.Acks)
+	}
+	s.Compression = p.choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")
+	if n, ok := p.number("max.request.size"); ok {
+		s.MaxRequestBytes = min(max(n, 1024), 1_000_000_000)
+	}
+	p.duration("delivery.timeout.ms", &s.DeliveryTimeout)
+	p.duration("transaction.timeout.ms", &s.TransactionTimeout)
+	return nil
+}
+
+// readSecurity refuses a secret or a store that security.protocol would leave
+// unused, unless the protocol was set over them from a source that wins.
+func (s *Settings) readSecurity(p *properties) (err error) {
+	protocol := p.choice("security.protocol", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+	useTLS, useSASL := strings.HasSuffix(protocol, "SSL"), strings.HasPrefix(protocol, "SASL")
+	if p.get("sasl.mechanism").Implied && !useSASL {
+		useSASL, useTLS = true, useTLS || protocol == "" && p.hasAny(tlsMaterial)
+	}
+	for _, unused := range []struct {
+		used            bool
+		material, other []string
+		needs           string
+	}{
+		{useSASL, saslMaterial, saslOptions, "SASL_SSL, or SASL_PLAINTEXT for a port without TLS"},
+		{useTLS, tlsMaterial, tlsOptions, "SSL or SASL_SSL"},
+	} {
+		if unused.used || p.err != nil {
+			continue
+		}
+		stated := p.get("security.protocol")
+		for i, name := range append(unused.material, unused.other...) {
+			given := p.get(name)
+			if given.Value == "" {
+				continue
+			}
+			if i < len(unused.material) && (protocol == "" || stated.Rank <= given.Rank) {
+				return given.errorf("would be ignored under %s: set security.protocol to %s", describeProtocol(protocol), unused.needs)
+			}
+			p.warn(given, "it is not used under "+describeProtocol(protocol))
+		}
+	}
+	if useTLS {
+		if s.TLS, err = s.readTLS(p); err != nil {
+			return err
+		}
+	}
+	if useSASL {
+		s.SASL, err = s.readSASL(p)
+	}
+	return err
+}
+
+func describeProtocol(protocol string) string {
+	if protocol == "" {
+		return "the default security.protocol, PLAINTEXT"
+	}
+	return "security.protocol=" + protocol
+}
+
+// protocolFromAddress honours the scheme of SASL_SSL://host:port, as librdkafka does.
+func (p *properties) protocolFromAddress(servers Property, scheme string) error {
+	if scheme != "SSL" && scheme != "SASL_SSL" && scheme != "SASL_PLAINTEXT" {
+		return nil // PLAINTEXT or a listener's name, which Java ignores too
+	}
+	stated := p.get("security.protocol")
+	if stated.Value != "" && !strings.EqualFold(stated.Value, scheme) {
+		return servers.errorf("%s:// contradicts security.protocol (%s)", scheme, stated.Origin)
+	}
+	servers.Name, servers.Value = "security.protocol", scheme
+	p.byName[servers.Name] = servers
+	return nil
+}

@@ -1,0 +1,79 @@
+package config
+
+import (
+	"maps"
+	"math"
+	"slices"
+)
+
+// A knob is a number that changes only speed or patience. It goes by
+// librdkafka's name, and is brought into the range that the clients take.
+type knob struct {
+	role           Role // Admin for all roles
+	min, max       int
+	onlyLibrdkafka bool
+}
+
+const (
+	minute = 60_000
+	hour   = 60 * minute
+)
+
+var knobs = map[string]knob{
+	"metadata.max.age.ms":         {Admin, 1000, hour, false},
+	"connections.max.idle.ms":     {Admin, 1000, 15 * minute, false},
+	"retry.backoff.ms":            {Admin, 1, 5 * minute, false},
+	"retry.backoff.max.ms":        {Admin, 1, 5 * minute, false},
+	"socket.send.buffer.bytes":    {Admin, 0, 100_000_000, false},
+	"socket.receive.buffer.bytes": {Admin, 0, 100_000_000, false},
+	"socket.timeout.ms":           {Admin, 1000, 5 * minute, true},
+	"reconnect.backoff.ms":        {Admin, 0, hour, true},
+	"reconnect.backoff.max.ms":    {Admin, 0, hour, true},
+
+	"fetch.min.bytes":            {Consumer, 1, 100_000_000, false},
+	"fetch.max.bytes":            {Consumer, 1024, 1_000_000_000, false},
+	"fetch.wait.max.ms":          {Consumer, 10, 5 * minute, false},
+	"max.partition.fetch.bytes":  {Consumer, 1, 1_000_000_000, false},
+	"session.timeout.ms":         {Consumer, 100, hour, false},
+	"heartbeat.interval.ms":      {Consumer, 1, hour, false},
+	"receive.message.max.bytes":  {Consumer, 1000, math.MaxInt32, true},
+	"queued.min.messages":        {Consumer, 1, 10_000_000, true},
+	"queued.max.messages.kbytes": {Consumer, 1, 2_097_151, true},
+	"fetch.queue.backoff.ms":     {Consumer, 0, 5 * minute, true},
+	"fetch.error.backoff.ms":     {Consumer, 0, 5 * minute, true},
+
+	"linger.ms":                    {Producer, 0, minute, false},
+	"batch.size":                   {Producer, 1, 1_000_000_000, true},
+	"request.timeout.ms":           {Producer, 100, 15 * minute, false},
+	"queue.buffering.max.kbytes":   {Producer, 1, math.MaxInt32, false},
+	"queue.buffering.max.messages": {Producer, 1, math.MaxInt32, false},
+	"batch.num.messages":           {Producer, 1, 1_000_000, true},
+}
+
+func (k knob) appliesTo(role Role) bool { return k.role == Admin || k.role == role }
+
+func (s *Settings) readTuning(p *properties) error {
+	for _, name := range slices.Sorted(maps.Keys(knobs)) {
+		if n, ok := p.number(name); ok {
+			s.tuning[name] = min(max(n, knobs[name].min), knobs[name].max)
+		}
+	}
+	if name, _ := p.best("queue.buffering.max.kbytes", "buffer.memory"); name == "buffer.memory" {
+		if bytes, ok := p.number(name); ok {
+			s.tuning["queue.buffering.max.kbytes"] = max(bytes/1024, 1)
+		}
+	}
+	return nil
+}
+
+// Tuning returns the numbers that the user set for a role, under librdkafka's names.
+func (s *Settings) Tuning(role Role) map[string]int {
+	set := maps.Clone(s.tuning)
+	maps.DeleteFunc(set, func(name string, _ int) bool { return !knobs[name].appliesTo(role) })
+	return set
+}
+
+// OnlyLibrdkafka lists the properties set for a role that the Go client has no match for.
+func (s *Settings) OnlyLibrdkafka(role Role) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Tuning(role))), func(name string) bool { return !knobs[name].onlyLibrdkafka })
+}
