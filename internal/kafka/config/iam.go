@@ -60,6 +60,8 @@ func (l login) readIAM(s *Settings) (*IAM, error) {
 		return nil, l.source.errorf("give awsProfileName or awsRoleArn, not both; a profile can name its own role_arn")
 	}
 	return &IAM{sign: func(ctx context.Context) (string, int64, error) {
+		ctx, cancel := context.WithTimeout(ctx, s.LoginTimeout())
+		defer cancel()
 		switch {
 		case profile != "":
 			return signer.GenerateAuthTokenFromProfile(ctx, region, profile)

@@ -28,7 +28,7 @@ var aliases = map[string]string{
 
 var (
 	general = []string{
-		"bootstrap.servers", "client.id", "client.rack", "security.protocol", "config.providers",
+		"bootstrap.servers", "client.id", "client.rack", "security.protocol", "config.providers", "config.providers.*",
 		"isolation.level", "auto.offset.reset", "max.poll.interval.ms", "group.instance.id",
 		"acks", "enable.idempotence", "compression.type", "max.request.size", "buffer.memory",
 		"delivery.timeout.ms", "transaction.timeout.ms",
@@ -52,8 +52,6 @@ var (
 		"sasl.mechanism", "sasl.kerberos.service.name", "java.security.krb5.conf",
 		"sasl.client.callback.handler.class", "sasl.login.callback.handler.class",
 	}
-	// These belong to the schema registry and to config.providers.
-	foreign = []string{"schema.registry.*", "basic.auth.*", "bearer.auth.*", "config.providers.*"}
 )
 
 // A group is some names, or prefixes that end in a star, and what is said of them.
@@ -83,6 +81,7 @@ var idle = []group{
 		"key.serializer*", "value.serializer*", "key.deserializer*", "value.deserializer*", "serializer.encoding", "deserializer.encoding",
 		"specific.avro.reader", "auto.register.schemas", "use.latest.version", "key.subject.name.strategy", "value.subject.name.strategy",
 	}},
+	{"the schema registry is set by --registry and KPIPE_REGISTRY_AUTH", []string{"schema.registry.*", "basic.auth.*", "bearer.auth.*"}},
 	{"keys always land where Java's default partitioner puts them", []string{"partitioner", "partitioner.*", "sticky.partitioning.linger.ms"}},
 	{"--atomic and --checkpoint choose their own", []string{"transactional.id", "transaction.two.phase.commit.enable"}},
 	{"records are sent in order, and again until delivery.timeout.ms", []string{
@@ -148,7 +147,7 @@ func whyIdle(name, value string) string {
 }
 
 func knownNames() []string {
-	names := slices.Concat(general, tlsMaterial, tlsOptions, saslMaterial, saslOptions, foreign,
+	names := slices.Concat(general, tlsMaterial, tlsOptions, saslMaterial, saslOptions,
 		slices.Sorted(maps.Keys(knobs)), slices.Sorted(maps.Keys(aliases)))
 	for _, g := range slices.Concat(unsupported, idle) {
 		names = append(names, g.names...)

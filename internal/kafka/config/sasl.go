@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"kpipe/internal/app"
 	"kpipe/internal/kafka/config/jaas"
@@ -159,7 +160,7 @@ func (l login) readKerberos(s *Settings) (*kerberos.Login, error) {
 		Principal: l.option("sasl.kerberos.principal", "principal").Value,
 		Service:   cmp.Or(l.option("sasl.kerberos.service.name", "serviceName").Value, "kafka"),
 		UseCache:  l.isTrue("useTicketCache"),
-		Timeout:   s.ConnectTimeout,
+		Timeout:   s.LoginTimeout(),
 		Log:       s.Log,
 	}
 	if l.get("sasl.password").Value != "" && l.get("sasl.password").Rank >= l.get("sasl.mechanism").Rank {
@@ -180,3 +181,7 @@ func (l login) readKerberos(s *Settings) (*kerberos.Login, error) {
 	}
 	return kerberos.New(o)
 }
+
+// LoginTimeout bounds the wait for a KDC or for AWS. It ends before the connect
+// timeout does, so that the blame falls on them and not on the broker.
+func (s *Settings) LoginTimeout() time.Duration { return s.ConnectTimeout * 2 / 3 }

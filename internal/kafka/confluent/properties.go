@@ -1,0 +1,94 @@
+//go:build cgo
+
+package confluent
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"log/slog"
+	"strings"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"kpipe/internal/kafka/config"
+)
+
+// properties gives the brokers, the security, the log and whatever tuning the user set.
+func properties(s *config.Settings, role config.Role) (ck.ConfigMap, error) {
+	m := ck.ConfigMap{
+		"bootstrap.servers": strings.Join(s.Brokers, ","), "client.id": s.ClientID, "security.protocol": s.Protocol(),
+		"socket.connection.setup.timeout.ms": max(int(s.ConnectTimeout.Milliseconds()), 1000),
+	}
+	if s.Log.Enabled(context.Background(), slog.LevelDebug) {
+		m["debug"] = "broker,security,metadata,cgrp,eos" // not "conf", which prints the settings
+	}
+	tuning := s.Tuning(role)
+	for name, n := range tuning {
+		m[name] = n
+	}
+	if n, ok := tuning["fetch.max.bytes"]; ok {
+		m["message.max.bytes"] = min(n, 1_000_000) // librdkafka wants it no larger, even in a consumer
+	}
+	if role == config.Consumer && s.Rack != "" {
+		m["client.rack"] = s.Rack
+	}
+	if role == config.Consumer && s.InstanceID != "" {
+		m["group.instance.id"] = s.InstanceID
+	}
+	if login := s.SASL; login != nil {
+		m["sasl.mechanism"] = login.Mechanism
+		if login.Username != "" {
+			m["sasl.username"], m["sasl.password"] = login.Username, login.Password
+		}
+	}
+	if s.TLS == nil {
+		return m, nil
+	}
+	return m, addTLS(m, s.TLS)
+}
+
+// addTLS hands certificates and the key over as text, so that none touches the disk.
+func addTLS(m ck.ConfigMap, t *config.TLS) error {
+	m["enable.ssl.certificate.verification"] = t.VerifyChain
+	m["ssl.endpoint.identification.algorithm"] = "none"
+	if t.VerifyName {
+		m["ssl.endpoint.identification.algorithm"] = "https"
+	}
+	var trusted [][]byte
+	for _, certificate := range t.Trusted {
+		trusted = append(trusted, certificate.Raw)
+	}
+	if len(trusted) > 0 {
+		m["ssl.ca.pem"] = encodePEM("CERTIFICATE", trusted...)
+	}
+	if len(t.Identities) == 0 {
+		return nil
+	}
+	identity := t.Identities[0]
+	key, err := x509.MarshalPKCS8PrivateKey(identity.PrivateKey)
+	m["ssl.key.pem"], m["ssl.certificate.pem"] = encodePEM("PRIVATE KEY", key), encodePEM("CERTIFICATE", identity.Certificate...)
+	return err
+}
+
+func encodePEM(kind string, blocks ...[]byte) string {
+	var text []byte
+	for _, block := range blocks {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: block})...)
+	}
+	return string(text)
+}
+
+// authenticate gives a handle a token, if the login needs one. After a failure librdkafka asks again.
+func authenticate(s *config.Settings, h ck.Handle) {
+	if s.SASL == nil || s.SASL.IAM == nil {
+		return
+	}
+	token, expires, err := s.SASL.IAM.Token(context.Background())
+	if err == nil {
+		err = h.SetOAuthBearerToken(ck.OAuthBearerToken{TokenValue: token, Expiration: expires, Principal: s.ClientID})
+	}
+	if err != nil {
+		_ = h.SetOAuthBearerTokenFailure(err.Error()) // it comes back as an error event
+	}
+}

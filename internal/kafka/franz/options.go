@@ -1,0 +1,105 @@
+package franz
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"kpipe/internal/kafka/config"
+)
+
+// options gives the brokers, the security, the log and whatever tuning the user set.
+func options(s *config.Settings, role config.Role) ([]kgo.Opt, error) {
+	opts := []kgo.Opt{kgo.SeedBrokers(s.Brokers...), kgo.ClientID(s.ClientID), kgo.Dialer(s.Dial), kgo.WithLogger(logger{s.Log})}
+	if s.SASL != nil {
+		opts = append(opts, kgo.SASL(mechanism(s.SASL)))
+	}
+	if role == config.Consumer && s.Rack != "" {
+		opts = append(opts, kgo.Rack(s.Rack))
+	}
+	if role == config.Consumer && s.InstanceID != "" {
+		opts = append(opts, kgo.InstanceID(s.InstanceID))
+	}
+	tuning := s.Tuning(role)
+	for name, n := range tuning {
+		opts = append(opts, tune(name, n, tuning)...)
+	}
+	return opts, nil
+}
+
+func tune(name string, n int, tuning map[string]int) []kgo.Opt {
+	millis := func(n int) time.Duration { return time.Duration(n) * time.Millisecond }
+	switch name {
+	case "metadata.max.age.ms":
+		return []kgo.Opt{kgo.MetadataMaxAge(millis(n))}
+	case "connections.max.idle.ms":
+		return []kgo.Opt{kgo.ConnIdleTimeout(millis(n))}
+	case "retry.backoff.ms", "retry.backoff.max.ms":
+		first, longest := cmp.Or(tuning["retry.backoff.ms"], 100), cmp.Or(tuning["retry.backoff.max.ms"], 1000)
+		return []kgo.Opt{kgo.RetryBackoffFn(func(tries int) time.Duration { return millis(min(first<<min(max(tries-1, 0), 10), longest)) })}
+	case "fetch.min.bytes":
+		return []kgo.Opt{kgo.FetchMinBytes(int32(n))}
+	case "fetch.max.bytes":
+		const headroom = 64 << 20 // a first batch comes whole, whatever the limit
+		return []kgo.Opt{kgo.FetchMaxBytes(int32(n)), kgo.BrokerMaxReadBytes(int32(max(n+headroom, 100<<20)))}
+	case "fetch.wait.max.ms":
+		return []kgo.Opt{kgo.FetchMaxWait(millis(n))}
+	case "max.partition.fetch.bytes":
+		return []kgo.Opt{kgo.FetchMaxPartitionBytes(int32(n))}
+	case "session.timeout.ms":
+		return []kgo.Opt{kgo.SessionTimeout(millis(n))}
+	case "heartbeat.interval.ms":
+		return []kgo.Opt{kgo.HeartbeatInterval(millis(n))}
+	case "linger.ms":
+		return []kgo.Opt{kgo.ProducerLinger(millis(n))}
+	case "request.timeout.ms":
+		return []kgo.Opt{kgo.ProduceRequestTimeout(millis(n))}
+	case "queue.buffering.max.kbytes":
+		return []kgo.Opt{kgo.MaxBufferedBytes(n << 10)}
+	case "queue.buffering.max.messages":
+		return []kgo.Opt{kgo.MaxBufferedRecords(n)}
+	}
+	return nil // Settings.Dial applies it, or the user was told that only librdkafka does
+}
+
+func mechanism(login *config.SASL) sasl.Mechanism {
+	switch login.Mechanism {
+	case config.Plain:
+		return plain.Auth{User: login.Username, Pass: login.Password}.AsMechanism()
+	case config.Scram256:
+		return scram.Auth{User: login.Username, Pass: login.Password}.AsSha256Mechanism()
+	case config.Scram512:
+		return scram.Auth{User: login.Username, Pass: login.Password}.AsSha512Mechanism()
+	case config.GSSAPI:
+		return login.Kerberos
+	}
+	return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
+		token, _, err := login.IAM.Token(ctx)
+		return oauth.Auth{Token: token}, err
+	})
+}
+
+type logger struct{ log *slog.Logger }
+
+var logLevels = [...]slog.Level{
+	kgo.LogLevelError: slog.LevelError, kgo.LogLevelWarn: slog.LevelWarn, kgo.LogLevelInfo: slog.LevelInfo, kgo.LogLevelDebug: slog.LevelDebug,
+}
+
+func (l logger) Level() kgo.LogLevel {
+	level := kgo.LogLevelDebug
+	for level > kgo.LogLevelNone && !l.log.Enabled(context.Background(), logLevels[level]) {
+		level--
+	}
+	return level
+}
+
+func (l logger) Log(level kgo.LogLevel, message string, pairs ...any) {
+	l.log.Log(context.Background(), logLevels[level], message, pairs...)
+}
