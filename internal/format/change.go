@@ -1,0 +1,234 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"kpipe/internal/column"
+	"kpipe/internal/stream"
+)
+
+// The values of __op__, as JSON.
+const (
+	OpInsert       = `"+I"`
+	OpUpdateBefore = `"-U"`
+	OpUpdateAfter  = `"+U"`
+	OpDelete       = `"-D"`
+	OpDDL          = `"DDL"`
+)
+
+// An object is a JSON object's members. A missing or null one is nil.
+type object []stream.Member
+
+// parseObject returns nil for anything but an object.
+func parseObject(value []byte) object {
+	if len(value) == 0 || value[0] != '{' {
+		return nil
+	}
+	members, err := stream.Members(make([]stream.Member, 0, 16), value)
+	if err != nil {
+		return nil
+	}
+	return members
+}
+
+// get returns the first of these members that is there and not null.
+func (o object) get(names ...string) []byte {
+	for _, name := range names {
+		if value := column.Member(o, name); !stream.IsNull(value) {
+			return value
+		}
+	}
+	return nil
+}
+
+func (o object) object(names ...string) object { return parseObject(o.get(names...)) }
+
+// text returns a member's text: a string's content, or the JSON of anything else.
+func (o object) text(names ...string) string {
+	text, _ := new(stream.Arena).Bytes(o.get(names...))
+	return string(text)
+}
+
+// overlay returns the row as it was, given the old values of the columns that changed.
+func (o object) overlay(old object) object {
+	before := slices.Clone(o)
+	for i, m := range old {
+		if at := indexNear(before, string(m.Name), i); at >= 0 {
+			before[at].Value = m.Value
+		} else {
+			before = append(before, m)
+		}
+	}
+	return before
+}
+
+// indexNear finds a member, trying first where it is if two lists have the same order.
+func indexNear(o object, name string, guess int) int {
+	if guess < len(o) && string(o[guess].Name) == name {
+		return guess
+	}
+	return slices.IndexFunc(o, func(m stream.Member) bool { return string(m.Name) == name })
+}
+
+// An event is what one message says.
+type event struct {
+	database, table string
+	millis          int64 // when it happened; 0 or less if unknown
+	isDDL           bool
+	statement       string
+	images          []image
+	// convert appends a column's value as its declared type, which may be Any.
+	convert func(dst, name, value []byte, t *column.Type) ([]byte, error)
+}
+
+type image struct {
+	op  string
+	row object
+}
+
+// add takes a row from the member with this name, which a message of this kind must have.
+func (e *event) add(op string, row object, member string) error {
+	if row == nil {
+		return fmt.Errorf("%q holds no row, which a %s needs", member, op[1:3])
+	}
+	e.images = append(e.images, image{op, row})
+	return nil
+}
+
+func (e *event) setTime(value []byte, shift int) {
+	if n, ok := column.ParseNumber(bytes.Trim(value, `"`)); ok {
+		e.millis, _ = n.Shift(shift).Int(64)
+	}
+}
+
+func (e *event) truncate() {
+	e.isDDL, e.statement = true, "TRUNCATE TABLE "+e.table
+}
+
+func unknownKind(member, kind string) error {
+	if kind == "" {
+		return fmt.Errorf("the message has no %q, so it is of another format", member)
+	}
+	return fmt.Errorf("unknown %s %.40q", member, kind)
+}
+
+// changes turns the events of one dialect into change rows.
+type changes struct {
+	*Options
+	// read fills in the event. It names the table even if it then fails.
+	read func(message object, e *event) error
+}
+
+func newChanges(name string, o *Options) Decoder {
+	o.pick(nil)
+	c := &changes{Options: o}
+	switch name {
+	case "canal_json":
+		c.read = readCanal
+	case "maxwell_json":
+		c.read = readMaxwell
+	case "ogg_json":
+		c.read = readOGG
+	case "dataworks_json":
+		c.read = readDataWorks
+	default:
+		c.read = new(debezium).read
+	}
+	return c
+}
+
+func excludes(filter *regexp.Regexp, name string) bool {
+	return filter != nil && !filter.MatchString(name)
+}
+
+func (c *changes) AppendJSON(dst, message []byte) ([]byte, error) {
+	if text := bytes.TrimSpace(message); len(text) == 0 || string(text) == "null" {
+		return dst, Tombstone
+	}
+	if bytes.IndexByte(message, '\n') >= 0 || bytes.IndexByte(message, '\r') >= 0 || message[0] != '{' {
+		var err error
+		if message, err = column.CleanJSON(message); err != nil {
+			return dst, err
+		}
+	}
+	members, err := stream.Members(make([]stream.Member, 0, 16), message)
+	if err != nil {
+		return dst, err
+	}
+	e := event{convert: func(dst, _, value []byte, t *column.Type) ([]byte, error) { return appendPayloadAs(t, dst, value) }}
+	err = c.read(members, &e)
+	switch named := e.database != "" || e.table != ""; {
+	case errors.Is(err, Heartbeat) || err != nil && !named:
+		return dst, err
+	case excludes(c.Database, e.database) || excludes(c.Table, e.table):
+		return dst, OtherTable
+	case err != nil:
+		return dst, err
+	case e.isDDL && !c.KeepDDL:
+		return dst, DDL
+	case e.isDDL:
+		dst = appendAttribute(e.appendHead(dst, OpDDL), stream.DDL)
+		return append(stream.AppendText(dst, []byte(e.statement)), `,"__value__":null}`+"\n"...), nil
+	case len(e.images) == 0:
+		return dst, Empty
+	}
+	start := len(dst)
+	for _, image := range e.images {
+		if dst, err = c.appendColumns(appendAttribute(e.appendHead(dst, image.op), stream.Value), image.row, &e); err != nil {
+			return dst, err
+		}
+		if dst = append(dst, '}', '\n'); len(dst)-start > 2*stream.MaxLine {
+			return dst, fmt.Errorf("its rows would take more than %d MiB", 2*stream.MaxLine>>20)
+		}
+	}
+	return dst, nil
+}
+
+func appendAttribute(dst []byte, a stream.Attribute) []byte {
+	return append(append(append(dst, ',', '"'), a.String()...), '"', ':')
+}
+
+func (e *event) appendHead(dst []byte, op string) []byte {
+	dst = append(append(dst, `{"__op__":`...), op...)
+	if e.database != "" {
+		dst = stream.AppendText(appendAttribute(dst, stream.Database), []byte(e.database))
+	}
+	if e.table != "" {
+		dst = stream.AppendText(appendAttribute(dst, stream.Table), []byte(e.table))
+	}
+	if e.millis > 0 {
+		dst = strconv.AppendInt(appendAttribute(dst, stream.EventTime), e.millis, 10)
+	}
+	return dst
+}
+
+func (c *changes) appendColumns(dst []byte, row object, e *event) (_ []byte, err error) {
+	if c.Fields != nil {
+		raise(&c.picker.used)
+		return appendFields(dst, c.Fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
+			at := indexNear(row, c.Fields[i].Name, i)
+			if at < 0 {
+				return t.Append(dst, nil)
+			}
+			raise(&c.picker.found[i])
+			return e.convert(dst, row[at].Name, row[at].Value, t)
+		})
+	}
+	var untyped column.Type
+	dst = append(dst, '{')
+	for _, m := range row {
+		name := m.Name
+		if string(name) == "__base64__" { // or a row of this one column would pass for bytes
+			name = []byte("___base64__")
+		}
+		if dst, err = e.convert(column.AppendName(dst, name), m.Name, m.Value, &untyped); err != nil {
+			return dst, fmt.Errorf("field %s: %w", m.Name, err)
+		}
+	}
+	return append(dst, '}'), nil
+}

@@ -1,0 +1,69 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"kpipe/internal/column"
+)
+
+const clfFields = "remote_host,remote_login,auth_user,request_time,request,status:int,content_length:bigint,referrer,user_agent"
+
+// commonFields is the length of the common log format. The combined one adds two.
+const commonFields = 7
+
+// clf reads a web server's access log.
+type clf struct {
+	*Options
+	fields []column.Field
+}
+
+func newCLF(o *Options) Decoder {
+	c := &clf{o, o.Fields}
+	if c.fields == nil {
+		c.fields, _ = column.ParseFields(clfFields)
+	}
+	return c
+}
+
+func (c *clf) AppendJSON(dst, message []byte) ([]byte, error) {
+	rest := bytes.TrimSpace(message)
+	dst, err := appendFields(dst, c.fields, func(dst []byte, i int, t *column.Type) (_ []byte, err error) {
+		var token []byte
+		if len(rest) == 0 && i < commonFields {
+			return dst, errors.New("the log line ends before it")
+		}
+		if token, rest, err = cutToken(rest); err != nil {
+			return dst, err
+		}
+		return appendCell(dst, t, token, string(token) == "-")
+	})
+	if err == nil && len(rest) > 0 {
+		c.Surplus.Add(1)
+	}
+	return dst, err
+}
+
+// cutToken takes "text", [text] or a word from the start of a line, or nil if nothing is left.
+func cutToken(line []byte) (token, rest []byte, err error) {
+	if len(line) == 0 {
+		return nil, nil, nil
+	}
+	closer := line[0]
+	if closer == '[' {
+		closer = ']'
+	} else if closer != '"' {
+		token, rest, _ = bytes.Cut(line, []byte(" "))
+		return token, bytes.TrimLeft(rest, " "), nil
+	}
+	for i := 1; i < len(line); i++ {
+		switch line[i] {
+		case '\\':
+			i++
+		case closer:
+			return line[1:i], bytes.TrimLeft(line[i+1:], " "), nil
+		}
+	}
+	return nil, nil, fmt.Errorf("its %c is never closed", line[0])
+}

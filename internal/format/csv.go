@@ -1,0 +1,74 @@
+package format
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"kpipe/internal/column"
+)
+
+// csv reads one RFC 4180 record a message. Unlike encoding/csv it tells "" from nothing, keeps
+// CR LF inside quotes, and needs no reader for each message.
+type csv struct {
+	fields    []column.Field
+	delimiter []byte
+}
+
+func newCSV(o *Options) (Decoder, error) {
+	if strings.ContainsAny(o.Delimiter, "\"\r\n") {
+		return nil, errors.New("its delimiter cannot hold a quote or a line break")
+	}
+	return &csv{o.Fields, []byte(cmp.Or(o.Delimiter, ","))}, nil
+}
+
+func (c *csv) AppendJSON(dst, message []byte) ([]byte, error) {
+	message = bytes.TrimPrefix(message, []byte("\ufeff"))
+	if message = bytes.TrimSuffix(bytes.TrimSuffix(message, []byte("\n")), []byte("\r")); len(message) == 0 {
+		return dst, Empty
+	}
+	parts := splitter{rest: message, delimiter: c.delimiter}
+	dst, err := appendFields(dst, c.fields, func(dst []byte, _ int, t *column.Type) ([]byte, error) {
+		if len(parts.rest) > 0 && parts.rest[0] == '"' {
+			text, err := parts.quoted()
+			if err != nil {
+				return dst, err
+			}
+			return appendCell(dst, t, text, len(text) == 0 && t.Kind != column.Any && t.Kind != column.String && t.Kind != column.Bytes)
+		}
+		text := parts.next()
+		if bytes.ContainsAny(text, "\"\r\n") {
+			return dst, errors.New("a quote or a line break is outside quotes; for a literal split use --format tsv --delimiter")
+		}
+		return appendCell(dst, t, text, len(text) == 0)
+	})
+	if err == nil && !parts.done {
+		err = fmt.Errorf("the message has more than the %d declared fields", len(c.fields))
+	}
+	return dst, err
+}
+
+// quoted returns the content of the next part, which starts with a quote.
+func (s *splitter) quoted() ([]byte, error) {
+	end := 1
+	for {
+		i := bytes.IndexByte(s.rest[end:], '"')
+		if i < 0 {
+			return nil, errors.New("a quote is never closed")
+		}
+		if end += i + 1; end == len(s.rest) || s.rest[end] != '"' {
+			break
+		}
+		end++
+	}
+	text := s.rest[1 : end-1]
+	if s.rest = s.rest[end:]; len(s.next()) > 0 {
+		return nil, errors.New("text follows a closing quote")
+	}
+	if bytes.IndexByte(text, '"') >= 0 {
+		text = bytes.ReplaceAll(text, []byte(`""`), []byte(`"`))
+	}
+	return text, nil
+}

@@ -1,0 +1,118 @@
+package format
+
+import (
+	"bytes"
+	"fmt"
+
+	"kpipe/internal/column"
+)
+
+// A splitter hands out the parts of a text between delimiters, and then nil.
+type splitter struct {
+	rest, delimiter []byte
+	done            bool
+}
+
+func (s *splitter) next() []byte {
+	if s.done {
+		return nil
+	}
+	part, rest, found := bytes.Cut(s.rest, s.delimiter)
+	s.rest, s.done = rest, !found
+	if part == nil {
+		return []byte{}
+	}
+	return part
+}
+
+// appendFields appends an object of the fields, whose values come from value, in order.
+func appendFields(dst []byte, fields []column.Field, value func(dst []byte, i int, t *column.Type) ([]byte, error)) (_ []byte, err error) {
+	dst = append(dst, '{')
+	for i := range fields {
+		f := &fields[i]
+		if dst, err = value(column.AppendName(dst, []byte(f.Name)), i, &f.Type); err != nil {
+			return dst, fmt.Errorf("field %s: %w", f.Name, err)
+		}
+	}
+	return append(dst, '}'), nil
+}
+
+// appendCell converts a field's text. A missing field is null. So is a blank one, as its format
+// defines that, unless it is a string that cannot be null.
+func appendCell(dst []byte, t *column.Type, text []byte, blank bool) ([]byte, error) {
+	if text == nil || blank && (!t.NotNull || t.Kind != column.String) {
+		return t.Append(dst, nil)
+	}
+	return t.AppendText(dst, text)
+}
+
+// literalSplit is CDAP's csv and tsv: no quoting, and a last field that is an array takes the rest.
+type literalSplit struct {
+	*Options
+	delimiter []byte
+}
+
+func (l *literalSplit) AppendJSON(dst, message []byte) ([]byte, error) {
+	parts := splitter{rest: message, delimiter: l.delimiter}
+	dst, err := appendFields(dst, l.Fields, func(dst []byte, i int, t *column.Type) (_ []byte, err error) {
+		if t.Kind != column.Array || i < len(l.Fields)-1 {
+			text := parts.next()
+			return appendCell(dst, t, text, len(text) == 0)
+		}
+		for dst = append(dst, '['); !parts.done && err == nil; {
+			text := parts.next()
+			dst, err = appendCell(column.Comma(dst), t.Elem, text, len(text) == 0)
+		}
+		return append(dst, ']'), err
+	})
+	if err == nil && !parts.done {
+		l.Surplus.Add(1)
+	}
+	return dst, err
+}
+
+// seaTunnelText splits literally, and nests with the control characters from U+0002 on.
+type seaTunnelText struct {
+	*Options
+	delimiter []byte
+}
+
+func (s *seaTunnelText) AppendJSON(dst, message []byte) ([]byte, error) {
+	if len(message) == 0 {
+		return dst, Empty
+	}
+	return s.appendRow(dst, s.Fields, splitter{rest: message, delimiter: s.delimiter}, 0)
+}
+
+func (s *seaTunnelText) appendRow(dst []byte, fields []column.Field, parts splitter, level byte) ([]byte, error) {
+	dst, err := appendFields(dst, fields, func(dst []byte, _ int, t *column.Type) ([]byte, error) {
+		return s.appendValue(dst, t, parts.next(), level)
+	})
+	if err == nil && !parts.done {
+		s.Surplus.Add(1)
+	}
+	return dst, err
+}
+
+func (s *seaTunnelText) appendValue(dst []byte, t *column.Type, text []byte, level byte) (_ []byte, err error) {
+	if blank := len(bytes.TrimSpace(text)) == 0; blank || t.Kind < column.Array {
+		return appendCell(dst, t, text, blank)
+	}
+	parts := splitter{rest: text, delimiter: []byte{2 + level}}
+	switch t.Kind {
+	case column.Row:
+		return s.appendRow(dst, t.Fields, parts, level+1)
+	case column.Array:
+		for dst = append(dst, '['); !parts.done && err == nil; {
+			dst, err = s.appendValue(column.Comma(dst), t.Elem, parts.next(), level+1)
+		}
+		return append(dst, ']'), err
+	}
+	for dst = append(dst, '{'); !parts.done && err == nil; {
+		key, value, _ := bytes.Cut(parts.next(), []byte{3 + level})
+		if dst, err = t.AppendKey(dst, key); err == nil {
+			dst, err = s.appendValue(dst, t.Elem, value, level+1)
+		}
+	}
+	return append(dst, '}'), err
+}

@@ -1,0 +1,39 @@
+package format
+
+import (
+	"bytes"
+	"fmt"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// transcode hands a decoder UTF-8.
+func transcode(name string, inner Decoder) (Decoder, error) {
+	// IANA's names are Java's. The web's add such spellings as utf8 and gb2312.
+	charset, _ := ianaindex.IANA.Encoding(name)
+	if charset == nil {
+		charset, _ = htmlindex.Get(name)
+	}
+	switch charset {
+	case nil:
+		return nil, fmt.Errorf("unknown encoding %q; try a name such as GBK, GB18030, Big5, Shift_JIS, ISO-8859-1 or UTF-16", name)
+	case unicode.UTF8:
+		return inner, nil
+	}
+	return decoderFunc(func(dst, message []byte) ([]byte, error) {
+		text, err := charset.NewDecoder().Bytes(message)
+		// The library puts U+FFFD for bad bytes. Only one that was in the message encodes back to it.
+		if err == nil && bytes.ContainsRune(text, utf8.RuneError) {
+			if again, _ := charset.NewEncoder().Bytes(text); !bytes.Equal(again, message) {
+				return dst, fmt.Errorf("the message is not valid %s", name)
+			}
+		}
+		if err != nil {
+			return dst, fmt.Errorf("the message is not valid %s: %w", name, err)
+		}
+		return inner.AppendJSON(dst, text)
+	}), nil
+}
