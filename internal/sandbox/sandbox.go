@@ -1,0 +1,70 @@
+// Package sandbox is ksandbox: throwaway services on loopback, and the variables
+// that point the other programs at them.
+package sandbox
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"kpipe/internal/sandbox/broker"
+	"kpipe/internal/sandbox/mcfake"
+	"kpipe/internal/sandbox/stencil"
+)
+
+// Sandbox is one set of running services.
+type Sandbox struct {
+	Broker     *broker.Broker
+	Registry   *srfake.Registry
+	MaxCompute *mcfake.Server
+	Stencil    *stencil.Server
+
+	closers []func()
+}
+
+// Start starts all services on free loopback ports.
+func Start(kafka broker.Options) (_ *Sandbox, err error) {
+	s := &Sandbox{Registry: srfake.New()}
+	s.closers = append(s.closers, s.Registry.Close)
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	if s.MaxCompute, err = mcfake.Start(mcfake.Options{}); err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, s.MaxCompute.Close)
+	if s.Stencil, err = stencil.Start(); err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, s.Stencil.Close)
+	if s.Broker, err = broker.Start(kafka); err != nil {
+		return nil, fmt.Errorf("starting the broker: %w", err)
+	}
+	s.closers = append(s.closers, s.Broker.Close)
+	return s, nil
+}
+
+// Close stops the services. Their data is gone.
+func (s *Sandbox) Close() {
+	for _, stop := range s.closers {
+		stop()
+	}
+	s.closers = nil
+}
+
+// Env returns the NAME=VALUE variables that point the programs at the services.
+func (s *Sandbox) Env() []string {
+	return slices.Concat(s.Broker.Env(), []string{"KPIPE_REGISTRY=" + s.Registry.URL()},
+		s.MaxCompute.Env(), []string{"KPIPE_SANDBOX_STENCIL=" + s.Stencil.URL()})
+}
+
+// leadsOutside reports whether an inherited variable could point a program at a
+// real service or hand it real credentials.
+func leadsOutside(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return strings.HasPrefix(name, "KPIPE_") && name != "KPIPE_CLIENT" || strings.HasPrefix(name, "ALIBABA_CLOUD_")
+}

@@ -1,0 +1,65 @@
+package sandbox
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"kpipe/internal/app"
+	"kpipe/internal/sandbox/mcfake"
+	"kpipe/internal/stream"
+)
+
+func rows(env *app.Env) error {
+	if env.Flags.NArg() != 1 {
+		return stream.Usage.Errorf("rows takes the name of one table")
+	}
+	return askStandIn(env, http.MethodGet, mcfake.RowsPath+"?table="+url.QueryEscape(env.Flags.Args().First()), "")
+}
+
+func sql(env *app.Env) error {
+	statements := env.Flags.Args().Slice()
+	if len(statements) == 0 {
+		text, err := app.ReadConfig("/dev/stdin")
+		if err != nil {
+			return err
+		}
+		statements = []string{string(text)}
+	}
+	for _, statement := range statements {
+		if err := askStandIn(env, http.MethodPost, mcfake.SQLPath, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// askStandIn copies the stand-in's answer to stdout. It never dials beyond loopback.
+func askStandIn(env *app.Env, method, path, body string) error {
+	endpoint := os.Getenv("KPIPE_MC_ENDPOINT")
+	if u, err := url.Parse(endpoint); err != nil || !net.ParseIP(u.Hostname()).IsLoopback() {
+		return stream.Usage.Errorf("KPIPE_MC_ENDPOINT does not name a sandbox: use this command inside ksandbox run, or with the variables that ksandbox serve prints")
+	}
+	request, err := http.NewRequestWithContext(env.Stopping, method, endpoint+path, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	reply, err := (&http.Transport{ResponseHeaderTimeout: time.Minute}).RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("no sandbox answers at %s; has it ended? %w", endpoint, err)
+	}
+	defer func() { _ = reply.Body.Close() }()
+	if reply.StatusCode != http.StatusOK {
+		message, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10)) // as much as there is
+		return fmt.Errorf("%s", strings.TrimSpace(string(message)))
+	}
+	if _, err := io.Copy(env.Stdout, reply.Body); err != nil {
+		return fmt.Errorf("the rows are incomplete: %w", err)
+	}
+	return nil
+}
