@@ -1,0 +1,156 @@
+package test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"kpipe/internal/sandbox"
+	"kpipe/internal/sandbox/broker"
+	"kpipe/internal/sandbox/mcfake"
+)
+
+// patience bounds every wait, so that a hang is a failure.
+const patience = 90 * time.Second
+
+// A world is one test's sandbox, folder and environment.
+type world struct {
+	t       *testing.T
+	dir     string
+	home    string
+	client  string // KPIPE_CLIENT, if set
+	prefix  string // of topic and group names; empty unless the brokers are outside
+	outside string // KPIPE_TEST_BROKERS
+	box     *sandbox.Sandbox
+}
+
+// newWorld starts a sandbox that lasts as long as the test.
+func newWorld(t *testing.T, client string) *world {
+	t.Helper()
+	dependOnSources()
+	w := &world{t: t, dir: t.TempDir(), home: t.TempDir(), client: client, outside: os.Getenv("KPIPE_TEST_BROKERS")}
+	if w.outside != "" {
+		w.prefix = "kp" + strings.ToLower(rand.Text()[:10])
+	}
+	var err error
+	if w.box, err = sandbox.Start(broker.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { w.box.Close() })
+	return w
+}
+
+// clients lists the Kafka clients that this build has.
+func clients() []string {
+	if hasSetting("CGO_ENABLED", "0") {
+		return []string{"go"}
+	}
+	return []string{"librdkafka", "go"}
+}
+
+// environ is the whole environment of the programs under test.
+func (w *world) environ() []string {
+	env := append(w.box.Env(), "PATH="+os.Getenv("PATH"), "HOME="+w.home, "TZ=UTC", "P="+w.prefix,
+		"AWS_EC2_METADATA_DISABLED=true", "GORACE=atexit_sleep_ms=0 halt_on_error=1")
+	if w.client != "" {
+		env = append(env, "KPIPE_CLIENT="+w.client)
+	}
+	if w.outside != "" {
+		env = append(env, "KPIPE_BROKERS="+w.outside)
+	}
+	return env
+}
+
+// broker returns the in-process broker. Against outside brokers it skips the test.
+func (w *world) broker() *broker.Broker {
+	if w.outside != "" {
+		w.t.Skip("needs the in-process broker")
+	}
+	return w.box.Broker
+}
+
+// cluster returns the broker's kfake, for hooks and faults. It skips as broker does.
+func (w *world) cluster() *kfake.Cluster { return w.broker().Cluster }
+
+func (w *world) maxCompute() *mcfake.Server { return w.box.MaxCompute }
+
+// restart replaces the sandbox by an empty one with other options.
+func (w *world) restart(options broker.Options) error {
+	w.cluster()
+	box, err := sandbox.Start(options)
+	if err == nil {
+		w.box.Close()
+		w.box = box
+	}
+	return err
+}
+
+// kafka returns a client of the test's brokers that is closed with the test.
+func (w *world) kafka(opts ...kgo.Opt) *kgo.Client {
+	seeds := w.box.Broker.Addrs()
+	if w.outside != "" {
+		seeds = strings.Split(w.outside, ",")
+	}
+	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(seeds...), kgo.MetadataMinAge(10 * time.Millisecond)}, opts...)...)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	w.t.Cleanup(client.Close)
+	return client
+}
+
+// createTopic takes the full name, prefix included.
+func (w *world) createTopic(topic broker.Topic) error {
+	if w.outside == "" || !strings.HasPrefix(topic.Name, w.prefix) {
+		return w.broker().CreateTopic(topic)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	admin, configs := kadm.NewClient(w.kafka()), map[string]*string{}
+	for name, value := range topic.Configs {
+		configs[name] = &value
+	}
+	if _, err := admin.CreateTopic(ctx, topic.Partitions, -1, configs, topic.Name); err != nil {
+		return err
+	}
+	w.t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		_, _ = admin.DeleteTopic(ctx, topic.Name) // the test may have deleted it
+	})
+	if !eventually(func() bool {
+		ends, err := admin.ListEndOffsets(ctx, topic.Name)
+		return err == nil && ends.Error() == nil && len(ends[topic.Name]) == int(topic.Partitions)
+	}) {
+		return errors.New("the partitions of " + topic.Name + " got no leaders")
+	}
+	return nil
+}
+
+// unprefixed makes output look the same on any brokers.
+func (w *world) unprefixed(text string) string {
+	if w.prefix == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, w.prefix, "")
+}
+
+// eventually polls until a condition holds, or patience runs out.
+func eventually(condition func() bool) bool {
+	end := time.Now().Add(patience)
+	for pause := time.Millisecond; !condition(); pause = min(2*pause, 25*time.Millisecond) {
+		if time.Now().After(end) {
+			return false
+		}
+		time.Sleep(pause)
+	}
+	return true
+}
