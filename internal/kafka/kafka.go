@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -84,13 +85,14 @@ type Fetch struct {
 	Partition Partition
 	Records   []stream.Record
 	Next      int64 // everything before this offset has been handed over; 0 if that is not known
-	Err       error // such as ErrOutOfRange; the partition gives nothing more until it is sought again
+	Err       error // ErrOutOfRange, from Peek
 }
 
 // A Consumer reads given partitions from given offsets. It never resets or commits an offset, and
 // retries whatever can pass. One goroutine uses it.
 type Consumer interface {
 	// Poll waits at most so long for fetches, which are valid until the next call.
+	// They count even beside an error. After ErrOutOfRange some partition gives nothing until sought.
 	Poll(wait time.Duration) ([]Fetch, error)
 	// Seek starts or moves partitions. Later polls return nothing from their earlier positions.
 	Seek(starts Offsets) error
@@ -158,4 +160,21 @@ type Producer interface {
 	Abort(ctx context.Context) error
 
 	Close()
+}
+
+// The bounds of a producer's queue.
+const (
+	QueueRecords = 50_000
+	QueueBytes   = 16 << 20
+)
+
+// Heartbeat is how often a member asks whether the group is rebalancing.
+const Heartbeat = time.Second
+
+// CheckTimestamp refuses a time that both clients would garble, since they pass it through 64-bit nanoseconds.
+func (m *Message) CheckTimestamp() error {
+	if limit := int64(math.MaxInt64 / time.Millisecond); m.Timestamp > limit || m.Timestamp < -limit {
+		return fmt.Errorf("timestamp %d is not between the years 1678 and 2262; is it in milliseconds?", m.Timestamp)
+	}
+	return nil
 }

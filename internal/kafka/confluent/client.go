@@ -1,0 +1,95 @@
+//go:build cgo
+
+// Package confluent is the default Kafka client: librdkafka, through confluent-kafka-go.
+package confluent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"kpipe/internal/kafka"
+	"kpipe/internal/kafka/config"
+)
+
+type driver struct{ settings *config.Settings }
+
+// NewDriver returns the driver for --client librdkafka.
+func NewDriver(s *config.Settings) kafka.Driver { return driver{s} }
+
+// configure lets the user's settings override the tuning, but not what correctness rests on.
+func (d driver) configure(role config.Role, tuning, fixed ck.ConfigMap) (*ck.ConfigMap, error) {
+	user, err := properties(d.settings, role)
+	if err != nil {
+		return nil, err
+	}
+	all := ck.ConfigMap{
+		"enable.metrics.push": false, "socket.nagle.disable": true, "reconnect.backoff.max.ms": 1000,
+		"go.logs.channel.enable": true, // or librdkafka would write to stderr by itself
+	}
+	for _, layer := range []ck.ConfigMap{tuning, user, fixed} {
+		maps.Copy(all, layer)
+	}
+	return &all, nil
+}
+
+// forwardLog ends when the client is closed.
+func (d driver) forwardLog(events <-chan ck.LogEvent) {
+	for e := range events {
+		level := slog.LevelDebug
+		switch { // syslog's numbers
+		case e.Level <= 3:
+			level = slog.LevelError
+		case e.Level == 4:
+			level = slog.LevelWarn
+		case e.Level <= 6:
+			level = slog.LevelInfo
+		}
+		d.settings.Log.Log(context.Background(), level, e.Message, "facility", e.Tag)
+	}
+}
+
+func classify(err error) error {
+	e, ok := errors.AsType[ck.Error](err)
+	if !ok {
+		return err
+	}
+	switch e.Code() {
+	case ck.ErrAutoOffsetReset:
+		return fmt.Errorf("%w (%w)", kafka.ErrOutOfRange, err)
+	case ck.ErrUnknownTopic, ck.ErrUnknownPartition:
+		return fmt.Errorf("%w (%w)", kafka.ErrNoTopic, err)
+	case ck.ErrFenced:
+		return fmt.Errorf("%w (%w)", kafka.ErrFenced, err)
+	case ck.ErrMsgTimedOut:
+		return fmt.Errorf("%w (%w)", kafka.ErrTimedOut, err)
+	case ck.ErrAssignmentLost:
+		return fmt.Errorf("%w (%w)", kafka.ErrRebalanced, err)
+	}
+	return kafka.Classify(int(e.Code()), err)
+}
+
+// lasting reports whether an error event needs more than librdkafka's own retries.
+func lasting(e ck.Error) bool {
+	switch e.Code() {
+	case ck.ErrTransport, ck.ErrAllBrokersDown, ck.ErrResolve, ck.ErrTimedOut, ck.ErrTimedOutQueue, ck.ErrMaxPollExceeded:
+		return e.IsFatal()
+	}
+	return e.IsFatal() || !e.IsRetriable()
+}
+
+func partitionOf(tp ck.TopicPartition) kafka.Partition {
+	return kafka.Partition{Topic: *tp.Topic, ID: tp.Partition}
+}
+
+func topicPartitions(offsets kafka.Offsets) []ck.TopicPartition {
+	list := make([]ck.TopicPartition, 0, len(offsets))
+	for p, offset := range offsets {
+		list = append(list, ck.TopicPartition{Topic: &p.Topic, Partition: p.ID, Offset: ck.Offset(offset)})
+	}
+	return list
+}

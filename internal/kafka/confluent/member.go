@@ -1,0 +1,96 @@
+//go:build cgo
+
+package confluent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"kpipe/internal/kafka"
+)
+
+type member struct {
+	kafka.Membership
+	driver  driver
+	handle  *ck.Consumer
+	leaving atomic.Bool
+	left    chan struct{}
+}
+
+func (d driver) Join(m kafka.Membership) (kafka.Member, error) {
+	handle, err := d.newConsumer(ck.ConfigMap{"heartbeat.interval.ms": int(kafka.Heartbeat.Milliseconds())}, ck.ConfigMap{
+		"group.id": m.Group, "partition.assignment.strategy": "roundrobin,range",
+		"topic.metadata.refresh.interval.ms": int(m.Refresh.Milliseconds()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	mb := &member{Membership: m, driver: d, handle: handle, left: make(chan struct{})}
+	if err := mb.Subscribe(m.Topics); err != nil {
+		return nil, errors.Join(err, handle.Close())
+	}
+	go mb.serve()
+	return mb, nil
+}
+
+func (m *member) serve() {
+	defer close(m.left)
+	for !m.leaving.Load() {
+		switch e := m.handle.Poll(50).(type) {
+		case ck.OAuthBearerTokenRefresh:
+			authenticate(m.driver.settings, m.handle)
+		case ck.Error:
+			if err := classify(e); lasting(e) && !errors.Is(err, kafka.ErrNoTopic) && !errors.Is(err, kafka.ErrRebalanced) {
+				m.Failed(fmt.Errorf("group %s: %w", m.Group, err))
+			}
+		}
+	}
+	m.Revoked(m) // the handle refuses to commit once it is closing
+	_ = m.handle.Close()
+}
+
+func (m *member) rebalance(handle *ck.Consumer, event ck.Event) error {
+	assigned, ok := event.(ck.AssignedPartitions)
+	if !ok {
+		m.Revoked(m)
+		return nil
+	}
+	partitions := make([]kafka.Partition, len(assigned.Partitions))
+	for i, tp := range assigned.Partitions {
+		partitions[i] = partitionOf(tp)
+	}
+	m.Assigned(partitions)
+	return handle.Assign(nil) // so that nothing is fetched
+}
+
+func (m *member) Subscribe(topics []string) error {
+	return m.handle.SubscribeTopics(topics, m.rebalance)
+}
+
+func (m *member) Commit(ctx context.Context, offsets kafka.Offsets) error {
+	done := make(chan error, 1)
+	go func() { // the call takes no deadline
+		results, err := m.handle.CommitOffsets(topicPartitions(offsets))
+		for _, tp := range results {
+			if tp.Error != nil {
+				err = tp.Error
+			}
+		}
+		done <- classify(err)
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (m *member) Close() {
+	m.leaving.Store(true)
+	<-m.left
+}

@@ -1,0 +1,156 @@
+package franz
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kpipe/internal/kafka"
+	"kpipe/internal/kafka/config"
+)
+
+// Admin implements kafka.Admin. A call retries for the connect timeout at most.
+type Admin struct {
+	client   *kgo.Client
+	settings *config.Settings
+}
+
+// NewAdmin returns an admin that has not yet connected.
+func NewAdmin(s *config.Settings) (*Admin, error) {
+	client, err := newClient(s, config.Admin, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Admin{client, s}, nil
+}
+
+// Client returns the underlying client, for first contact.
+func (a *Admin) Client() *kgo.Client { return a.client }
+
+// Close closes the connections.
+func (a *Admin) Close() { a.client.Close() }
+
+func (a *Admin) retry(ctx context.Context, try func(context.Context) error) error {
+	return retry(ctx, a.settings.ConnectTimeout, try)
+}
+
+// metadata covers all topics if names is nil.
+func (a *Admin) metadata(ctx context.Context, names []string) (*kmsg.MetadataResponse, error) {
+	req := kmsg.NewPtrMetadataRequest()
+	if names != nil {
+		req.Topics = []kmsg.MetadataRequestTopic{}
+	}
+	for _, name := range names {
+		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	return req.RequestWith(ctx, a.client)
+}
+
+// ClusterID implements kafka.Admin.
+func (a *Admin) ClusterID(ctx context.Context) (id string, err error) {
+	err = a.retry(ctx, func(ctx context.Context) error {
+		resp, err := a.metadata(ctx, []string{})
+		if err == nil && resp.ClusterID != nil {
+			id = *resp.ClusterID
+		}
+		return err
+	})
+	return id, err
+}
+
+// Topics implements kafka.Admin.
+func (a *Admin) Topics(ctx context.Context, names ...string) (topics []kafka.Topic, err error) {
+	if len(names) == 0 {
+		names = nil
+	}
+	err = a.retry(ctx, func(ctx context.Context) error {
+		resp, err := a.metadata(ctx, names)
+		if err != nil {
+			return err
+		}
+		topics = nil
+		for _, t := range resp.Topics {
+			if err := kerr.ErrorForCode(t.ErrorCode); errors.Is(err, kerr.UnknownTopicOrPartition) {
+				return fmt.Errorf("topic %s: %w", *t.Topic, kafka.ErrNoTopic)
+			} else if err != nil {
+				return fmt.Errorf("topic %s: %w", *t.Topic, err)
+			}
+			topic := kafka.Topic{Name: *t.Topic, Partitions: int32(len(t.Partitions)), Internal: t.IsInternal}
+			if t.TopicID != [16]byte{} {
+				topic.ID = base64.RawURLEncoding.EncodeToString(t.TopicID[:])
+			}
+			topics = append(topics, topic)
+		}
+		return nil
+	})
+	slices.SortFunc(topics, func(x, y kafka.Topic) int { return strings.Compare(x.Name, y.Name) })
+	return topics, err
+}
+
+// CreateTopic implements kafka.Admin.
+func (a *Admin) CreateTopic(ctx context.Context, name string, partitions int32) error {
+	err := a.retry(ctx, func(ctx context.Context) error {
+		admin := kadm.NewClient(a.client)
+		_, err := admin.CreateTopic(ctx, partitions, -1, nil, name)
+		if errors.Is(err, kerr.InvalidReplicationFactor) { // before Kafka 2.4, -1 does not mean the default
+			var resp *kmsg.MetadataResponse
+			if resp, err = a.metadata(ctx, []string{}); err == nil {
+				_, err = admin.CreateTopic(ctx, partitions, int16(min(len(resp.Brokers), 3)), nil, name)
+			}
+		}
+		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+			return err
+		}
+		_, _, err = a.leaders(ctx, []string{name})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("creating topic %s: %w", name, err)
+	}
+	return nil
+}
+
+// leaders finds the broker of each partition, and each topic's id.
+func (a *Admin) leaders(ctx context.Context, names []string) (map[kafka.Partition]int32, map[string][16]byte, error) {
+	resp, err := a.metadata(ctx, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	leaders, ids := map[kafka.Partition]int32{}, map[string][16]byte{}
+	for _, t := range resp.Topics {
+		if err := kerr.ErrorForCode(t.ErrorCode); err != nil {
+			return nil, nil, fmt.Errorf("topic %s: %w", *t.Topic, err)
+		}
+		ids[*t.Topic] = t.TopicID
+		for _, p := range t.Partitions {
+			if p.Leader >= 0 {
+				leaders[kafka.Partition{Topic: *t.Topic, ID: p.Partition}] = p.Leader
+			}
+		}
+	}
+	return leaders, ids, nil
+}
+
+// TopicConfig implements kafka.Admin.
+func (a *Admin) TopicConfig(ctx context.Context, name string) (map[string]string, error) {
+	values := map[string]string{}
+	err := a.retry(ctx, func(ctx context.Context) error {
+		configs, err := kadm.NewClient(a.client).DescribeTopicConfigs(ctx, name)
+		for _, topic := range configs {
+			err = errors.Join(err, topic.Err)
+			for _, c := range topic.Configs {
+				values[c.Key] = c.MaybeValue()
+			}
+		}
+		return err
+	})
+	return values, err
+}

@@ -1,0 +1,166 @@
+package franz
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"kpipe/internal/kafka"
+	"kpipe/internal/kafka/config"
+	"kpipe/internal/stream"
+)
+
+type producer struct {
+	kafka.Tally
+	client   *kgo.Client
+	settings *config.Settings
+	slabs    sync.Pool
+
+	// ctx ends at the first failure, which fails what is still queued instead of leaving a hole before it.
+	ctx  context.Context
+	stop context.CancelFunc
+
+	transaction
+}
+
+func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
+	s := d.settings
+	tuning := []kgo.Opt{kgo.ProducerLinger(5 * time.Millisecond), kgo.MaxBufferedRecords(kafka.QueueRecords), kgo.MaxBufferedBytes(max(kafka.QueueBytes, o.MaxBatchBytes))}
+	fixed := []kgo.Opt{
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[s.Compression]),
+		kgo.ProducerBatchMaxBytes(int32(min(max(o.MaxBatchBytes, 512), stream.MaxLine))),
+		kgo.RecordDeliveryTimeout(max(s.DeliveryTimeout, time.Second)),
+		kgo.AllowIdempotentProduceCancellation(), // or a dead broker would hold the run for ever
+		kgo.StopProducerOnDataLossDetected(),
+	}
+	switch s.Acks {
+	case 0:
+		fixed = append(fixed, kgo.RequiredAcks(kgo.NoAck()))
+	case 1:
+		fixed = append(fixed, kgo.RequiredAcks(kgo.LeaderAck()))
+	}
+	if !s.Idempotent {
+		fixed = append(fixed, kgo.DisableIdempotentWrite())
+	}
+	if o.TransactionalID != "" {
+		fixed = append(fixed, kgo.TransactionalID(o.TransactionalID), kgo.TransactionTimeout(o.TransactionTimeout), kgo.MaxVersions(classicTransactions()))
+	}
+	client, err := newClient(s, config.Producer, tuning, fixed...)
+	if err != nil {
+		return nil, err
+	}
+	p := &producer{client: client, settings: s, transaction: transaction{id: o.TransactionalID}}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	if o.TransactionalID != "" {
+		if err := p.fence(); err != nil {
+			p.Close()
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+var codecs = map[string]kgo.CompressionCodec{
+	"gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
+func (*producer) Check(m *kafka.Message) error { return m.CheckTimestamp() }
+
+// A slab holds the copies of one Send until the client has finished with all of them.
+type slab struct {
+	records []kgo.Record
+	headers []kgo.RecordHeader
+	lines   []int64
+	bytes   stream.Arena
+	waiting atomic.Int64
+}
+
+func (s *slab) copy(b []byte) []byte {
+	if b == nil {
+		return nil
+	}
+	return s.bytes.Keep(append(s.bytes.Tail(), b...))
+}
+
+func (s *slab) fill(messages []kafka.Message) {
+	s.records, s.headers, s.lines = s.records[:0], s.headers[:0], s.lines[:0]
+	s.bytes.Reset()
+	for i := range messages {
+		m := &messages[i]
+		first := len(s.headers)
+		for _, h := range m.Headers {
+			s.headers = append(s.headers, kgo.RecordHeader{Key: string(h.Key), Value: s.copy(h.Value)})
+		}
+		s.records = append(s.records, kgo.Record{
+			Topic: m.Topic, Partition: m.Partition, Timestamp: time.UnixMilli(m.Timestamp),
+			Key: s.copy(m.Key), Headers: s.headers[first:], Value: s.copy(m.Value),
+		})
+		s.lines = append(s.lines, m.Line)
+	}
+	s.waiting.Store(int64(len(messages)))
+}
+
+func (s *slab) line(r *kgo.Record) int64 {
+	for i := range s.records {
+		if &s.records[i] == r {
+			return s.lines[i]
+		}
+	}
+	return 0
+}
+
+func (p *producer) Send(_ context.Context, messages []kafka.Message) error {
+	if err := p.Err(); err != nil || len(messages) == 0 {
+		return err
+	}
+	s, ok := p.slabs.Get().(*slab)
+	if !ok {
+		s = new(slab)
+	}
+	s.fill(messages)
+	answered := func(r *kgo.Record, err error) {
+		partition := kafka.Partition{Topic: r.Topic, ID: r.Partition}
+		if err == nil {
+			p.Acknowledge(partition, r.Offset)
+		} else if p.ctx.Err() == nil {
+			p.Fail(&kafka.DeliveryError{Partition: partition, Line: s.line(r), Err: deliveryCause(err)})
+			p.stop()
+		}
+		// After a failure a request may still be reading the slab.
+		if s.waiting.Add(-1) == 0 && p.ctx.Err() == nil {
+			p.slabs.Put(s)
+		}
+	}
+	p.sent = true
+	for i, records := 0, s.records; i < len(records); i++ {
+		p.client.Produce(p.ctx, &records[i], answered)
+	}
+	return p.Err()
+}
+
+func deliveryCause(err error) error {
+	if errors.Is(err, kgo.ErrRecordTimeout) {
+		return fmt.Errorf("%w (%w)", kafka.ErrTimedOut, err)
+	}
+	return classify(err)
+}
+
+func (p *producer) Flush(ctx context.Context) error {
+	// The client's own timeout does not cover every wait for a broker.
+	ctx, cancel := context.WithTimeout(ctx, p.settings.DeliveryTimeout+p.settings.ConnectTimeout)
+	defer cancel()
+	if p.client.Flush(ctx) != nil {
+		p.Fail(fmt.Errorf("%d records may not have been written: %w", p.client.BufferedProduceRecords(), kafka.ErrTimedOut))
+	}
+	return p.Err()
+}
+
+func (p *producer) Close() {
+	p.stop()
+	p.client.Close()
+}
