@@ -39,7 +39,11 @@ func Run[O stream.Output](env *app.Env, options Options, stage stream.Stage[O], 
 			env.Warnf("%v", abortErr)
 		}
 		kind, _ := stream.KindOf(err)
-		err = kind.Errorf("%w; %s", err, committedText(env.Stats.Written.Load()))
+		if written := env.Stats.Written.Load(); l.committing {
+			err = kind.Errorf("%w; rows known to be committed: %d", err, written)
+		} else {
+			err = kind.Errorf("%w; %s", err, committedText(written))
+		}
 	}
 	return errors.Join(err, l.Close())
 }
@@ -64,13 +68,16 @@ type loop[O stream.Output] struct {
 	latest      *stream.Mark
 	opened      bool
 	uncommitted bool
+	committing  bool // a commit that fails may still have happened
 	lastCommit  time.Time
+	ticker *time.Ticker
 }
 
 func (l *loop[O]) run(ctx context.Context) error {
 	var wake <-chan time.Time
 	if l.Options.Interval > 0 {
-		wake = time.Tick(l.Options.Interval)
+		l.ticker = time.NewTicker(l.Options.Interval)
+		wake = l.ticker.C
 	}
 	for {
 		b, err := l.in.Next(ctx, wake)
@@ -116,8 +123,8 @@ func (l *loop[O]) batch(ctx context.Context, b *stream.Batch[O]) error {
 	switch l.latest = b.Mark; {
 	case !l.opened:
 		return l.open(ctx, b.Mark)
-	case l.Options.Atomic:
-		return nil
+	case l.Options.Atomic && !(b.Mark.Last && l.Options.Path != ""):
+		return nil // it commits at the end of the input, unless the reader may be waiting for the checkpoint
 	case !l.uncommitted:
 		return l.Skip(b.Mark)
 	case b.Mark.Closes() || time.Since(l.lastCommit) >= l.Options.Interval:
@@ -153,8 +160,15 @@ func (l *loop[O]) commit(ctx context.Context) error {
 	if err := l.env.SyncRejects(); err != nil {
 		return err
 	}
-	l.uncommitted, l.lastCommit = false, time.Now()
-	return l.Commit(ctx, l.latest)
+	l.committing = true
+	if err := l.Commit(ctx, l.latest); err != nil {
+		return err
+	}
+	l.committing, l.uncommitted, l.lastCommit = false, false, time.Now()
+	if l.ticker != nil {
+		l.ticker.Reset(l.Options.Interval)
+	}
+	return nil
 }
 
 func (l *loop[O]) end(ctx context.Context) error {
@@ -172,7 +186,7 @@ func (l *loop[O]) end(ctx context.Context) error {
 	if l.Options.Atomic && l.marks.Marked() && !l.marks.Complete() {
 		return stream.Incomplete.Errorf("the reader was stopped before its end")
 	}
-	if l.Options.Atomic || l.uncommitted {
+	if l.uncommitted || l.Options.Atomic && l.Options.Path == "" {
 		return l.commit(ctx)
 	}
 	return nil

@@ -78,6 +78,8 @@ type Driver interface {
 	Consume(starts Offsets) (Consumer, error)
 	Join(m Membership) (Member, error)
 	Produce(o ProducerOptions) (Producer, error)
+	// Check says why this client cannot write a message faithfully, if it cannot. Any goroutine may call it.
+	Check(m *Message) error
 }
 
 // A Fetch is a run of one partition's records, in order. Offsets may have gaps.
@@ -141,8 +143,6 @@ type Message struct {
 // A Producer writes messages in order. After the first failure, a *DeliveryError, it sends nothing more.
 // One goroutine uses it.
 type Producer interface {
-	// Check says why this client cannot write a message faithfully, if it cannot. Any goroutine may call it.
-	Check(m *Message) error
 	// Send copies messages into a bounded queue, and waits while that is full.
 	Send(ctx context.Context, messages []Message) error
 	// Flush returns nil only once every message sent so far is acknowledged.

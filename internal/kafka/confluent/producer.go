@@ -71,7 +71,7 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	return p, nil
 }
 
-func (*producer) Check(m *kafka.Message) error {
+func (driver) Check(m *kafka.Message) error {
 	if m.Timestamp == 0 {
 		return errors.New("librdkafka would replace timestamp 0 by the current time; --client go can write it")
 	}

@@ -35,7 +35,6 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[s.Compression]),
 		kgo.ProducerBatchMaxBytes(int32(min(max(o.MaxBatchBytes, 512), stream.MaxLine))),
 		kgo.RecordDeliveryTimeout(max(s.DeliveryTimeout, time.Second)),
-		kgo.AllowIdempotentProduceCancellation(), // or a dead broker would hold the run for ever
 		kgo.StopProducerOnDataLossDetected(),
 	}
 	switch s.Acks {
@@ -49,6 +48,8 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	}
 	if o.TransactionalID != "" {
 		fixed = append(fixed, kgo.TransactionalID(o.TransactionalID), kgo.TransactionTimeout(o.TransactionTimeout), kgo.MaxVersions(classicTransactions()))
+	} else {
+		fixed = append(fixed, kgo.AllowIdempotentProduceCancellation()) // nothing is sent again after a failure
 	}
 	client, err := newClient(s, config.Producer, tuning, fixed...)
 	if err != nil {
@@ -69,7 +70,7 @@ var codecs = map[string]kgo.CompressionCodec{
 	"gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
-func (*producer) Check(m *kafka.Message) error { return m.CheckTimestamp() }
+func (driver) Check(m *kafka.Message) error { return m.CheckTimestamp() }
 
 // A slab holds the copies of one Send until the client has finished with all of them.
 type slab struct {
@@ -137,6 +138,7 @@ func (p *producer) Send(_ context.Context, messages []kafka.Message) error {
 		}
 	}
 	p.sent = true
+	defer time.AfterFunc(p.patience(), p.giveUp).Stop()
 	for i, records := 0, s.records; i < len(records); i++ {
 		p.client.Produce(p.ctx, &records[i], answered)
 	}
@@ -151,13 +153,20 @@ func deliveryCause(err error) error {
 }
 
 func (p *producer) Flush(ctx context.Context) error {
-	// The client's own timeout does not cover every wait for a broker.
-	ctx, cancel := context.WithTimeout(ctx, p.settings.DeliveryTimeout+p.settings.ConnectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, p.patience())
 	defer cancel()
 	if p.client.Flush(ctx) != nil {
-		p.Fail(fmt.Errorf("%d records may not have been written: %w", p.client.BufferedProduceRecords(), kafka.ErrTimedOut))
+		p.giveUp()
 	}
 	return p.Err()
+}
+
+// patience backs up the client's own timeout, which spares a batch that may have reached the broker.
+func (p *producer) patience() time.Duration { return p.settings.DeliveryTimeout + 2*time.Second }
+
+func (p *producer) giveUp() {
+	p.Fail(fmt.Errorf("%d records may not have been written: %w", p.client.BufferedProduceRecords(), kafka.ErrTimedOut))
+	p.stop()
 }
 
 func (p *producer) Close() {
