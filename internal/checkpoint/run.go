@@ -70,7 +70,7 @@ type loop[O stream.Output] struct {
 	uncommitted bool
 	committing  bool // a commit that fails may still have happened
 	lastCommit  time.Time
-	ticker *time.Ticker
+	ticker      *time.Ticker
 }
 
 func (l *loop[O]) run(ctx context.Context) error {

@@ -23,16 +23,17 @@ const (
 	Database
 	Table
 	EventTime
-	DDL      // the statement of a change row that alters a table
-	ReadTime // when kproj read the row
-	Error    // why a row was rejected; ignored on input
-	RawLine  // a rejected line that was no JSON object
+	DDL         // the statement of a change row that alters a table
+	ByteColumns // the fields of a decoded value whose base64 form is real bytes, not payload
+	ReadTime    // when kproj read the row
+	Error       // why a row was rejected; ignored on input
+	RawLine     // a rejected line that was no JSON object
 	attributeCount
 )
 
 var attributeNames = [attributeCount]string{
 	"__topic__", "__partition__", "__offset__", "__timestamp__", "__key__", "__headers__", "__value__",
-	"__op__", "__database__", "__table__", "__event_time__", "__ddl__", "__read_time__", "__error__", "__line__",
+	"__op__", "__database__", "__table__", "__event_time__", "__ddl__", "__bytes__", "__read_time__", "__error__", "__line__",
 }
 
 func (a Attribute) String() string { return attributeNames[a] }
