@@ -66,11 +66,13 @@ func xmlReply(status int, v any) *reply {
 }
 
 func toJSON(v any) string {
-	text, err := json.Marshal(v)
-	if err != nil {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
 		panic(err) // only our own structs get here
 	}
-	return string(text)
+	return strings.TrimSuffix(text.String(), "\n")
 }
 
 // refusal is an error in the service's terms.

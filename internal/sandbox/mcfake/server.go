@@ -61,8 +61,7 @@ type Server struct {
 	released   chan struct{}
 }
 
-// Start starts the API and the tunnel on free loopback ports.
-func Start(opts Options) (*Server, error) {
+func newServer(opts Options) *Server {
 	opts.Project = cmp.Or(opts.Project, Project)
 	opts.AccessID = cmp.Or(opts.AccessID, AccessID)
 	opts.AccessKey = cmp.Or(opts.AccessKey, AccessKey)
@@ -70,7 +69,7 @@ func Start(opts Options) (*Server, error) {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	s := &Server{
+	return &Server{
 		opts:       opts,
 		tables:     map[tableName]*table{},
 		uploads:    map[string]*upload{},
@@ -83,6 +82,11 @@ func Start(opts Options) (*Server, error) {
 		counts:     map[Kind]int{},
 		released:   make(chan struct{}),
 	}
+}
+
+// Start starts the API and the tunnel on free loopback ports.
+func Start(opts Options) (*Server, error) {
+	s := newServer(opts)
 	var err error
 	if s.tunnel, err = listen(s.tunnelRoutes()); err != nil {
 		return nil, err
