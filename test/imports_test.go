@@ -1,0 +1,106 @@
+package test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// layers lists the folders of internal/ from the top. A package belongs to the
+// longest one that holds it, and imports only from its own or from lower layers.
+var layers = [][]string{
+	{"read", "project", "write", "load", "job", "sandbox"},
+	{"kafka/connect"},
+	{"kafka/confluent", "kafka/franz"},
+	{"kafka/config"},
+	{"kafka"},
+	{"checkpoint"},
+	{"app"},
+	{"ranges"},
+	{"maxcompute"},
+	{"format"},
+	{"schema"},
+	{"column"},
+	{"stream"},
+	{"testenv"},
+}
+
+const internal = "kpipe/internal/"
+
+func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") }
+
+func layerOf(pkg string) (folder string, depth int) {
+	for i, layer := range layers {
+		for _, f := range layer {
+			if within(pkg, internal+f) && len(f) > len(folder) {
+				folder, depth = f, i
+			}
+		}
+	}
+	return folder, depth
+}
+
+// listPackages maps each package to one of go list's fields.
+func listPackages(t *testing.T, field string) map[string][]string {
+	t.Helper()
+	dependOnSources()
+	list := exec.Command("go", "list", "-buildvcs=false", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "./cmd/...", "./internal/...")
+	list.Dir = root
+	out, err := list.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	packages := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		words := strings.Fields(line)
+		packages[words[0]] = words[1:]
+	}
+	return packages
+}
+
+func TestImportsPointDownward(t *testing.T) {
+	t.Parallel()
+	for pkg, imports := range listPackages(t, "Imports") {
+		if !strings.HasPrefix(pkg, internal) {
+			continue
+		}
+		folder, depth := layerOf(pkg)
+		if folder == "" {
+			t.Errorf("%s is in no layer", pkg)
+		}
+		for _, imported := range imports {
+			if other, otherDepth := layerOf(imported); other != "" && other != folder && otherDepth <= depth {
+				t.Errorf("%s imports %s, which is not below it", pkg, imported)
+			}
+		}
+	}
+}
+
+func TestProgramsLinkOnlyWhatTheyNeed(t *testing.T) {
+	t.Parallel()
+	kafkaClients := []string{
+		"github.com/confluentinc", "github.com/twmb/franz-go/pkg/kgo",
+		internal + "kafka/connect", internal + "kafka/confluent", internal + "kafka/franz",
+	}
+	stages := []string{internal + "read", internal + "project", internal + "write", internal + "load", internal + "maxcompute"}
+	sandbox := []string{internal + "sandbox", "github.com/twmb/franz-go/pkg/kfake", "github.com/twmb/franz-go/pkg/sr/srfake"}
+	banned := map[string][]string{
+		"kpipe/cmd/kproj":           kafkaClients,
+		"kpipe/cmd/kmc-sink":        kafkaClients,
+		"kpipe/cmd/kjob":            slices.Concat(kafkaClients, stages),
+		"kpipe/cmd/ksandbox":        {internal + "maxcompute"},
+		internal + "sandbox/mcfake": {"kpipe"},
+	}
+	for pkg, deps := range listPackages(t, "Deps") {
+		folders := slices.Concat(banned[pkg], []string{internal + "testenv"})
+		if pkg != "kpipe/cmd/ksandbox" && !within(pkg, internal+"sandbox") {
+			folders = append(folders, sandbox...)
+		}
+		for _, folder := range folders {
+			if i := slices.IndexFunc(deps, func(dep string) bool { return within(dep, folder) }); i >= 0 {
+				t.Errorf("%s links %s", pkg, deps[i])
+			}
+		}
+	}
+}
