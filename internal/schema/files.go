@@ -143,7 +143,7 @@ func readSet(path string) ([]byte, error) {
 }
 
 // linkSet links a serialized FileDescriptorSet, which may leave out the files of google/protobuf.
-func linkSet(raw []byte) (*protoFiles, error) {
+func linkSet(raw []byte) (roots []protoreflect.FileDescriptor, err error) {
 	set := new(descriptorpb.FileDescriptorSet)
 	if proto.Unmarshal(raw, set) != nil || len(set.File) == 0 {
 		return nil, errors.New("not a binary FileDescriptorSet, as protoc --include_imports -o makes")
@@ -162,13 +162,12 @@ func linkSet(raw []byte) (*protoFiles, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := new(protoFiles)
 	for _, file := range given {
 		if root, err := all.FindFileByPath(file.GetName()); err == nil && !standard(root.Path()) {
-			files.roots = append(files.roots, root)
+			roots = append(roots, root)
 		}
 	}
-	return files, nil
+	return roots, nil
 }
 
 func standard(name string) bool { return strings.HasPrefix(name, "google/protobuf/") }
@@ -224,10 +223,10 @@ func FindMessage(name string, files ...protoreflect.FileDescriptor) (protoreflec
 }
 
 func allMessages(files []protoreflect.FileDescriptor) (all []protoreflect.MessageDescriptor) {
-	seen := map[string]bool{}
+	seen := map[protoreflect.FileDescriptor]bool{}
 	for queue := slices.Clone(files); len(queue) > 0; queue = queue[1:] {
-		if file := queue[0]; !seen[file.Path()] {
-			seen[file.Path()] = true
+		if file := queue[0]; !seen[file] {
+			seen[file] = true
 			all = append(all, declared(file)...)
 			for i := range file.Imports().Len() {
 				queue = append(queue, file.Imports().Get(i).FileDescriptor)

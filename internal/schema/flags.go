@@ -36,8 +36,8 @@ func ProtoFlags() []cli.Flag {
 		&cli.StringSliceFlag{Category: schemaCategory, Name: "proto-path", TakesFile: true,
 			Usage: "look for imports in `FOLDER` (repeatable), before the folder of each --proto file and the current one"},
 		&cli.StringFlag{Category: schemaCategory, Name: "descriptor-set", TakesFile: true, Usage: "take Protobuf types from `FILE`, as made by protoc --include_imports -o"},
-		&cli.StringFlag{Category: schemaCategory, Name: "stencil-url",
-			Usage: "take Protobuf types from the descriptor set at `URL`; KPIPE_STENCIL_HEADERS='NAME: VALUE,...' adds request headers"},
+		&cli.StringSliceFlag{Category: schemaCategory, Name: "stencil-url",
+			Usage: "take Protobuf types from the descriptor set at `URL` (repeatable); KPIPE_STENCIL_HEADERS='NAME: VALUE,...' adds request headers"},
 		&cli.StringFlag{Category: schemaCategory, Name: "message", Usage: "`NAME` of the value's Protobuf message type; needless if there is only one"},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -47,11 +48,15 @@ func (s *Sources) Messages(part Part) (*Messages, error) {
 	case s.flags.IsSet("descriptor-set"):
 		m.load = setLoader("--descriptor-set", func() ([]byte, error) { return readSet(s.flags.String("descriptor-set")) })
 	default:
-		server, err := s.stencil()
-		if err != nil {
-			return nil, err
+		var fetches []func() ([]byte, error)
+		for _, address := range s.flags.StringSlice("stencil-url") {
+			server, err := s.stencil(address)
+			if err != nil {
+				return nil, err
+			}
+			fetches = append(fetches, server.fetch)
 		}
-		m.load = setLoader("--stencil-url", server.fetch)
+		m.load = setLoader("--stencil-url", fetches...)
 	}
 	if _, err := m.Refresh(); err != nil {
 		return nil, err
@@ -95,21 +100,33 @@ func (s *Sources) protoLoader() func() (*protoFiles, error) {
 	}
 }
 
-func setLoader(flag string, fetch func() ([]byte, error)) func() (*protoFiles, error) {
-	var last []byte
-	return func() (files *protoFiles, err error) {
-		raw, err := fetch()
-		if _, hasKind := stream.KindOf(err); hasKind {
-			return nil, err
+// setLoader links each descriptor set by itself, since two may hold different files of one name.
+func setLoader(flag string, fetches ...func() ([]byte, error)) func() (*protoFiles, error) {
+	var last [][]byte
+	return func() (*protoFiles, error) {
+		var sets [][]byte
+		for _, fetch := range fetches {
+			raw, err := fetch()
+			if _, hasKind := stream.KindOf(err); hasKind {
+				return nil, err
+			} else if err != nil {
+				return nil, stream.Usage.Errorf("%s: %w", flag, err)
+			}
+			sets = append(sets, raw)
 		}
-		if err == nil && (last == nil || !bytes.Equal(raw, last)) {
-			files, err = linkSet(raw)
+		if slices.EqualFunc(sets, last, bytes.Equal) {
+			return nil, nil
 		}
-		if err != nil {
-			return nil, stream.Usage.Errorf("%s: %w", flag, err)
+		all := new(protoFiles)
+		for _, raw := range sets {
+			roots, err := linkSet(raw)
+			if err != nil {
+				return nil, stream.Usage.Errorf("%s: %w", flag, err)
+			}
+			all.roots = append(all.roots, roots...)
 		}
-		last = raw
-		return files, nil
+		last = sets
+		return all, nil
 	}
 }
 

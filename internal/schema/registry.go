@@ -73,10 +73,14 @@ func newRegistry(web *web, urls, login, token string) (*Registry, error) {
 	return r, nil
 }
 
-// ErrNotFound says that the registry answered, and does not have what was asked for.
-var ErrNotFound = errors.New("not in the schema registry")
+var (
+	// errNotFound says that the registry answered, and does not have what was asked for.
+	errNotFound = errors.New("not in the schema registry")
+	// ErrNoSubject says that a subject has no schema.
+	ErrNoSubject = errors.New("has no schema in the registry")
+)
 
-// call tries the servers in turn. Its error is ErrNotFound or one that stops the run.
+// call tries the servers in turn. Its error is errNotFound or one that stops the run.
 func (r *Registry) call(what string, do func(context.Context, *sr.Client) error) error {
 	err := r.web.retry(func(ctx context.Context, attempt int) error {
 		err := do(ctx, r.servers[attempt%len(r.servers)])
@@ -90,7 +94,7 @@ func (r *Registry) call(what string, do func(context.Context, *sr.Client) error)
 	}
 	// A 404 without one of these codes comes from a wrong URL, which would make every record dirty.
 	if reply, ok := errors.AsType[*statusError](err); ok && reply.status == http.StatusNotFound && reply.code >= 40401 && reply.code <= 40403 {
-		return fmt.Errorf("%s is %w", what, ErrNotFound)
+		return fmt.Errorf("%s is %w", what, errNotFound)
 	}
 	return failure(r.name+": "+what, "KPIPE_REGISTRY_AUTH, KPIPE_REGISTRY_TOKEN or the user and password in the URL", err)
 }
@@ -115,7 +119,9 @@ func (r *Registry) Latest(subject string) (*Registered, error) {
 	if err := r.call(what, func(ctx context.Context, server *sr.Client) (err error) {
 		found, err = server.SchemaByVersion(ctx, subject, -1)
 		return err
-	}); err != nil {
+	}); errors.Is(err, errNotFound) {
+		return nil, fmt.Errorf("%s %w", what, ErrNoSubject)
+	} else if err != nil {
 		return nil, err
 	}
 	return r.complete(what, uint32(found.ID), found.Schema)
@@ -169,7 +175,7 @@ func (r *Registry) Register(subject string, s sr.Schema) (uint32, error) {
 // register looks first, so that a login that may only read can use what is there.
 func (r *Registry) register(subject string, s sr.Schema) (sr.SubjectSchema, error) {
 	found, err := r.lookUp(subject, s)
-	if !errors.Is(err, ErrNotFound) {
+	if !errors.Is(err, errNotFound) {
 		return found, err
 	}
 	if r.ReadOnly {

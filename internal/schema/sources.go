@@ -6,7 +6,6 @@ package schema
 
 import (
 	"context"
-	"errors"
 	"os"
 	"strings"
 
@@ -69,6 +68,12 @@ func (s *Sources) protoFlags() (given []string) {
 // HasProtos reports whether Protobuf types come from somewhere other than the registry.
 func (s *Sources) HasProtos() bool { return len(s.protoFlags()) > 0 }
 
+// HasStencil reports whether they come from a URL.
+func (s *Sources) HasStencil() bool { return s.flags.IsSet("stencil-url") }
+
+// HasAvro reports whether an Avro schema is given for a part.
+func (s *Sources) HasAvro(part Part) bool { return s.flags.IsSet(part.Flag("avro-schema")) }
+
 // HasRegistry reports whether a registry is set and --bare is not.
 func (s *Sources) HasRegistry() bool {
 	return s.flags.String("registry") != "" && !s.flags.Bool("bare")
@@ -102,17 +107,14 @@ func (s *Sources) Subject(part Part, topic string) string {
 // MessageName returns the Protobuf type asked for, or "".
 func (s *Sources) MessageName(part Part) string { return s.flags.String(part.Flag("message")) }
 
-// Avro returns the text of the Avro schema given for a part, or "" if there is none.
+// Avro returns the text of the Avro schema given for a part.
 func (s *Sources) Avro(part Part) (string, error) {
 	name := part.Flag("avro-schema")
 	given := strings.TrimSpace(s.flags.String(name))
-	if given == "" && !s.flags.IsSet(name) || given != "" && strings.Contains(`{["`, given[:1]) {
+	if given != "" && strings.Contains(`{["`, given[:1]) {
 		return given, nil
 	}
 	text, err := s.read(s.flags.String(name))
-	if err == nil && len(text) == 0 {
-		err = errors.New(given + " is empty")
-	}
 	if err != nil {
 		return "", stream.Usage.Errorf("--%s: %w", name, err)
 	}

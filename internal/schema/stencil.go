@@ -28,8 +28,8 @@ type stencil struct {
 	set     []byte
 }
 
-func (s *Sources) stencil() (*stencil, error) {
-	u, err := parseURL("stencil-url", s.flags.String("stencil-url"))
+func (s *Sources) stencil(address string) (*stencil, error) {
+	u, err := parseURL("stencil-url", address)
 	if err != nil {
 		return nil, stream.Usage.Wrap(err)
 	}

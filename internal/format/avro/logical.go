@@ -1,0 +1,109 @@
+package avro
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"math"
+	"strconv"
+	"time"
+
+	"kpipe/internal/column"
+	"kpipe/internal/format/typed"
+)
+
+// appendTime leaves as a number what ISO 8601 cannot spell, such as the largest long used for "never".
+func appendTime(dst []byte, n *node, count int64) []byte {
+	seconds, nanos := count*typed.SecondsPerDay, int64(0)
+	if n.unit != day {
+		perSecond := int64(time.Second / n.unit)
+		if seconds, nanos = count/perSecond, count%perSecond*int64(n.unit); nanos < 0 {
+			seconds, nanos = seconds-1, nanos+1e9
+		}
+	}
+	if n.clock != column.Time || seconds >= 0 && seconds < typed.SecondsPerDay {
+		if out, ok := typed.AppendTime(dst, seconds, nanos, n.clock); ok {
+			return out
+		}
+	}
+	return strconv.AppendInt(dst, count, 10)
+}
+
+// timeCount reads text as a date or time, and a number as a count of the type's own units.
+func (e *encoder) timeCount(n *node, value []byte) (count int64, err error) {
+	var t time.Time
+	switch {
+	case value[0] != '"':
+		return typed.Int(value, n.bits)
+	case n.clock == column.Date:
+		t, err = e.Day(value)
+		return t.Unix() / typed.SecondsPerDay, err
+	case n.clock == column.Time:
+		var clock time.Duration
+		clock, err = column.ParseClock(typed.Bare(value))
+		t = time.Unix(0, int64(clock))
+	default:
+		t, err = e.Instant(value)
+	}
+	nanos := time.Duration(t.Nanosecond())
+	count = t.Unix()*int64(time.Second/n.unit) + int64(nanos/n.unit)
+	switch {
+	case err != nil:
+	case nanos%n.unit != 0:
+		err = column.ErrFraction
+	case n.unit == time.Nanosecond && !time.Unix(0, count).Equal(t):
+		err = column.ErrRange
+	}
+	return count, err
+}
+
+var uuidGroups = [...]int{4, 2, 2, 2, 6}
+
+func appendUUID(dst, b []byte) []byte {
+	dst = append(dst, '"')
+	for _, size := range uuidGroups {
+		dst, b = append(hex.AppendEncode(dst, b[:size]), '-'), b[size:]
+	}
+	dst[len(dst)-1] = '"'
+	return dst
+}
+
+func encodeUUID(dst, text []byte) ([]byte, error) {
+	for _, size := range uuidGroups {
+		var group []byte
+		var err error
+		group, text, _ = bytes.Cut(text, []byte("-"))
+		if dst, err = hex.AppendDecode(dst, group); err != nil || len(group) != 2*size || size == 6 && len(text) > 0 {
+			return dst, errors.New("expected hex digits in groups of 8-4-4-4-12")
+		}
+	}
+	return dst, nil
+}
+
+// appendDuration spells months, days and milliseconds as in P1M2DT3.5S.
+func appendDuration(dst, b []byte) []byte {
+	part := func(i int) int64 { return int64(binary.LittleEndian.Uint32(b[4*i:])) }
+	dst = strconv.AppendInt(append(dst, `"P`...), part(0), 10)
+	dst = strconv.AppendInt(append(dst, 'M'), part(1), 10)
+	dst = strconv.AppendInt(append(dst, "DT"...), part(2)/1000, 10)
+	return append(typed.AppendFraction(dst, part(2)%1000*1e6), `S"`...)
+}
+
+func encodeDuration(dst, text []byte) ([]byte, error) {
+	text, ok := bytes.CutPrefix(text, []byte("P"))
+	for _, part := range [...]struct {
+		end   string
+		shift int
+	}{{"M", 0}, {"DT", 0}, {"S", 3}} {
+		digits, rest, found := bytes.Cut(text, []byte(part.end))
+		number, isNumber := column.ParseNumber(digits)
+		v, err := number.Shift(part.shift).Int(64)
+		ok = ok && found && isNumber && err == nil && v >= 0 && v <= math.MaxUint32
+		dst, text = binary.LittleEndian.AppendUint32(dst, uint32(v)), rest
+	}
+	if !ok || len(text) > 0 {
+		return dst, errors.New("expected months, days and seconds to the millisecond, as in P0M2DT3.5S")
+	}
+	return dst, nil
+}

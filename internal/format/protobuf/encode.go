@@ -1,0 +1,242 @@
+package protobuf
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"kpipe/internal/column"
+	"kpipe/internal/format/typed"
+	"kpipe/internal/stream"
+)
+
+type encoder struct {
+	typed.Input
+	depth int
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+// AppendMessage appends validated JSON as a message, with fields in the order of their numbers so
+// that equal keys have equal bytes. The result is never nil, which would be a tombstone.
+func (m *Message) AppendMessage(dst, value []byte) ([]byte, error) {
+	if dst == nil {
+		dst = []byte{}
+	}
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	e.Reset()
+	out, err := e.message(dst, m, bytes.TrimSpace(value))
+	if err != nil {
+		return dst, fmt.Errorf("cannot be written as Protobuf %s: %w", m.name, err)
+	}
+	return out, nil
+}
+
+func (e *encoder) message(dst []byte, m *Message, value []byte) (out []byte, err error) {
+	if e.depth >= typed.MaxDepth {
+		return dst, typed.ErrDeep
+	}
+	e.depth++
+	switch {
+	case m.form == formValue:
+		out, err = e.dynamicValue(dst, m, value)
+	case stream.IsNull(value):
+		err = typed.Misfit(value, m.name, nil)
+	case m.form == formWrapper:
+		out, err = e.field(dst, &m.fields[0], value)
+	case m.form == formObject || value[0] == '{':
+		out, err = e.object(dst, m, value)
+	default:
+		out, err = e.wellKnown(dst, m, value)
+	}
+	e.depth--
+	return out, err
+}
+
+func (e *encoder) object(dst []byte, m *Message, object []byte) ([]byte, error) {
+	members, err := e.Members(object)
+	if err != nil {
+		return dst, typed.Misfit(object, m.name, err)
+	}
+	values, err := e.Place(members, &m.names)
+	if err != nil {
+		return dst, err
+	}
+	var room [8]*field
+	chosen := append(room[:0], make([]*field, m.oneofs)...)
+	for _, i := range m.ascending {
+		switch f := &m.fields[i]; {
+		case stream.IsNull(values[i]):
+			if f.required {
+				err = typed.ErrMissing
+			}
+		case f.oneof >= 0 && chosen[f.oneof] != nil:
+			err = fmt.Errorf("%s, of the same oneof, is set too", chosen[f.oneof].name)
+		default:
+			if f.oneof >= 0 {
+				chosen[f.oneof] = f
+			}
+			dst, err = e.field(dst, f, values[i])
+		}
+		if err != nil {
+			return dst, typed.In(m.fields[i].name, err)
+		}
+	}
+	return dst, nil
+}
+
+// open starts a length-delimited field, guessing that one byte holds its length.
+func open(dst []byte, f *field) (out []byte, start int) {
+	dst = append(protowire.AppendTag(dst, f.number, protowire.BytesType), 0)
+	return dst, len(dst)
+}
+
+func seal(dst []byte, start int) []byte {
+	var room [10]byte
+	return slices.Replace(dst, start-1, start, protowire.AppendVarint(room[:0], uint64(len(dst)-start))...)
+}
+
+func (e *encoder) field(dst []byte, f *field, value []byte) ([]byte, error) {
+	switch {
+	case f.isMap:
+		return e.entries(dst, f, value)
+	case f.list:
+		return e.list(dst, f, value)
+	}
+	return e.single(dst, f, value)
+}
+
+func (e *encoder) list(dst []byte, f *field, value []byte) ([]byte, error) {
+	elements, err := e.Elements(value)
+	if err != nil {
+		return dst, typed.Misfit(value, "repeated "+f.kind.String(), err)
+	}
+	start, packed := 0, f.packed && len(elements) > 0
+	if packed {
+		dst, start = open(dst, f)
+	}
+	for i, element := range elements {
+		if packed {
+			var bits uint64
+			bits, err = number(f, element)
+			dst = appendNumber(dst, f.wire, bits)
+		} else {
+			dst, err = e.single(dst, f, element)
+		}
+		if err != nil {
+			return dst, typed.At(i, err)
+		}
+	}
+	if packed {
+		dst = seal(dst, start)
+	}
+	return dst, nil
+}
+
+func (e *encoder) entries(dst []byte, f *field, value []byte) ([]byte, error) {
+	members, err := e.Members(value)
+	if err != nil {
+		return dst, typed.Misfit(value, "map", err)
+	}
+	for _, m := range members {
+		var start int
+		dst, start = open(dst, f)
+		if dst, err = e.single(dst, &f.message.fields[0], e.Keep(stream.AppendString(e.Tail(), m.Name))); err == nil {
+			dst, err = e.single(dst, &f.message.fields[1], m.Value)
+		}
+		if err != nil {
+			return dst, typed.In(string(m.Name), err)
+		}
+		dst = seal(dst, start)
+	}
+	return dst, nil
+}
+
+// single appends one occurrence of a field.
+func (e *encoder) single(dst []byte, f *field, value []byte) (_ []byte, err error) {
+	switch {
+	case f.kind == protoreflect.GroupKind:
+		dst, err = e.message(protowire.AppendTag(dst, f.number, protowire.StartGroupType), f.message, value)
+		return protowire.AppendTag(dst, f.number, protowire.EndGroupType), err
+	case f.message != nil:
+		dst, start := open(dst, f)
+		if dst, err = e.message(dst, f.message, value); err != nil {
+			return dst, err
+		}
+		return seal(dst, start), nil
+	case f.wire == protowire.BytesType:
+		b, err := e.Bytes(value)
+		if f.kind == protoreflect.StringKind && !f.anyBytes && value[0] == '{' && !utf8.Valid(b) {
+			err = typed.ErrUTF8
+		}
+		if err != nil || b == nil {
+			return dst, typed.Misfit(value, f.kind.String(), err)
+		}
+		if len(b) > 0 || !f.implicit {
+			dst = protowire.AppendBytes(protowire.AppendTag(dst, f.number, f.wire), b)
+		}
+		return dst, nil
+	}
+	bits, err := number(f, value)
+	if bits != 0 || !f.implicit {
+		dst = appendNumber(protowire.AppendTag(dst, f.number, f.wire), f.wire, bits)
+	}
+	return dst, err
+}
+
+func appendNumber(dst []byte, wire protowire.Type, bits uint64) []byte {
+	switch wire {
+	case protowire.Fixed32Type:
+		return protowire.AppendFixed32(dst, uint32(bits))
+	case protowire.Fixed64Type:
+		return protowire.AppendFixed64(dst, bits)
+	}
+	return protowire.AppendVarint(dst, bits)
+}
+
+// number returns the bits that the wire has for a value.
+func number(f *field, value []byte) (bits uint64, err error) {
+	var signed int64
+	var float float64
+	switch f.kind {
+	case protoreflect.BoolKind:
+		var b bool
+		b, err = column.ParseBool(typed.Bare(value))
+		bits = protowire.EncodeBool(b)
+	case protoreflect.EnumKind:
+		if n, ok := f.numbers[string(typed.Bare(value))]; ok {
+			signed = int64(n)
+		} else if signed, err = typed.Int(value, 32); err != nil {
+			err = errors.New("there is no such name or number")
+		}
+	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind, protoreflect.Sint32Kind:
+		signed, err = typed.Int(value, 32)
+	case protoreflect.Int64Kind, protoreflect.Sfixed64Kind, protoreflect.Sint64Kind:
+		signed, err = typed.Int(value, 64)
+	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
+		bits, err = typed.Uint(value, 32)
+	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
+		bits, err = typed.Uint(value, 64)
+	case protoreflect.FloatKind:
+		float, err = typed.Float(value, 32)
+		bits = uint64(math.Float32bits(float32(float)))
+	case protoreflect.DoubleKind:
+		float, err = typed.Float(value, 64)
+		bits = math.Float64bits(float)
+	}
+	switch {
+	case err != nil:
+		return 0, typed.Misfit(value, f.kind.String(), err)
+	case f.kind == protoreflect.Sint32Kind || f.kind == protoreflect.Sint64Kind:
+		return protowire.EncodeZigZag(signed), nil
+	}
+	return bits | uint64(signed), nil
+}

@@ -1,0 +1,195 @@
+package protobuf
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"kpipe/internal/column"
+	"kpipe/internal/format/typed"
+)
+
+// A form is how a message type is spelled in JSON.
+type form uint8
+
+const (
+	formObject  form = iota
+	formWrapper      // as its one field
+	formValue        // as whichever field is set
+	formTimestamp
+	formDuration
+	formDate
+	formClock
+	formDecimal
+)
+
+// The fields of google.protobuf.Value, by index.
+const (
+	valueNull = iota
+	valueNumber
+	valueString
+	valueBool
+	valueStruct
+	valueList
+)
+
+const maxDurationSeconds = 315_576_000_000
+
+// formOf checks a type's fields as well as its name, since any schema can define that name.
+func formOf(d protoreflect.MessageDescriptor) form {
+	var kinds []string
+	for i := range d.Fields().Len() {
+		f := d.Fields().Get(i)
+		if int(f.Number()) != i+1 || d.Fields().Len() > 1 && f.Cardinality() != protoreflect.Optional {
+			return formObject
+		}
+		kinds = append(kinds, f.Kind().String())
+	}
+	switch string(d.FullName()) + " " + strings.Join(kinds, " ") {
+	case "google.protobuf.Timestamp int64 int32":
+		return formTimestamp
+	case "google.protobuf.Duration int64 int32":
+		return formDuration
+	case "google.type.Date int32 int32 int32":
+		return formDate
+	case "google.type.TimeOfDay int32 int32 int32 int32":
+		return formClock
+	case "confluent.type.Decimal bytes uint32 int32":
+		return formDecimal
+	case "google.protobuf.Value enum double string bool message message":
+		return formValue
+	case "google.protobuf.Struct message", "google.protobuf.ListValue message",
+		"google.protobuf.DoubleValue double", "google.protobuf.FloatValue float",
+		"google.protobuf.Int64Value int64", "google.protobuf.UInt64Value uint64",
+		"google.protobuf.Int32Value int32", "google.protobuf.UInt32Value uint32",
+		"google.protobuf.BoolValue bool", "google.protobuf.StringValue string", "google.protobuf.BytesValue bytes":
+		return formWrapper
+	}
+	return formObject
+}
+
+// wellKnown writes a time that ISO 8601 cannot spell, such as a date with no year, as its fields.
+func (d *decoder) wellKnown(dst []byte, m *Message, chains []chain) []byte {
+	var n [4]int64
+	for i := range min(len(n), len(m.fields)) {
+		n[i] = int64(d.pieces[chains[i].last].bits)
+	}
+	within := func(i int, low, high int64) bool { return n[i] >= low && n[i] <= high }
+	out, ok := dst, false
+	switch m.form {
+	case formWrapper:
+		return d.field(dst, &m.fields[0], chains[0])
+	case formValue:
+		for i := valueNumber; i <= valueList; i++ {
+			if chains[i].first != 0 {
+				return d.field(dst, &m.fields[i], chains[i])
+			}
+		}
+		return append(dst, "null"...)
+	case formDecimal:
+		out, err := typed.AppendDecimal(dst, d.bytes(d.pieces[chains[0].last]), int(int32(d.narrow(uint64(n[2]), true))))
+		d.fail(err)
+		return out
+	case formTimestamp:
+		if within(1, 0, 1e9-1) {
+			out, ok = typed.AppendTime(dst, n[0], n[1], column.TimestampTZ)
+		}
+	case formDuration:
+		if ok = within(0, 0, maxDurationSeconds) && within(1, 0, 1e9-1); ok {
+			out = appendSeconds(append(dst, `"PT`...), n[0], n[1])
+		} else if ok = within(0, -maxDurationSeconds, 0) && within(1, 1-1e9, 0); ok {
+			out = appendSeconds(append(dst, `"-PT`...), -n[0], -n[1])
+		}
+	case formDate:
+		if within(0, 1, 9999) && within(1, 1, 12) && within(2, 1, 31) {
+			if t := time.Date(int(n[0]), time.Month(n[1]), int(n[2]), 0, 0, 0, 0, time.UTC); t.Day() == int(n[2]) {
+				out, ok = typed.AppendTime(dst, t.Unix(), 0, column.Date)
+			}
+		}
+	case formClock:
+		if within(0, 0, 23) && within(1, 0, 59) && within(2, 0, 59) && within(3, 0, 1e9-1) {
+			out, ok = typed.AppendTime(dst, (n[0]*60+n[1])*60+n[2], n[3], column.Time)
+		}
+	}
+	if !ok {
+		return d.object(dst, m, chains)
+	}
+	return out
+}
+
+func appendSeconds(dst []byte, seconds, nanos int64) []byte {
+	return append(typed.AppendFraction(strconv.AppendInt(dst, seconds, 10), nanos), `S"`...)
+}
+
+func (e *encoder) dynamicValue(dst []byte, m *Message, value []byte) ([]byte, error) {
+	i := valueNumber
+	switch value[0] {
+	case 'n':
+		i, value = valueNull, []byte("0")
+	case '"':
+		i = valueString
+	case 't', 'f':
+		i = valueBool
+	case '{':
+		i = valueStruct
+	case '[':
+		i = valueList
+	}
+	return e.single(dst, &m.fields[i], value)
+}
+
+// wellKnown encodes the forms that are a string or a number.
+func (e *encoder) wellKnown(dst []byte, m *Message, value []byte) (_ []byte, err error) {
+	var n [4]int64
+	var t time.Time
+	switch m.form {
+	case formTimestamp:
+		t, err = e.Instant(value)
+		n[0], n[1] = t.Unix(), int64(t.Nanosecond())
+	case formDuration:
+		n[0], n[1], err = parseDuration(value)
+	case formDate:
+		t, err = e.Day(value)
+		n[0], n[1], n[2] = int64(t.Year()), int64(t.Month()), int64(t.Day())
+	case formClock:
+		var clock time.Duration
+		clock, err = column.ParseClock(typed.Bare(value))
+		n = [...]int64{int64(clock / time.Hour), int64(clock / time.Minute % 60), int64(clock / time.Second % 60), int64(clock % time.Second)}
+	case formDecimal:
+		var unscaled []byte
+		n[2] = int64(typed.Scale(value))
+		unscaled, err = e.Unscaled(value, typed.MaxDigits, int(n[2]))
+		dst = protowire.AppendBytes(protowire.AppendTag(dst, 1, protowire.BytesType), unscaled)
+	}
+	if err != nil {
+		return dst, typed.Misfit(value, m.name, err)
+	}
+	for i, v := range n {
+		if v != 0 {
+			dst = protowire.AppendVarint(protowire.AppendTag(dst, protowire.Number(i+1), protowire.VarintType), uint64(v))
+		}
+	}
+	return dst, nil
+}
+
+// parseDuration reads PT1.5S, and 1.5s as Protobuf's own JSON has it.
+func parseDuration(value []byte) (seconds, nanos int64, err error) {
+	text, negative := bytes.CutPrefix(typed.Bare(value), []byte("-"))
+	text, isISO := bytes.CutPrefix(text, []byte("PT"))
+	if n := len(text); n == 0 || isISO && text[n-1] != 'S' || !isISO && text[n-1] != 's' {
+		return 0, 0, errors.New("expected seconds, as in PT1.5S or 1.5s")
+	}
+	if seconds, nanos, err = typed.Seconds(text[:len(text)-1]); max(seconds, -seconds) > maxDurationSeconds {
+		err = fmt.Errorf("%w of 10,000 years", column.ErrRange)
+	}
+	if negative {
+		return -seconds, -nanos, err
+	}
+	return seconds, nanos, err
+}

@@ -1,0 +1,200 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"kpipe/internal/column"
+	"kpipe/internal/format/avro"
+	"kpipe/internal/format/protobuf"
+	"kpipe/internal/schema"
+	"kpipe/internal/stream"
+)
+
+// A Column declares a field of a derived schema. Type is spelled as in --fields, or empty.
+type Column struct{ Name, Type string }
+
+// A Writer encodes one part of messages, with the schema that the flags give, else the latest of
+// the topic's subject, else one derived from the values. It is safe for concurrent use.
+type Writer struct {
+	sources  *schema.Sources
+	part     schema.Part
+	registry *schema.Registry
+
+	bare codec // set if no registry is used
+	open func(subject string) (codec, error)
+
+	mu               sync.RWMutex
+	topics, subjects map[string]codec
+	err              error // kept, so that every worker does not wait out the same outage
+}
+
+// NewWriter returns a writer of the format avro or protobuf. It asks the registry nothing yet.
+func NewWriter(sources *schema.Sources, format string, part schema.Part, columns []Column) (w *Writer, err error) {
+	w = &Writer{sources: sources, part: part, topics: map[string]codec{}, subjects: map[string]codec{}}
+	if sources.HasRegistry() {
+		if w.registry, err = sources.Registry(); err != nil {
+			return nil, err
+		}
+	}
+	if format == "protobuf" {
+		return w, w.useProtobuf()
+	}
+	return w, w.useAvro(columns)
+}
+
+// AppendMessage appends validated JSON as a message for this topic.
+func (w *Writer) AppendMessage(dst []byte, topic string, value []byte) ([]byte, error) {
+	if w.registry == nil {
+		return w.bare(dst, value)
+	}
+	w.mu.RLock()
+	encode := w.topics[topic]
+	w.mu.RUnlock()
+	if encode == nil {
+		var err error
+		if encode, err = w.openTopic(topic); err != nil {
+			return dst, err
+		}
+	}
+	return encode(dst, value)
+}
+
+func (w *Writer) openTopic(topic string) (codec, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	subject := w.sources.Subject(w.part, topic)
+	if w.err == nil && w.subjects[subject] == nil {
+		w.subjects[subject], w.err = w.open(subject)
+	}
+	if w.err != nil {
+		return nil, stream.Failed.Wrap(w.err)
+	}
+	w.topics[topic] = w.subjects[subject]
+	return w.topics[topic], nil
+}
+
+func framed(frame []byte, encode codec) codec {
+	return func(dst, value []byte) ([]byte, error) {
+		out, err := encode(append(dst, frame...), value)
+		if err != nil {
+			return dst, err
+		}
+		return out, nil
+	}
+}
+
+func framedAvro(id uint32, s *avro.Schema) codec {
+	if !s.IsBytes() {
+		return framed(schema.AppendFrame(nil, id), s.AppendMessage)
+	}
+	return framed(schema.AppendFrame(nil, id), func(dst, value []byte) ([]byte, error) {
+		b, err := new(stream.Arena).Bytes(value)
+		return append(dst, b...), err
+	})
+}
+
+func (w *Writer) registerAvro(subject string, s *avro.Schema) (codec, error) {
+	id, err := w.registry.Register(subject, sr.Schema{Schema: s.String()})
+	return framedAvro(id, s), err
+}
+
+func (w *Writer) useAvro(columns []Column) error {
+	if w.sources.HasAvro(w.part) {
+		s, err := avro.Open(w.sources, w.part)
+		if err != nil {
+			return err
+		}
+		w.bare, w.open = s.AppendMessage, func(subject string) (codec, error) { return w.registerAvro(subject, s) }
+		return nil
+	}
+	if w.registry == nil {
+		return stream.Usage.Errorf("Avro needs --%s, or a --registry to keep a derived schema in", w.part.Flag("avro-schema"))
+	}
+	declared, err := parseColumns(columns)
+	if err != nil {
+		return stream.Usage.Wrap(err)
+	}
+	w.open = func(subject string) (codec, error) { return w.latestAvro(subject, declared) }
+	return nil
+}
+
+func parseColumns(columns []Column) (fields []column.Field, err error) {
+	for _, c := range columns {
+		f := column.Field{Name: c.Name}
+		if c.Type != "" {
+			if f.Type, err = column.ParseType(c.Type); err != nil {
+				return nil, fmt.Errorf("column %q: %w", c.Name, err)
+			}
+		}
+		fields = append(fields, f)
+	}
+	_, err = avro.Shape{}.Declare(fields)
+	return fields, err
+}
+
+// latestAvro goes on from a derived schema, and writes by any other as it stands.
+func (w *Writer) latestAvro(subject string, declared []column.Field) (codec, error) {
+	d := &deriver{declared: declared, register: func(s *avro.Schema) (codec, error) { return w.registerAvro(subject, s) }}
+	found, err := w.registry.Latest(subject)
+	if errors.Is(err, schema.ErrNoSubject) {
+		return d.appendMessage, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if found.Type != schema.Avro {
+		return nil, fmt.Errorf("subject %q holds a %s schema, not Avro", subject, found.Type)
+	}
+	s, err := avro.Parse(found.Text, found.Imports...)
+	if err != nil {
+		return nil, fmt.Errorf("subject %q: %w", subject, err)
+	}
+	if shape, derived := avro.Continue(s); derived && !w.registry.ReadOnly {
+		d.shape = shape
+		return d.appendMessage, nil
+	}
+	return framedAvro(found.ID, s), nil
+}
+
+func (w *Writer) useProtobuf() error {
+	if !w.sources.HasProtos() && w.registry != nil {
+		w.open = w.latestProtobuf
+		return nil
+	}
+	messages, err := w.sources.Messages(w.part)
+	if err != nil {
+		return err
+	}
+	w.bare = protobuf.Plans{}.Compile(messages.Descriptor()).AppendMessage
+	w.open = func(subject string) (codec, error) {
+		id, err := messages.Register(w.registry, subject)
+		return framed(schema.AppendIndexes(schema.AppendFrame(nil, id), messages.Descriptor()), w.bare), err
+	}
+	return nil
+}
+
+func (w *Writer) latestProtobuf(subject string) (codec, error) {
+	found, err := w.registry.Latest(subject)
+	if errors.Is(err, schema.ErrNoSubject) {
+		return nil, fmt.Errorf("%w; give the message type with --proto", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	file, err := found.File()
+	if err != nil {
+		return nil, fmt.Errorf("subject %q: %w", subject, err)
+	}
+	message, err := schema.FindMessage(w.sources.MessageName(w.part), file)
+	if err == nil && message.ParentFile() != file {
+		err = fmt.Errorf("%s is only imported by its schema", message.FullName())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("subject %q: --%s: %w", subject, w.part.Flag("message"), err)
+	}
+	return framed(schema.AppendIndexes(schema.AppendFrame(nil, found.ID), message), protobuf.Plans{}.Compile(message).AppendMessage), nil
+}
