@@ -42,7 +42,7 @@ type Settings struct {
 	Compression        string // empty if unset
 	MaxRequestBytes    int    // 0 if unset
 	DeliveryTimeout    time.Duration
-	TransactionTimeout time.Duration
+	TransactionTimeout time.Duration // 0 if unset
 
 	// NeedsGo names a setting that only the Go client can honour, if there is one.
 	NeedsGo string
@@ -55,7 +55,7 @@ func Default(brokers ...string) *Settings {
 	return &Settings{
 		Brokers: brokers, ClientID: "kpipe", ConnectTimeout: 10 * time.Second, Log: slog.New(slog.DiscardHandler),
 		Acks: -1, Idempotent: true,
-		MaxPollInterval: 5 * time.Minute, DeliveryTimeout: 2 * time.Minute, TransactionTimeout: 15 * time.Minute,
+		MaxPollInterval: 5 * time.Minute, DeliveryTimeout: 2 * time.Minute,
 		tuning: map[string]int{},
 	}
 }
@@ -141,6 +141,9 @@ func (s *Settings) readProducer(p *properties) error {
 		s.Acks = 1
 	}
 	s.Idempotent = p.boolean("enable.idempotence", s.Acks == -1)
+	if s.Acks != -1 && p.get("acks").Rank > p.get("enable.idempotence").Rank {
+		s.Idempotent = false
+	}
 	if s.Idempotent && s.Acks != -1 {
 		return p.get("enable.idempotence").errorf("needs acks=all, not %d", s.Acks)
 	}

@@ -34,7 +34,7 @@ func scan(text string) ([]token, error) {
 	var tokens []token
 	line := 1
 	for text != "" {
-		size := 1
+		size, before := 1, len(tokens)
 		switch c := text[0]; {
 		case c <= ' ':
 		case strings.HasPrefix(text, "\u00a0"): // pasted from a web page
@@ -55,15 +55,15 @@ func scan(text string) ([]token, error) {
 			if value, size = unquote(text); size == 0 {
 				return nil, fmt.Errorf("line %d: a quote is not closed", line)
 			}
-			if !utf8.ValidString(value) {
-				return nil, fmt.Errorf("line %d: not UTF-8; save the file as UTF-8", line)
-			}
 			tokens = append(tokens, token{quoted, value, line})
 		case strings.HasPrefix(text, "“") || strings.HasPrefix(text, "”") || strings.HasPrefix(text, "‘"):
 			return nil, fmt.Errorf(`line %d: a curly quote; write " instead`, line)
 		default:
 			size = wordSize(text)
 			tokens = append(tokens, token{word, text[:size], line})
+		}
+		if n := len(tokens); n > before && !utf8.ValidString(tokens[n-1].text) {
+			return nil, fmt.Errorf("line %d: not UTF-8; save the file as UTF-8", line)
 		}
 		line += strings.Count(text[:size], "\n")
 		text = text[size:]

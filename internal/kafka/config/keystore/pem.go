@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/youmark/pkcs8"
 )
 
 func isPEM(data []byte) bool { return bytes.Contains(data, []byte("-----BEGIN ")) }
@@ -41,13 +39,7 @@ func openPEM(data []byte, password string, withKeys bool) (c contents, err error
 
 func parseKey(block *pem.Block, password string) (key crypto.PrivateKey, err error) {
 	if block.Type == "ENCRYPTED PRIVATE KEY" {
-		key, err = pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(password))
-		if err != nil && password != "" && strings.Contains(err.Error(), "support") {
-			return nil, fmt.Errorf("%w; encrypt the key again with openssl pkcs8 -topk8 -v2 aes-256-cbc", err)
-		} else if err != nil {
-			return nil, ErrKeyPassword
-		}
-		return key, nil
+		return decryptPKCS8(block.Bytes, password)
 	}
 	der := block.Bytes
 	encrypted := block.Headers["DEK-Info"] != ""

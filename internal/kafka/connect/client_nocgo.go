@@ -1,0 +1,9 @@
+//go:build !cgo
+
+package connect
+
+import "kpipe/internal/kafka/franz"
+
+const defaultClient = goClient
+
+var newDefaultDriver = franz.NewDriver

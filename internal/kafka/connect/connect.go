@@ -1,0 +1,103 @@
+// Package connect turns the connection flags into a cluster that has answered,
+// or into a message that says what to change. It picks the client.
+package connect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"kpipe/internal/app"
+	"kpipe/internal/kafka"
+	"kpipe/internal/kafka/config"
+	"kpipe/internal/kafka/franz"
+	"kpipe/internal/stream"
+)
+
+const (
+	librdkafkaClient = "librdkafka"
+	goClient         = "go"
+)
+
+// Cluster is a cluster that has answered. Its Check and Produce hold a writer to
+// what the brokers' version can do, so callers need not look at Features.
+type Cluster struct {
+	kafka.Admin
+	kafka.Driver
+	Settings *config.Settings
+	Client   string // "librdkafka" or "go"
+	Features Features
+
+	env     *app.Env
+	admin   *franz.Admin
+	seed    string // the address that answered first
+	brokers []broker
+}
+
+// Open reads the connection flags and makes first contact.
+func Open(env *app.Env, role config.Role) (*Cluster, error) {
+	c, err := prepare(env, role)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.contact(); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close closes the connections used for lookups.
+func (c *Cluster) Close() { c.admin.Close() }
+
+// prepare does all that needs no network. Its errors are those of usage.
+func prepare(env *app.Env, role config.Role) (_ *Cluster, err error) {
+	defer func() { err = stream.Usage.Wrap(err) }()
+	s := config.Default()
+	s.Log, s.ConnectTimeout = env.Log, env.Flags.Duration("connect-timeout")
+	if s.ConnectTimeout == 0 {
+		return nil, errors.New("--connect-timeout must be more than 0")
+	}
+	list, err := gather(env.Flags)
+	if err != nil {
+		return nil, err
+	}
+	warnings, err := s.Apply(list)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Settings: s, env: env, Driver: newDefaultDriver(s)}
+	if c.Client, err = chooseClient(env.Flags.String("client"), s.NeedsGo); err != nil {
+		return nil, err
+	}
+	if c.Client == goClient {
+		c.Driver = franz.NewDriver(s)
+		for _, name := range s.OnlyLibrdkafka(role) {
+			warnings = append(warnings, name+" has no effect: only the librdkafka client has it")
+		}
+	}
+	for _, warning := range warnings {
+		env.Warnf("%s", warning)
+	}
+	s.Log.Info("connecting", "brokers", s.Brokers, "protocol", s.Protocol(), "client", c.Client)
+	c.admin, err = franz.NewAdmin(s)
+	c.Admin = c.admin
+	return c, err
+}
+
+// chooseClient takes the flag as a demand, and the variable as a preference.
+func chooseClient(flag, needsGo string) (string, error) {
+	name := cmp.Or(flag, os.Getenv("KPIPE_CLIENT"), defaultClient)
+	switch {
+	case name != librdkafkaClient && name != goClient:
+		return "", fmt.Errorf("--client (or KPIPE_CLIENT) is librdkafka or go, not %q", name)
+	case flag == librdkafkaClient && defaultClient == goClient:
+		return "", errors.New("--client librdkafka: this build has only the go client, because it was made without cgo")
+	case flag == librdkafkaClient && needsGo != "":
+		return "", fmt.Errorf("--client librdkafka cannot honour %s: leave the flag out, and the go client is used", needsGo)
+	case needsGo != "" || defaultClient == goClient:
+		return goClient, nil
+	}
+	return name, nil
+}

@@ -1,0 +1,247 @@
+package connect
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kpipe/internal/kafka/config"
+)
+
+// A step is a stage of reaching a cluster.
+type step int
+
+const (
+	connectionStep step = iota
+	tlsStep
+	loginStep
+	brokersStep
+)
+
+// A failure says at which step contact ended, and what to change.
+type failure struct {
+	step    step
+	address string
+	err     error
+}
+
+func (f *failure) Error() string { return fmt.Sprintf("broker %s: %v", f.address, f.err) }
+func (f *failure) Unwrap() error { return f.err }
+
+// examine finds out why a client failed with cause, which is often a bare EOF
+// or a timeout. It retraces the steps by hand and tries the other transport,
+// but never sends a password or a token.
+func examine(ctx context.Context, s *config.Settings, address string, cause error) *failure {
+	host, _, _ := net.SplitHostPort(address)
+	opposite := make(chan bool, 1) // a wrong transport can hang, so the other is tried meanwhile
+	var own *tls.Config
+	if s.TLS != nil {
+		own = s.TLS.Config(host)
+		go func() { opposite <- visit(ctx, address, nil, "").isKafka }()
+	} else {
+		go func() { opposite <- speaksTLS(ctx, address, host) }()
+	}
+	mechanism := "NONE" // which no broker has, so it lists those it does
+	if s.SASL != nil {
+		mechanism = s.SASL.Mechanism
+	}
+	v := visit(ctx, address, own, mechanism)
+
+	fail := func(at step, format string, args ...any) *failure {
+		return &failure{at, address, fmt.Errorf(format, args...)}
+	}
+	switch {
+	case !v.connected:
+		return &failure{connectionStep, address, explainDial(v.err, s.ConnectTimeout)}
+	case v.isKafka:
+		return &failure{loginStep, address, explainLogin(s, v.handshake, cause)}
+	case s.TLS == nil && <-opposite:
+		return fail(tlsStep, "this port expects TLS, but security.protocol is %s: set it to %s", s.Protocol(), withTLS(s, true))
+	case s.TLS != nil && <-opposite:
+		return fail(tlsStep, "this port speaks plaintext, not TLS, but security.protocol is %s: set it to %s, or use the TLS port", s.Protocol(), withTLS(s, false))
+	}
+	if s.TLS != nil {
+		if err := explainTLS(s.TLS, v); err != nil {
+			return &failure{tlsStep, address, err}
+		}
+	}
+	if isTimeout(v.err) {
+		return fail(connectionStep, "it took the connection but did not answer within %v: check that this is a Kafka port, or raise --connect-timeout", s.ConnectTimeout)
+	}
+	return fail(connectionStep, "it does not answer as Kafka 0.10.2 or later does: check the port, and that the broker has started (%w)", v.err)
+}
+
+func withTLS(s *config.Settings, on bool) string {
+	other := config.Settings{SASL: s.SASL}
+	if on {
+		other.TLS = &config.TLS{}
+	}
+	if on && s.SASL == nil {
+		return "SSL, or SASL_SSL with a login"
+	}
+	return other.Protocol()
+}
+
+func isTimeout(err error) bool {
+	e, ok := errors.AsType[net.Error](err)
+	return ok && e.Timeout()
+}
+
+func explainDial(err error, timeout time.Duration) error {
+	if e, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Errorf("cannot resolve the host name %s: check its spelling, DNS or /etc/hosts", e.Name)
+	}
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return errors.New("connection refused: check the host and port, and that the broker is running")
+	case isTimeout(err):
+		return fmt.Errorf("no connection within %v: check the address, the firewall and any VPN", timeout)
+	}
+	return err
+}
+
+func explainTLS(t *config.TLS, v findings) error {
+	if e, ok := errors.AsType[x509.UnknownAuthorityError](v.err); ok {
+		return fmt.Errorf("its TLS certificate is not trusted: it was issued by %q; put that authority in ssl.truststore.location or ssl.ca.location", e.Cert.Issuer)
+	}
+	if e, ok := errors.AsType[x509.HostnameError](v.err); ok {
+		return fmt.Errorf("its TLS certificate is for another host name (%w): connect by a name that it has, or leave ssl.endpoint.identification.algorithm empty to skip this check alone", e)
+	}
+	if e, ok := errors.AsType[x509.CertificateInvalidError](v.err); ok && e.Reason == x509.Expired {
+		return fmt.Errorf("the TLS certificate %q %s: have it renewed, or check this machine's clock", e.Cert.Subject, validity(e.Cert))
+	}
+	switch {
+	case v.askedForCertificate && len(t.Identities) == 0:
+		return errors.New("it demands a client certificate (mutual TLS): set ssl.keystore.location, or ssl.certificate.location and ssl.key.location")
+	case v.askedForCertificate:
+		leaf := t.Identities[0].Leaf
+		return fmt.Errorf("it refused the client certificate %q, which was issued by %q and %s: use one that is valid and that the broker trusts", leaf.Subject, leaf.Issuer, validity(leaf))
+	case !v.secured && !isTimeout(v.err):
+		return fmt.Errorf("the TLS handshake failed: check the port, ssl.enabled.protocols and ssl.cipher.suites (%w)", v.err)
+	}
+	return nil
+}
+
+func validity(c *x509.Certificate) string {
+	switch now := time.Now(); {
+	case now.After(c.NotAfter):
+		return "expired on " + c.NotAfter.Format(time.RFC3339)
+	case now.Before(c.NotBefore):
+		return "is not valid until " + c.NotBefore.Format(time.RFC3339)
+	}
+	return "is valid until " + c.NotAfter.Format(time.RFC3339)
+}
+
+func explainLogin(s *config.Settings, handshake *kmsg.SASLHandshakeResponse, cause error) error {
+	if handshake == nil {
+		return cause
+	}
+	offered := strings.Join(handshake.SupportedMechanisms, ", ")
+	wantsLogin := handshake.ErrorCode != kerr.IllegalSaslState.Code
+	transport := strings.TrimPrefix(s.Protocol(), "SASL_")
+	switch {
+	case s.SASL == nil && wantsLogin:
+		return fmt.Errorf("it demands a SASL login: set security.protocol=SASL_%s, sasl.mechanism (it offers %s) and the credentials", transport, offered)
+	case s.SASL == nil:
+		return cause
+	case !wantsLogin:
+		return fmt.Errorf("this port takes no SASL login: use the SASL port, or set security.protocol=%s", transport)
+	case !slices.Contains(handshake.SupportedMechanisms, s.SASL.Mechanism) && handshake.ErrorCode != 0:
+		return fmt.Errorf("it does not offer the SASL mechanism %s, only %s: change sasl.mechanism, or use another port", s.SASL.Mechanism, offered)
+	case isTimeout(cause):
+		return fmt.Errorf("the %s login did not finish within %v: raise --connect-timeout", s.SASL.Mechanism, s.ConnectTimeout)
+	}
+	// Brokers before 1.0 refuse a login by hanging up.
+	if !errors.Is(cause, kerr.SaslAuthenticationFailed) && !errors.Is(cause, io.EOF) && !errors.Is(cause, syscall.ECONNRESET) {
+		return cause
+	}
+	switch s.SASL.Mechanism {
+	case config.GSSAPI:
+		return fmt.Errorf("authentication failed: it refused the Kerberos ticket of %s; its own keytab may be out of date, or its clock off (%w)", s.SASL.Kerberos.Principal(), cause)
+	case config.OAuthBearer:
+		return fmt.Errorf("authentication failed: it refused the IAM token; check the AWS credentials, the region and the policy's kafka-cluster:Connect (%w)", cause)
+	}
+	return fmt.Errorf("authentication failed: wrong user name or password for %s; check sasl.jaas.config, or sasl.username and sasl.password", s.SASL.Mechanism)
+}
+
+// findings is how far a visit got.
+type findings struct {
+	connected, askedForCertificate, secured, isKafka bool
+
+	handshake *kmsg.SASLHandshakeResponse
+	err       error
+}
+
+// visit connects, through TLS if that is given, asks for the versions, and offers a mechanism if one is given.
+func visit(ctx context.Context, address string, security *tls.Config, mechanism string) (v findings) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return findings{err: err}
+	}
+	defer func() { _ = socket.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Now()) })()
+	v.connected = true
+	conn := socket
+	if security != nil {
+		identity := security.GetClientCertificate
+		security.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			v.askedForCertificate = true
+			return identity(request)
+		}
+		secured := tls.Client(socket, security)
+		if v.err = secured.Handshake(); v.err != nil {
+			return v
+		}
+		conn, v.secured = secured, true
+	}
+	if _, v.err = exchange(conn, &kmsg.ApiVersionsRequest{}); v.err != nil {
+		return v
+	}
+	if v.isKafka = true; mechanism == "" {
+		return v
+	}
+	if response, err := exchange(conn, &kmsg.SASLHandshakeRequest{Mechanism: mechanism}); err == nil {
+		v.handshake = response.(*kmsg.SASLHandshakeResponse)
+	}
+	return v
+}
+
+// speaksTLS needs no trust in the certificate: that one was shown is the answer.
+func speaksTLS(ctx context.Context, address, host string) bool {
+	v := visit(ctx, address, &tls.Config{ServerName: host, RootCAs: x509.NewCertPool()}, "")
+	_, shown := errors.AsType[*tls.CertificateVerificationError](v.err)
+	return shown
+}
+
+// exchange makes one request of version 0, which every broker takes for those used here.
+func exchange(conn net.Conn, request kmsg.Request) (kmsg.Response, error) {
+	const correlationID, largest = 1, 1 << 16
+	if _, err := conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("kpipe")).AppendRequest(nil, request, correlationID)); err != nil {
+		return nil, err
+	}
+	var size uint32
+	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	if size < 4 || size > largest {
+		return nil, errors.New("the reply is in another protocol")
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(conn, body); err != nil {
+		return nil, err
+	}
+	response := request.ResponseKind()
+	return response, response.ReadFrom(body[4:])
+}
