@@ -16,12 +16,12 @@ var layers = [][]string{
 	{"kafka/config"},
 	{"kafka"},
 	{"checkpoint"},
-	{"app"},
 	{"ranges"},
 	{"maxcompute"},
 	{"format"},
 	{"schema"},
 	{"column"},
+	{"app"},
 	{"stream"},
 	{"testenv"},
 }

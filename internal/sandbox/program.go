@@ -45,15 +45,15 @@ func Program() app.Program {
 			Args:        "[SCHEMA.]TABLE",
 			Description: "Partition columns come last. The stand-in is the one that KPIPE_MC_ENDPOINT names.",
 			Examples:    "# Count the committed rows\nksandbox rows orders | wc -l",
-			Run:         rows,
+			OwnSignals:  true, Run: rows,
 		}, {
 			Name:    "sql",
 			Summary: "run DDL in the MaxCompute stand-in",
 			Args:    "[STATEMENT...]",
 			Description: "The stand-in knows CREATE TABLE, DROP TABLE, and ALTER TABLE to add columns and partitions.\n" +
 				"Without arguments the statements are read from stdin.",
-			Examples: "# Create a partitioned table\nksandbox sql 'CREATE TABLE orders (id BIGINT) PARTITIONED BY (ds STRING)'",
-			Run:      sql,
+			Examples:   "# Create a partitioned table\nksandbox sql 'CREATE TABLE orders (id BIGINT) PARTITIONED BY (ds STRING)'",
+			OwnSignals: true, Run: sql,
 		}},
 	}
 }

@@ -163,7 +163,7 @@ func TestOldRowsReadInTheGrownSchema(t *testing.T) {
 
 func TestRefusesWhatItDoesNotUnderstand(t *testing.T) {
 	g := newRig(t, Options{}, plainTable)
-	g.want("InvalidArgument", g.call("POST", "uploads&overwirte=true", nil))
+	g.want("InvalidArgument", g.call("POST", "uploads&replace=true", nil))
 	g.want("InvalidArgument", g.call("POST", "uploads&overwrite=yes", nil))
 	g.want("InvalidArgument", g.call("POST", "uploads", []byte("body")))
 	g.want("InvalidArgument", g.call("POST", "uploads", nil, "x-odps-tunnel-version", ""))
