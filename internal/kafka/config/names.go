@@ -29,7 +29,7 @@ var aliases = map[string]string{
 var (
 	general = []string{
 		"bootstrap.servers", "client.id", "client.rack", "security.protocol", "config.providers", "config.providers.*",
-		"isolation.level", "auto.offset.reset", "max.poll.interval.ms", "group.instance.id",
+		"isolation.level", "auto.offset.reset", "max.poll.interval.ms", "group.id", "group.instance.id",
 		"acks", "enable.idempotence", "compression.type", "max.request.size", "buffer.memory",
 		"delivery.timeout.ms", "transaction.timeout.ms",
 	}
@@ -70,7 +70,6 @@ var unsupported = []group{
 }
 
 var idle = []group{
-	{"only --group joins a group or commits offsets", []string{"group.id"}},
 	{"offsets are committed only with --group, once their rows are written", []string{
 		"enable.auto.commit", "auto.commit.*", "enable.auto.offset.store", "offset.store.*",
 	}},

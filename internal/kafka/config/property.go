@@ -136,11 +136,7 @@ func (p *properties) best(names ...string) (name string, best Property) {
 }
 
 func (p *properties) warn(given Property, why string) {
-	p.warnings = append(p.warnings, noEffect(given, why))
-}
-
-func noEffect(given Property, why string) string {
-	return fmt.Sprintf("%s (%s) has no effect: %s", given.Name, given.Origin, why)
+	p.warnings = append(p.warnings, fmt.Sprintf("%s (%s) has no effect: %s", given.Name, given.Origin, why))
 }
 
 func (p *properties) complain(given Property, want string) {

@@ -34,6 +34,7 @@ type Settings struct {
 	ReadUncommitted bool
 	Reset           string // "beginning", "end", "fail", or empty if unset
 	MaxPollInterval time.Duration
+	GroupID         string // only ever read from: it takes --group to join or commit
 	Rack            string
 	InstanceID      string
 
@@ -129,7 +130,7 @@ func (s *Settings) readConsumer(p *properties) error {
 		s.Reset = "fail"
 	}
 	p.duration("max.poll.interval.ms", &s.MaxPollInterval)
-	s.Rack, s.InstanceID = p.get("client.rack").Value, p.get("group.instance.id").Value
+	s.GroupID, s.InstanceID, s.Rack = p.get("group.id").Value, p.get("group.instance.id").Value, p.get("client.rack").Value
 	return nil
 }
 

@@ -104,7 +104,7 @@ func TestAHigherSourceMayTurnSecurityOffWithAWarning(t *testing.T) {
 }
 
 func TestARepeatedPropertyWarnsOnce(t *testing.T) {
-	if _, warnings, err := apply("group.id=a", "group.id=b"); err != nil || len(warnings) != 1 {
+	if _, warnings, err := apply("retries=1", "retries=2"); err != nil || len(warnings) != 1 {
 		t.Errorf("got %q, %v", warnings, err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"kpipe/internal/app"
 	"kpipe/internal/kafka"
@@ -76,6 +77,10 @@ func prepare(env *app.Env, role config.Role) (_ *Cluster, err error) {
 		for _, name := range s.OnlyLibrdkafka(role) {
 			warnings = append(warnings, name+" has no effect: only the librdkafka client has it")
 		}
+	}
+	positions := env.Flags.String("from") + env.Flags.String("to")
+	if s.GroupID != "" && s.GroupID != env.Flags.String("group") && !strings.Contains(positions, "committed") {
+		warnings = append(warnings, "group.id has no effect: only --group joins a group or commits offsets")
 	}
 	for _, warning := range warnings {
 		env.Warnf("%s", warning)
