@@ -1,0 +1,151 @@
+package write
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"kpipe/internal/app"
+	"kpipe/internal/checkpoint"
+	"kpipe/internal/kafka"
+)
+
+// A sink does what has to be done in input order: it deals keyless messages out, paces them and sends them.
+type sink struct {
+	*plan
+	env    *app.Env
+	admin  kafka.Admin
+	driver kafka.Driver
+
+	name           string
+	noTransactions error         // why there can be none, if so
+	timeout        time.Duration // of a transaction, if the settings give one
+	records, bytes *app.Limit
+	pairs          *pairs // in the modes for change data
+
+	mu       sync.Mutex // the commit loop and tend take turns
+	producer kafka.Producer
+	transaction
+	sent       int64 // messages made of rows
+	heartbeats int64
+	unflushed  bool
+	failed     bool // the producer's error is the run's
+	losses     tally
+}
+
+func (s *sink) Write(ctx context.Context, b *batch) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pairs != nil {
+		b = s.pairs.join(b)
+	}
+	return s.send(ctx, b)
+}
+
+func (s *sink) send(ctx context.Context, b *batch) error {
+	most := s.maxRecords
+	if most > 0 && int64(b.Len()) > most-s.sent {
+		b.Truncate(int(most - s.sent))
+	}
+	for messages, notes := b.messages, b.notes; len(messages) > 0; {
+		n, size, full := s.measure(messages, notes)
+		if err := s.pace(ctx, n, size); err != nil {
+			return err
+		}
+		s.finish(messages[:n], notes[:n])
+		if err := s.begin(); err != nil {
+			return err
+		}
+		s.sent, s.unflushed = s.sent+int64(n), true
+		if err := s.producer.Send(ctx, messages[:n]); err != nil {
+			s.failed = true
+			return err
+		}
+		if full != nil {
+			if err := s.flush(ctx); err != nil {
+				return err
+			}
+			full.unflushed = 0
+		}
+		messages, notes = messages[n:], notes[n:]
+	}
+	s.countAcknowledged()
+	if most > 0 && s.sent == most {
+		return checkpoint.ErrEnough
+	}
+	return nil
+}
+
+// measure says how many messages may be sent at once, and their size. The client sizes its batches
+// for one topic, so a topic with a lower limit is full, and needs a flush, before it could get more.
+func (s *sink) measure(messages []kafka.Message, notes []note) (n, size int, full *topic) {
+	mostRecords, mostBytes := min(len(messages), s.records.Burst()), s.bytes.Burst()
+	for ; n < mostRecords && size < mostBytes; n++ {
+		m := &messages[n]
+		if t := notes[n].topic; t.maxBytes < s.maxBatchBytes {
+			if t.unflushed += batchSize(&m.Record); t.unflushed > t.maxBytes {
+				return n, size, t
+			}
+		}
+		size += len(m.Key) + len(m.Value)
+		for _, h := range m.Headers {
+			size += len(h.Key) + len(h.Value)
+		}
+	}
+	return n, size, nil
+}
+
+func (s *sink) pace(ctx context.Context, records, bytes int) error {
+	if err := s.records.Wait(ctx, records); err != nil {
+		return err
+	}
+	return s.bytes.Wait(ctx, bytes)
+}
+
+// finish sets what the workers left open.
+func (s *sink) finish(messages []kafka.Message, notes []note) {
+	now := time.Now().UnixMilli()
+	for i := range messages {
+		m, n := &messages[i], &notes[i]
+		t := n.topic
+		if m.Partition == anyPartition {
+			m.Partition, t.turn = t.turn, (t.turn+1)%t.Partitions
+		}
+		if !n.stamped {
+			m.Timestamp = now
+		} else if !t.warned {
+			s.watchTimestamp(m, t, now)
+		}
+		if n.losses != 0 {
+			s.losses.add(n.losses, m.Line)
+		}
+	}
+}
+
+func (s *sink) watchTimestamp(m *kafka.Message, t *topic, now int64) {
+	switch {
+	case t.brokerTime:
+		s.env.Warnf("topic %s has message.timestamp.type=LogAppendTime, so the broker's clock replaces the rows' timestamps", t.Name)
+	case t.retention > 0 && m.Timestamp >= 0 && m.Timestamp < now-t.retention.Milliseconds():
+		s.env.Warnf("line %d is stamped %s, older than the retention of topic %s (%v), so the broker may soon delete it; --timestamp now would prevent that",
+			m.Line, time.UnixMilli(m.Timestamp).UTC().Format(time.RFC3339), t.Name, t.retention)
+	default:
+		return
+	}
+	t.warned = true
+}
+
+func (s *sink) flush(ctx context.Context) error {
+	err := s.producer.Flush(ctx)
+	s.unflushed, s.failed = false, s.failed || err != nil
+	s.countAcknowledged()
+	return err
+}
+
+// countAcknowledged is for a plain producer, whose records are written once they are acknowledged.
+func (s *sink) countAcknowledged() {
+	if !s.transactional {
+		n, _ := s.producer.Acknowledged()
+		s.env.Stats.Written.Store(max(n-s.heartbeats, s.env.Stats.Written.Load()))
+	}
+}

@@ -1,0 +1,74 @@
+package test
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// kafkaFaults holds the world of each *kfake.FaultHandle that kafka-clear has yet to remove.
+var kafkaFaults sync.Map
+
+func init() {
+	register("kafka-fault REQUEST CODE [OPTION=VALUE...]", kafkaFaultCommand)
+	register("kafka-clear", func(s *script, _ []string) {
+		for handle, w := range kafkaFaults.Range {
+			if w == s.world {
+				handle.(*kfake.FaultHandle).Remove()
+				kafkaFaults.Delete(handle)
+			}
+		}
+	})
+	register("kafka-stop", func(s *script, _ []string) { s.broker().Stop() })
+	register("kafka-resume", func(s *script, _ []string) { s.broker().Resume() })
+	register("kafka-await-records TOPIC N", func(s *script, args []string) {
+		admin := kadm.NewClient(s.kafka())
+		var total int64
+		if !eventually(func() bool {
+			ends, _ := admin.ListEndOffsets(context.Background(), args[0]) // the topic may be yet to come
+			total = 0
+			ends.Each(func(end kadm.ListedOffset) { total += end.Offset })
+			return total >= int64(s.number(args[1]))
+		}) {
+			s.Fatalf("the logs of %s hold %d offsets", args[0], total)
+		}
+	})
+}
+
+func kafkaFaultCommand(s *script, args []string) {
+	var fault kfake.Fault
+	for key := range kmsg.Key(kmsg.MaxKey + 1) {
+		if key.Name() == args[0] {
+			fault.Keys = []kmsg.Key{key}
+		}
+	}
+	for code := range int16(200) {
+		if err := kerr.TypedErrorForCode(code); err != nil && err.Message == args[1] {
+			fault.Err = err
+		}
+	}
+	if fault.Keys == nil || fault.Err == nil {
+		s.Fatalf("unknown request %s or error %s", args[0], args[1])
+	}
+	for _, option := range args[2:] {
+		switch name, value, _ := strings.Cut(option, "="); {
+		case option == "times=all":
+			fault.Count = -1
+		case name == "times":
+			fault.Count = s.number(value)
+		case name == "after":
+			spared := int64(s.number(value))
+			var seen atomic.Int64
+			fault.When = func(kmsg.Request) bool { return seen.Add(1) > spared }
+		default:
+			s.Fatalf("unknown option %s", option)
+		}
+	}
+	kafkaFaults.Store(s.cluster().Fault(fault), s.world)
+}
