@@ -41,10 +41,10 @@ func (c *console) printf(format string, args ...any) {
 // Progress draws a bar on a terminal, from what sample returns several times a second: how much of
 // total is done, and a few words. With a total of -1 there is only a count and a rate. Nothing is
 // drawn while rows go to the terminal too.
-func (e *Env) Progress(total int64, unit string, sample func() (done int64, words string)) {
+func (e *Env) Progress(total int64, unit string, sample func() (done int64, words string)) (shown bool) {
 	c := e.console
 	if !c.terminal || total == 0 || e.Stdout.used && term.IsTerminal(int(os.Stdout.Fd())) {
-		return
+		return false
 	}
 	bar := progressbar.NewOptions64(total,
 		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionUseANSICodes(true), progressbar.OptionSetWidth(15),
@@ -62,6 +62,7 @@ func (e *Env) Progress(total int64, unit string, sample func() (done int64, word
 			c.mu.Unlock()
 		}
 	}()
+	return true
 }
 
 func showRate(unit string) progressbar.Option {

@@ -7,6 +7,7 @@ import (
 
 // The kinds of error that callers tell apart. Both clients wrap their own errors in these.
 var (
+	ErrUnreachable = errors.New("the brokers did not answer")
 	ErrNoTopic     = errors.New("the topic does not exist")
 	ErrDenied      = errors.New("access is denied; check the ACLs of this login")
 	ErrOutOfRange  = errors.New("the offset is outside the log")

@@ -68,7 +68,7 @@ func retry(ctx context.Context, patience time.Duration, try func(context.Context
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			return fmt.Errorf("gave up on the brokers after %v: %w", patience, classify(cause))
+			return fmt.Errorf("%w as they should within %v: %w", kafka.ErrUnreachable, patience, classify(cause))
 		}
 	}
 }

@@ -1,0 +1,264 @@
+package read
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"kpipe/internal/kafka"
+	"kpipe/internal/ranges"
+)
+
+// handoverWait is how long a rebalance waits for a write in progress. Past it the write's rows
+// are read again by the next owner, rather than the whole group waiting on one blocked pipe.
+const handoverWait = 2 * time.Second
+
+// A membership is what the reader shares with the client's goroutine, which runs the rebalances.
+type membership struct {
+	reader  *reader
+	member  kafka.Member
+	fail    context.CancelCauseFunc
+	reading int           // the generation that the reader's cursors belong to
+	writing chan struct{} // full while rows are being written
+	commits sync.Mutex    // keeps an older commit from landing after a newer one
+
+	mu         sync.Mutex
+	generation int // changes with every assignment and revocation
+	assigned   []kafka.Partition
+	joined     bool
+	written    kafka.Offsets // of the assigned partitions
+	committed  kafka.Offsets
+	initial    map[kafka.Partition]bool // the partitions that existed at the start
+}
+
+func (r *reader) join(partitions []kafka.Partition, fail context.CancelCauseFunc) (err error) {
+	if r.o.checkpoint != "" {
+		_, err = r.handshake(nil)
+	} else {
+		err = r.openStream(nil)
+	}
+	if err == nil && r.o.movesGroup() {
+		err = r.moveGroup(partitions)
+	}
+	if err != nil {
+		return err
+	}
+	r.group = &membership{reader: r, fail: fail, writing: make(chan struct{}, 1), initial: map[kafka.Partition]bool{}}
+	for _, p := range partitions {
+		r.group.initial[p] = true
+	}
+	return r.group.subscribe()
+}
+
+func (r *reader) moveGroup(partitions []kafka.Partition) error {
+	starts, err := r.starts(r.ctx, partitions)
+	if err != nil {
+		return err
+	}
+	return r.admin.Commit(r.ctx, r.o.group, starts)
+}
+
+// subscribe joins the group, or widens the subscription to the topics now known.
+func (m *membership) subscribe() (err error) {
+	r := m.reader
+	topics := slices.Sorted(maps.Keys(r.known))
+	switch {
+	case len(topics) == 0:
+	case m.member != nil:
+		err = m.member.Subscribe(topics)
+	default:
+		m.member, err = r.driver.Join(kafka.Membership{
+			Group: r.o.group, Topics: topics, Refresh: min(max(cmp.Or(r.o.discover, time.Hour), 100*time.Millisecond), time.Hour),
+			Assigned: m.onAssigned, Revoked: m.onRevoked, Failed: m.fail,
+		})
+	}
+	return err
+}
+
+func (m *membership) onAssigned(partitions []kafka.Partition) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.generation++
+	m.assigned, m.joined = partitions, true
+}
+
+func (m *membership) onRevoked(member kafka.Member) {
+	select {
+	case m.writing <- struct{}{}:
+		defer func() { <-m.writing }()
+	case <-time.After(handoverWait):
+	}
+	if err := m.commitTo(member); err != nil {
+		m.reader.env.Warnf("%v; the next owner reads some records again", err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.generation++
+	m.assigned, m.joined, m.written, m.committed = nil, false, nil, nil
+}
+
+// whileOwner runs write unless the cursors are those of an earlier generation, and notes how far it got.
+func (m *membership) whileOwner(r *reader, write func()) bool {
+	m.writing <- struct{}{}
+	defer func() { <-m.writing }()
+	m.mu.Lock()
+	current := m.generation == m.reading
+	m.mu.Unlock()
+	if !current {
+		return false
+	}
+	write()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.generation == m.reading && r.out.err == nil {
+		m.written = r.positions()
+	}
+	return true
+}
+
+func (m *membership) writtenOffsets() kafka.Offsets {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.written
+}
+
+func (m *membership) isJoined() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.joined
+}
+
+func (m *membership) commit() error {
+	if err := m.commitTo(m.member); !errors.Is(err, kafka.ErrRebalanced) {
+		return err
+	}
+	return nil // the revocation that follows commits, or says that it could not
+}
+
+func (m *membership) commitTo(member kafka.Member) error {
+	m.commits.Lock()
+	defer m.commits.Unlock()
+	r := m.reader
+	m.mu.Lock()
+	written, committed, generation := m.written, m.committed, m.generation
+	m.mu.Unlock()
+	offsets, err := r.durable(written)
+	offsets = maps.Clone(offsets)
+	maps.DeleteFunc(offsets, func(p kafka.Partition, offset int64) bool {
+		before, ok := committed[p]
+		return ok && offset <= before
+	})
+	if err != nil || len(offsets) == 0 {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(r.env.Context, r.o.connectTimeout)
+	defer cancel()
+	if err := member.Commit(ctx, offsets); err != nil {
+		return fmt.Errorf("committing to group %s: %w", r.o.group, err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.generation == generation {
+		m.committed = maps.Clone(committed)
+		maps.Copy(m.committed, offsets)
+	}
+	return nil
+}
+
+// leave commits nothing more: the end of the read has, if it should.
+func (m *membership) leave() {
+	if m == nil || m.member == nil {
+		return
+	}
+	m.mu.Lock()
+	m.written = nil
+	m.mu.Unlock()
+	left := make(chan struct{})
+	go func() { m.member.Close(); close(left) }()
+	select {
+	case <-left:
+	case <-time.After(m.reader.o.connectTimeout):
+	}
+}
+
+// rebalance replaces the cursors and the consumer when the assignment has changed. A fresh
+// consumer cannot hold records fetched for an earlier position.
+func (r *reader) rebalance() error {
+	m := r.group
+	if m == nil {
+		return nil
+	}
+	m.mu.Lock()
+	generation, assigned := m.generation, m.assigned
+	m.mu.Unlock()
+	if generation == m.reading {
+		return nil
+	}
+	if r.consumer != nil {
+		r.consumer.Close()
+	}
+	r.consumer, r.cursors, r.unread, r.moved, r.resting = nil, nil, 0, nil, nil
+	cursors, committed, err := r.groupCursors(assigned)
+	if errors.Is(err, kafka.ErrUnreachable) {
+		r.watch.unreachable(r.env, err)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	r.add(cursors)
+	m.mu.Lock()
+	if m.reading = generation; m.generation == generation {
+		m.written, m.committed = r.positions(), committed
+	}
+	m.mu.Unlock()
+	r.watch.wrote()
+	// A start chosen by --reset end would be lost if the next owner had to choose again.
+	if err := m.commit(); err != nil {
+		r.env.Warnf("%v", err)
+	}
+	return nil
+}
+
+func (r *reader) groupCursors(assigned []kafka.Partition) (map[kafka.Partition]*cursor, kafka.Offsets, error) {
+	if len(assigned) == 0 {
+		return nil, nil, nil
+	}
+	committed, err := r.admin.Committed(r.ctx, r.o.group, assigned)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := r.bounds(r.ctx, assigned)
+	if err != nil {
+		return nil, nil, err
+	}
+	cursors := map[kafka.Partition]*cursor{}
+	for _, p := range assigned {
+		start, ok := committed[p]
+		switch {
+		case ok:
+			start, err = r.inRange(p, start, b)
+		case r.group.initial[p]:
+			start, err = r.withoutOffset(p, b)
+		default:
+			start = b.start[p]
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		if start < committed[p] {
+			delete(committed, p) // a reset may go backwards
+		}
+		cursors[p] = endlessCursor(p, start)
+	}
+	return cursors, committed, nil
+}
+
+func endlessCursor(p kafka.Partition, start int64) *cursor {
+	return &cursor{partition: p, next: start, spans: []ranges.Range{{Topic: p.Topic, Partition: p.ID, To: unlimited}}}
+}

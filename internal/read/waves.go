@@ -1,0 +1,230 @@
+package read
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"kpipe/internal/checkpoint"
+	"kpipe/internal/kafka"
+	"kpipe/internal/stream"
+)
+
+// waves is the reader's side of delivery: marks, the checkpoint and the group's offsets.
+type waves struct {
+	open       bool
+	run        string
+	number     int64
+	began      time.Time
+	rowsBefore int64
+	file       *checkpoint.Committer // with --out-file, the reader is its own sink
+	committed  kafka.Offsets
+}
+
+func (w *waves) close() error {
+	if w.file == nil {
+		return nil
+	}
+	return w.file.Close()
+}
+
+func (r *reader) openStream(starts kafka.Offsets) (err error) {
+	if err := r.openOutput(); err != nil {
+		return err
+	}
+	w := &r.waves
+	w.run, w.began = rand.Text()[:16], time.Now()
+	opening := r.complete(&stream.Mark{}, starts)
+	if r.o.checkpoint != "" {
+		opening.Source = &r.o.identity
+		if opening.Source.Cluster, err = r.admin.ClusterID(r.ctx); err != nil {
+			return err
+		}
+	}
+	if r.o.checkpoint != "" && r.o.outFile != "" {
+		w.file = &checkpoint.Committer{Destination: fileDestination{r.out.file}, Options: checkpoint.Options{Path: r.o.checkpoint}}
+		err = w.file.Open(r.ctx, opening)
+	} else {
+		err = r.writeMark(opening)
+	}
+	w.open = err == nil
+	return err
+}
+
+// handshake opens a checkpointed stream, and returns the done offsets once the sink has settled the last run.
+func (r *reader) handshake(starts kafka.Offsets) (stream.Offsets, error) {
+	if _, err := checkpoint.Load(r.o.checkpoint); err != nil {
+		return nil, err
+	}
+	if err := r.openStream(starts); err != nil {
+		return nil, err
+	}
+	if r.waves.file != nil {
+		return r.waves.file.Done(), nil
+	}
+	state, err := checkpoint.Await(r.ctx, r.o.checkpoint, r.waves.run, r.o.connectTimeout, func(s *checkpoint.State) bool { return s.Pending == nil })
+	if err != nil {
+		return nil, sinkGone(err)
+	}
+	return state.Done.Offsets, nil
+}
+
+// sinkGone ends the reader as a closed stdout does: the sink has said what is wrong.
+func sinkGone(err error) error {
+	if errors.Is(err, checkpoint.ErrSinkGone) {
+		return stream.Closed.Wrap(err)
+	}
+	return err
+}
+
+// resume replaces the flags' starts by the checkpoint's. A partition that it lacks is new, and starts at its beginning.
+func (r *reader) resume(starts kafka.Offsets) (kafka.Offsets, error) {
+	done, err := r.handshake(starts)
+	if err != nil {
+		return nil, err
+	}
+	resumed := kafka.Offsets{}
+	var fresh []kafka.Partition
+	for p, start := range starts {
+		offset, ok := done.Get(p.Topic, p.ID)
+		if resumed[p] = offset; !ok {
+			fresh = append(fresh, p)
+		}
+		if !ok || offset != start {
+			delete(r.early, p)
+		}
+	}
+	beginnings, err := r.admin.Starts(r.ctx, fresh)
+	maps.Copy(resumed, beginnings)
+	return resumed, err
+}
+
+// complete fills in what every mark carries.
+func (r *reader) complete(mark *stream.Mark, offsets kafka.Offsets) *stream.Mark {
+	mark.Wave, mark.Run, mark.Offsets = r.waves.number, r.waves.run, stream.Offsets{}
+	r.waves.number++
+	for p, offset := range offsets {
+		mark.Offsets.Set(p.Topic, p.ID, offset)
+	}
+	if r.o.checkpoint != "" {
+		mark.TopicIDs = map[string]string{}
+		for name, topic := range r.known {
+			mark.TopicIDs[name] = topic.ID
+		}
+	}
+	return mark
+}
+
+func (r *reader) writeMark(mark *stream.Mark) error {
+	if r.out.err == nil && (r.o.marks || r.o.checkpoint != "") {
+		_, r.out.err = r.out.to.Write(mark.Append(nil))
+	}
+	return r.out.err
+}
+
+func (r *reader) waveIfDue() error {
+	if r.o.waveInterval == 0 || time.Since(r.waves.began) < r.o.waveInterval {
+		return nil
+	}
+	return r.endWave(&stream.Mark{})
+}
+
+// endWave writes the buffered rows and then accounts for them: by a mark, in the checkpoint and to the group.
+func (r *reader) endWave(mark *stream.Mark) (err error) {
+	if err := errors.Join(r.flush(), r.env.SyncRejects()); err != nil {
+		return err
+	}
+	w := &r.waves
+	if r.complete(mark, r.written()); w.file == nil {
+		err = r.writeMark(mark)
+	} else if r.out.rows > w.rowsBefore {
+		err = w.file.Commit(r.env.Context, mark)
+	} else {
+		err = w.file.Skip(mark)
+	}
+	if err != nil {
+		r.out.err = err
+		return err
+	}
+	w.began, w.rowsBefore = time.Now(), r.out.rows
+	r.watch.progressed() // the write may have blocked for long
+	err = r.commitGroup(mark.Closes())
+	if kind, _ := stream.KindOf(err); err != nil && kind == stream.Failed && !mark.Closes() && !errors.Is(err, kafka.ErrGroupActive) && !errors.Is(err, kafka.ErrDenied) {
+		r.env.Warnf("%v; the next wave tries again", err)
+		return nil
+	}
+	return err
+}
+
+// written returns the offsets that the output covers.
+func (r *reader) written() kafka.Offsets {
+	if r.group != nil {
+		return r.group.writtenOffsets()
+	}
+	return r.positions()
+}
+
+// commitGroup commits what has been written, or under a checkpoint what is done of it. The final
+// commit first waits for the sink.
+func (r *reader) commitGroup(final bool) error {
+	if r.o.group == "" {
+		return nil
+	}
+	written := r.written()
+	if final && r.o.checkpoint != "" && r.waves.file == nil {
+		_, err := checkpoint.Await(r.env.Context, r.o.checkpoint, r.waves.run, 0, func(s *checkpoint.State) bool {
+			return maps.Equal(clip(written, s.Done.Offsets), written)
+		})
+		if err != nil {
+			return sinkGone(err)
+		}
+	}
+	if r.group != nil {
+		return r.group.commit()
+	}
+	offsets, err := r.durable(written)
+	if err != nil || len(offsets) == 0 || maps.Equal(offsets, r.waves.committed) {
+		return err
+	}
+	if err := r.admin.Commit(r.env.Context, r.o.group, offsets); err != nil {
+		return err
+	}
+	r.waves.committed = offsets
+	return nil
+}
+
+// durable cuts written offsets down to what is safe to commit. Any goroutine may call it.
+func (r *reader) durable(written kafka.Offsets) (kafka.Offsets, error) {
+	if r.o.checkpoint == "" {
+		return written, r.out.to.Sync()
+	}
+	state, err := checkpoint.Load(r.o.checkpoint)
+	if state == nil {
+		return nil, err
+	}
+	return clip(written, state.Done.Offsets), nil
+}
+
+func clip(written kafka.Offsets, done stream.Offsets) kafka.Offsets {
+	clipped := kafka.Offsets{}
+	for p, offset := range written {
+		if limit, ok := done.Get(p.Topic, p.ID); ok {
+			clipped[p] = min(offset, limit)
+		}
+	}
+	return clipped
+}
+
+// requireIdleGroup refuses to read for a group whose commits would be refused afterwards.
+func (r *reader) requireIdleGroup() error {
+	if r.o.group == "" {
+		return nil
+	}
+	active, err := r.admin.GroupActive(r.ctx, r.o.group)
+	if active {
+		return fmt.Errorf("group %s: %w; stop them first, or join them with --follow", r.o.group, kafka.ErrGroupActive)
+	}
+	return err
+}
