@@ -39,9 +39,12 @@ func parseTime(text string, zone *time.Location, now time.Time) (time.Time, erro
 	if ago, err := app.ParseDuration(text); err == nil {
 		return now.Add(-ago), nil
 	}
-	text = strings.Replace(strings.ToUpper(text), "T", " ", 1)
-	if len(text) <= len(time.DateOnly) {
+	date := len(time.DateOnly)
+	if len(text) <= date {
 		return wallClock(text, time.DateOnly, zone)
+	}
+	if text[date] == 'T' || text[date] == 't' {
+		text = text[:date] + " " + strings.ToUpper(text[date+1:])
 	}
 	for _, layout := range []string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04Z07:00"} {
 		if t, err := time.Parse(layout, text); err == nil {
