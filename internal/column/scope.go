@@ -183,7 +183,7 @@ func (s *Scope) Typed(name []byte) bool {
 	if s.value.decoded {
 		return s.value.typedInside()
 	}
-	list := Member(s.row.Members, "__bytes__")
+	list := s.row.Get(stream.ByteColumns)
 	if list == nil {
 		return false
 	}
