@@ -55,7 +55,9 @@ func (c *Cluster) contact() error {
 }
 
 func versionsRequest() kmsg.Request {
-	return &kmsg.ApiVersionsRequest{ClientSoftwareName: "kpipe", ClientSoftwareVersion: "1"}
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "kpipe", "1"
+	return request
 }
 
 type attempt struct {
