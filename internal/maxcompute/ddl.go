@@ -64,6 +64,10 @@ func Grow(name TableName, have, want []Field) (statements []string, grown []Fiel
 	return g.statements, grown, err
 }
 
+// Merge returns have with the columns and nested fields that Grow would add.
+// Names that collide within want are kept, for CreateTable to refuse.
+func Merge(have, want []Field) []Field { return new(grower).fields("", have, want) }
+
 type grower struct {
 	alter      string
 	statements []string
@@ -73,7 +77,7 @@ func (g *grower) fields(prefix string, have, want []Field) []Field {
 	grown := slices.Clone(have)
 	for _, f := range want {
 		path := prefix + quoteName(f.Name)
-		if i := FieldIndex(grown, f.Name); i >= 0 {
+		if i := FieldIndex(have, f.Name); i >= 0 {
 			grown[i].Type = g.nested(path, grown[i].Type, f.Type)
 			continue
 		}

@@ -15,6 +15,7 @@ const (
 	MaxPartitionLevels   = 6
 	MaxPartitions        = 60000
 	MaxCellBytes         = 8 << 20
+	MaxRowBytes          = 200 << 20
 	MaxBlocks            = 20000 // in one upload
 	MaxConcurrentCommits = 32
 

@@ -34,6 +34,12 @@ func (r *Record) Reset() { r.wire, r.summed = r.wire[:0], r.summed[:0] }
 // Len is the size of the row so far.
 func (r *Record) Len() int { return len(r.wire) }
 
+// Mark returns a place to Rewind to.
+func (r *Record) Mark() Position { return Position{len(r.wire), len(r.summed)} }
+
+// Rewind drops what was written after a Mark.
+func (r *Record) Rewind(p Position) { r.wire, r.summed = r.wire[:p.data], r.summed[:p.sums] }
+
 // Since returns the bytes written after the row had the given length.
 func (r *Record) Since(length int) Value { return r.wire[length:] }
 
@@ -133,8 +139,23 @@ type Rows struct {
 // Count is the number of records.
 func (r *Rows) Count() int { return len(r.sums) / 4 }
 
-// Reset empties r and keeps its memory.
-func (r *Rows) Reset() { r.Data, r.sums = r.Data[:0], r.sums[:0] }
+// Position is a place between two records, or inside a Record. The zero Position is the start.
+type Position struct{ data, sums int }
+
+// End is the position after the last record.
+func (r *Rows) End() Position { return Position{len(r.Data), len(r.sums)} }
+
+// Truncate drops the records from p on, and keeps their memory.
+func (r *Rows) Truncate(p Position) { r.Data, r.sums = r.Data[:p.data], r.sums[:p.sums] }
+
+// Append adds the records of src between two positions.
+func (r *Rows) Append(src *Rows, from, to Position) {
+	r.Data = append(r.Data, src.Data[from.data:to.data]...)
+	r.sums = append(r.sums, src.sums[from.sums:to.sums]...)
+}
+
+// Memory is the number of bytes that r holds on to.
+func (r *Rows) Memory() int { return cap(r.Data) + cap(r.sums) }
 
 // Trailer counts and sums the records of one block.
 type Trailer struct {

@@ -1,0 +1,156 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"unicode/utf8"
+
+	"kpipe/internal/column"
+	mc "kpipe/internal/maxcompute"
+)
+
+var (
+	errNotNumber = errors.New("it is not a number")
+	errNotFinite = errors.New("NaN and the infinities are not loaded")
+	errDigits    = errors.New("it has more digits than the type keeps; --rounding allows that")
+	errNotText   = errors.New("the bytes are not UTF-8; they need a BINARY column")
+)
+
+// scalar writes a JSON value to a column that has no parts. A string may hold a number or a
+// boolean, and a text column takes the JSON text of anything that is not a string.
+func (e *encoder) scalar(t *mc.Type, value []byte) (err error) {
+	text := value
+	if value[0] == '"' {
+		text, err = e.arena.Text(value)
+	} else if value[0] == '{' && (e.holdsBytes || t.Kind == mc.Binary) {
+		if text, err = e.arena.Bytes(value); err == nil && t.Kind != mc.Binary && !utf8.Valid(text) {
+			err = errNotText
+		}
+	}
+	if err != nil {
+		return err
+	}
+	switch t.Kind {
+	case mc.String, mc.Binary:
+		e.record.Bytes(text)
+	case mc.Varchar, mc.Char:
+		err = e.text(t, text)
+	case mc.TinyInt, mc.SmallInt, mc.Int, mc.BigInt:
+		n, ok := plainInt(text)
+		if !ok {
+			n, err = column.ParseInt(text, 64)
+		}
+		if err == nil {
+			err = e.integer(t, n)
+		}
+	case mc.Boolean:
+		var b bool
+		b, err = column.ParseBool(text)
+		e.record.Bool(b)
+	case mc.Float, mc.Double:
+		err = e.floatText(t, text)
+	case mc.Decimal:
+		err = e.decimal(t, text)
+	default:
+		err = e.timeText(t, text, value[0] == '"')
+	}
+	if err != nil {
+		return fmt.Errorf("cannot store %.60s: %w", value, err)
+	}
+	return nil
+}
+
+// plainInt is the fast way to read the usual spelling of an integer.
+func plainInt(text []byte) (n int64, ok bool) {
+	sign := int64(1)
+	if len(text) > 0 && text[0] == '-' {
+		sign, text = -1, text[1:]
+	}
+	if len(text) == 0 || len(text) > 18 {
+		return 0, false
+	}
+	for _, c := range text {
+		if c -= '0'; c > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(c)
+	}
+	return sign * n, true
+}
+
+func integerBits(k mc.Kind) int { return 8 << (k - mc.TinyInt) }
+
+func (e *encoder) integer(t *mc.Type, n int64) error {
+	if spare := 64 - integerBits(t.Kind); n<<spare>>spare != n {
+		return column.ErrRange
+	}
+	e.record.Int(n)
+	return nil
+}
+
+func (e *encoder) text(t *mc.Type, text []byte) error {
+	if t.Length > 0 && len(text) > t.Length && utf8.RuneCount(text) > t.Length {
+		return fmt.Errorf("it has %d characters", utf8.RuneCount(text))
+	}
+	e.record.Bytes(text)
+	return nil
+}
+
+func (e *encoder) decimal(t *mc.Type, text []byte) (err error) {
+	n, ok := column.ParseNumber(text)
+	if !ok {
+		return errNotNumber
+	}
+	e.digits, err = n.Round(t.Scale, e.rounding).AppendFixed(e.digits[:0], t.Precision, t.Scale)
+	if errors.Is(err, column.ErrFraction) {
+		return errDigits
+	}
+	e.record.Bytes(e.digits)
+	return err
+}
+
+// floatText takes a number if the nearest float has the same digits, as far as they were written.
+func (e *encoder) floatText(t *mc.Type, text []byte) error {
+	bits, alwaysKept := 64, 15
+	if t.Kind == mc.Float {
+		bits, alwaysKept = 32, 6
+	}
+	f, err := column.ParseFloat(text, bits)
+	if err != nil {
+		return err
+	}
+	// Tiny numbers keep fewer digits, or none.
+	if (len(text) > alwaysKept || math.Abs(f) < 1e-30) && e.rounding == column.Unnecessary && !e.keepsDigits(text, f, bits) {
+		return errDigits
+	}
+	return e.float(t, f)
+}
+
+func (e *encoder) keepsDigits(text []byte, f float64, bits int) bool {
+	written, ok := column.ParseNumber(text)
+	if !ok {
+		return true // it has none
+	}
+	for _, precision := range [...]int{-1, min(written.Digits(), 800) - 1} {
+		e.digits = strconv.AppendFloat(e.digits[:0], f, 'e', precision, bits)
+		if stored, _ := column.ParseNumber(e.digits); stored.Compare(written) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// float refuses what is not finite: how the service takes that is unknown, and no reply names a row.
+func (e *encoder) float(t *mc.Type, f float64) error {
+	switch {
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		return errNotFinite
+	case t.Kind == mc.Float:
+		e.record.Float(float32(f))
+	default:
+		e.record.Double(f)
+	}
+	return nil
+}

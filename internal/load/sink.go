@@ -1,0 +1,243 @@
+package load
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"kpipe/internal/checkpoint"
+	mc "kpipe/internal/maxcompute"
+	"kpipe/internal/stream"
+)
+
+const (
+	// A new table's types are inferred from this much of the input, or from all before the first commit.
+	sampleRows  = 10_000
+	sampleBytes = 16 << 20
+
+	// parallelCommits leaves most of the table's allowance to other writers.
+	parallelCommits = mc.MaxConcurrentCommits / 4
+)
+
+// sink is the table as a destination of the commit loop.
+type sink struct {
+	*target
+	uploader *uploader
+
+	waiting      []deferredRow // for the table to be created or to grow
+	waitingBytes int
+	staged       []stagedUpload
+	ignored      int64
+}
+
+var _ checkpoint.Sink[*output] = (*sink)(nil)
+
+func (s *sink) Name() string { return "maxcompute:" + strings.ToLower(s.name.String()) }
+
+func (s *sink) Open(ctx context.Context, _ checkpoint.Session) error { return s.open(ctx) }
+
+func (s *sink) Write(ctx context.Context, out *output) error {
+	if err := s.send(ctx, out); err != nil {
+		return err
+	}
+	for _, row := range out.deferred {
+		s.waiting = append(s.waiting, deferredRow{slices.Clone(row.text), row.line})
+		s.waitingBytes += len(row.text)
+	}
+	if s.table != nil || s.protobuf != nil || len(s.waiting) >= sampleRows || s.waitingBytes >= sampleBytes {
+		if err := s.catchUp(ctx); err != nil {
+			return err
+		}
+	}
+	return s.refreshIfDue(ctx)
+}
+
+func (s *sink) send(ctx context.Context, out *output) error {
+	if len(out.placed) == 0 {
+		return nil
+	}
+	s.ignored += out.ignored
+	if s.dryRun {
+		return nil
+	}
+	s.uploader.table = s.table
+	return s.uploader.add(ctx, out)
+}
+
+// catchUp makes the table fit the waiting rows, as far as it may, and then encodes them.
+func (s *sink) catchUp(ctx context.Context) error {
+	rows := s.waiting
+	if s.waiting, s.waitingBytes = nil, 0; len(rows) == 0 {
+		return nil
+	}
+	if err := s.fit(ctx, rows); err != nil {
+		return err
+	}
+	var row stream.Row
+	out := &output{plan: s.plan.Load()}
+	var e *encoder
+	if out.plan != nil {
+		e = newEncoder(s.config, out.plan)
+		e.settled, e.now = true, time.Now()
+	}
+	for _, r := range rows {
+		row.Line = r.line
+		err := row.Parse(r.text)
+		if err == nil && e != nil {
+			err = e.encode(&row, out)
+		} else if err == nil {
+			err = s.whyNoTable(&row)
+		}
+		if err != nil {
+			if err := s.env.Reject(row.Dirty(err)); err != nil {
+				return err
+			}
+		}
+	}
+	return s.send(ctx, out)
+}
+
+// Stage uploads what is left. The receipt lists the uploads, which is all that is needed to finish them.
+func (s *sink) Stage(ctx context.Context, _ int64) (checkpoint.Receipt, error) {
+	if err := errors.Join(s.catchUp(ctx), s.env.SyncRejects()); err != nil || s.dryRun {
+		return nil, err
+	}
+	s.uploader.table = s.table
+	if p := s.plan.Load(); s.upload.overwrite && p != nil {
+		for _, partition := range p.named {
+			if s.uploader.parts[partition] == nil && !s.allowEmpty {
+				return nil, fmt.Errorf("there are no rows for %s, and replacing it with nothing takes --allow-empty", partitionText(partition))
+			}
+			if _, err := s.uploader.part(partition); err != nil {
+				return nil, err
+			}
+		}
+	}
+	var err error
+	if s.staged, err = s.uploader.stage(ctx); err != nil || len(s.staged) == 0 {
+		return nil, err
+	}
+	if s.delivery.Atomic && s.env.Interrupted() { // uploading may have taken long
+		return nil, stream.Incomplete.Errorf("interrupted")
+	}
+	return json.Marshal(s.staged)
+}
+
+func (s *sink) Commit(ctx context.Context) error {
+	uploads := s.staged
+	s.staged = nil
+	return finishAll(uploads, func(u stagedUpload) error {
+		err := s.client.Commit(ctx, u.UploadID)
+		if err == nil {
+			s.env.Stats.Written.Add(u.Rows)
+			s.env.Stats.Counter("commits").Add(1)
+		}
+		return err
+	})
+}
+
+// Settle finishes the pending uploads. It never reports a wave as lost: a commit
+// that the killed run had sent could land at any time.
+func (s *sink) Settle(ctx context.Context, _ string, pending checkpoint.Wave) (bool, error) {
+	var uploads []stagedUpload
+	if len(pending.Receipt) > 0 {
+		if err := json.Unmarshal(pending.Receipt, &uploads); err != nil {
+			return false, fmt.Errorf("its receipt: %w", err)
+		}
+	}
+	err := finishAll(uploads, func(u stagedUpload) error { return s.client.Finish(ctx, u.UploadID) })
+	if f, ok := errors.AsType[*commitFailure](err); ok && f.final() {
+		advice := "look for those rows in table " + s.name.String()
+		if len(f.committed) > 0 {
+			advice += "; --resolve lost loads the whole wave again, so first delete its rows from the partitions that are committed"
+		}
+		return false, &inDoubt{fmt.Errorf("%w; %s", err, advice)}
+	}
+	return err == nil, err
+}
+
+// Abort has nothing to do: the service has no such call, and an upload that is never committed expires.
+func (*sink) Abort(context.Context) error { return nil }
+
+// finishAll commits uploads side by side. One that can never be committed does
+// not hold the others back, but any other failure ends the attempt.
+func finishAll(uploads []stagedUpload, finish func(stagedUpload) error) error {
+	var (
+		mu    sync.Mutex
+		f     commitFailure
+		group errgroup.Group
+	)
+	group.SetLimit(parallelCommits)
+	for _, u := range uploads {
+		group.Go(func() error {
+			mu.Lock()
+			hopeless := f.cause != nil && !f.final()
+			mu.Unlock()
+			if hopeless {
+				return nil
+			}
+			err := finish(u)
+			mu.Lock()
+			defer mu.Unlock()
+			if err == nil {
+				f.committed = append(f.committed, u)
+			} else if f.cause == nil || f.final() {
+				f.cause = fmt.Errorf("committing %s: %w", u.UploadID, err)
+			}
+			return nil
+		})
+	}
+	if _ = group.Wait(); f.cause == nil {
+		return nil
+	}
+	f.rest = slices.DeleteFunc(slices.Clone(uploads), func(u stagedUpload) bool { return slices.Contains(f.committed, u) })
+	return &f
+}
+
+// A commitFailure says how far a commit over several partitions got.
+type commitFailure struct {
+	cause           error
+	committed, rest []stagedUpload
+}
+
+// final reports whether trying again later would not help.
+func (f *commitFailure) final() bool {
+	return errors.Is(f.cause, mc.ErrDoubt) || errors.Is(f.cause, mc.ErrStale)
+}
+
+func (f *commitFailure) Unwrap() error { return f.cause }
+
+func (f *commitFailure) Error() string {
+	if len(f.committed) == 0 && len(f.rest) == 1 {
+		return f.cause.Error()
+	}
+	return fmt.Sprintf("%v; committed: %s; not known to be: %s", f.cause, listUploads(f.committed), listUploads(f.rest))
+}
+
+func listUploads(uploads []stagedUpload) string {
+	const most = 20
+	var items []string
+	for _, u := range uploads {
+		items = append(items, fmt.Sprintf("%s (%d rows)", partitionText(u.Partition), u.Rows))
+	}
+	slices.Sort(items)
+	switch {
+	case len(items) == 0:
+		return "none"
+	case len(items) > most:
+		items = append(items[:most], fmt.Sprintf("%d more", len(items)-most))
+	}
+	return strings.Join(items, ", ")
+}
+
+// inDoubt is checkpoint.ErrUnknown in the words of its cause.
+type inDoubt struct{ error }
+
+func (*inDoubt) Is(target error) bool { return target == checkpoint.ErrUnknown }
