@@ -25,32 +25,24 @@ type target struct {
 	client *mc.Client
 	plan   atomic.Pointer[plan]
 
-	described bool
-	table     *mc.Table                               // nil until it exists
-	types     map[protoreflect.MessageDescriptor]bool // those that the table has been fitted to
+	opened bool
+	table  *mc.Table                               // nil until it exists
+	types  map[protoreflect.MessageDescriptor]bool // those that the table has been fitted to
 
 	refreshed time.Time
 	lookedUp  map[string]time.Time // when each gap last caused a refresh
 }
 
-// describe reads the table's definition, if that is still to do.
-func (t *target) describe(ctx context.Context) (err error) {
-	if t.described {
+// open reads the table and makes the changes that need no rows, if that is still to do.
+func (t *target) open(ctx context.Context) (err error) {
+	if t.opened {
 		return nil
 	}
-	t.described = true
-	if t.table, err = t.client.Describe(ctx); errors.Is(err, mc.ErrNoTable) {
-		if t.create {
-			return nil
-		}
+	t.opened = true
+	t.table, err = t.client.Describe(ctx)
+	if missing := errors.Is(err, mc.ErrNoTable); missing && !t.create {
 		return fmt.Errorf("%w; --create creates it", err)
-	}
-	return err
-}
-
-// open makes the changes that need no rows.
-func (t *target) open(ctx context.Context) error {
-	if err := t.describe(ctx); err != nil {
+	} else if err != nil && !missing {
 		return err
 	}
 	if t.protobuf != nil && t.protobuf.messages.Descriptor() != nil {

@@ -69,9 +69,10 @@ type part struct {
 }
 
 type block struct {
-	trailer mc.Trailer
-	extents []extent
-	bytes   int64 // before packing
+	trailer     mc.Trailer
+	extents     []extent
+	bytes       int64 // before packing
+	largestCell int   // in the load so far
 }
 
 // A stagedUpload holds all its rows and lacks only a commit.
@@ -123,7 +124,7 @@ func (u *uploader) add(ctx context.Context, out *output) error {
 			return err
 		}
 	}
-	if u.spool.full(u.spoolLimit) {
+	if u.spool.full(u.spoolLimit - int64(u.tails)) {
 		return u.emptySpool(ctx)
 	}
 	return nil
@@ -169,6 +170,7 @@ func (u *uploader) send(ctx context.Context, p *part) error {
 		return fmt.Errorf("%s needs more than the %d blocks of one upload; raise --block-size or --spool-limit", p, mc.MaxBlocks)
 	}
 	b, number, table := p.open, len(p.blocks), u.table
+	b.largestCell = u.largestCell
 	p.open, p.blocks = block{}, append(p.blocks, &b)
 	if u.sending == nil {
 		u.sending, u.sendingCtx = errgroup.WithContext(ctx)
@@ -204,6 +206,10 @@ func (u *uploader) put(ctx context.Context, p *part, number int, b *block, table
 	}
 	if stale != nil {
 		return nil
+	}
+	if b.largestCell > upload.MaxCellBytes {
+		return fmt.Errorf("a value has %d bytes and this project takes %d; --max-cell-size %[2]d makes such rows dirty records",
+			b.largestCell, upload.MaxCellBytes)
 	}
 	switch err := u.client.PutBlock(ctx, upload, number, u.spool.block(b), u.compression); {
 	case errors.Is(err, mc.ErrStale):
@@ -251,10 +257,6 @@ func (u *uploader) completeAll(ctx context.Context, parts []*part) error {
 
 // complete checks a part's upload, and sends its blocks to a new one if that one is stale.
 func (u *uploader) complete(ctx context.Context, p *part) error {
-	if u.largestCell > p.upload.MaxCellBytes {
-		return fmt.Errorf("a value has %d bytes and this project takes %d; --max-cell-size %[2]d makes such rows dirty records",
-			u.largestCell, p.upload.MaxCellBytes)
-	}
 	if p.stale == nil && !p.forgotten && !mc.Extends(p.upload.Columns, u.table.Columns) {
 		// The service might refuse this upload only at its commit, when it is too late for another.
 		p.stale = errors.New("the table has grown")

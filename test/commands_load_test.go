@@ -1,0 +1,20 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+)
+
+func init() {
+	// load-rows writes N lines, each FORMAT with its number from 0.
+	register("load-rows FILE N FORMAT", func(s *script, args []string) {
+		n, err := strconv.Atoi(args[1])
+		s.Check(err)
+		var text []byte
+		for i := range n {
+			text = fmt.Appendf(text, args[2]+"\n", i)
+		}
+		s.Check(os.WriteFile(s.MkAbs(args[0]), text, 0o666))
+	})
+}
