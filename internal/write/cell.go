@@ -1,11 +1,9 @@
 package write
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"kpipe/internal/column"
@@ -28,66 +26,10 @@ func (c *cell) isTime() bool {
 
 func (c *cell) blame(err error) error { return fmt.Errorf("column %.80s: %w", c.name, err) }
 
-// A sighting tells whether any row had a column that a flag names. If none did, it was probably a typo.
-type sighting struct {
-	flag, name string
-	seen       atomic.Bool
-}
-
-func (s *sighting) note() {
-	if !s.seen.Load() { // keeps the workers from contending
-		s.seen.Store(true)
-	}
-}
-
-// A ref is a COL in a flag: an index, or any source that kproj takes.
-type ref struct {
-	sighting
-	label  []byte
-	index  int
-	source *column.Source // nil for an index
-}
-
-// is reports whether the ref is this very attribute.
-func (r *ref) is(a stream.Attribute) bool { return r != nil && r.name == a.String() }
-
-// takes reports whether the ref is, or looks into, the column at this place.
-func (r *ref) takes(index int, name []byte) bool {
-	if r.source == nil {
-		return r.index == index
-	}
-	rest, found := bytes.CutPrefix(r.label, name)
-	return found && (len(rest) == 0 || rest[0] == '.')
-}
-
 // A field is a column whose type --fields declares.
 type field struct {
 	sighting
 	column.Type
-}
-
-// cell evaluates a ref on the current row.
-func (b *builder) cell(r *ref) (cell, error) {
-	if r.source == nil {
-		cells, err := b.columns()
-		if err != nil {
-			return cell{}, err
-		}
-		if r.index >= len(cells) {
-			return cell{}, fmt.Errorf("--%s %d: the row has %d columns, and the first is 0", r.flag, r.index, len(cells))
-		}
-		r.note()
-		return cells[r.index], nil
-	}
-	value, err := b.scope.Get(r.source)
-	if err != nil {
-		return cell{}, fmt.Errorf("--%s %s: %w", r.flag, r.name, err)
-	}
-	if value != nil {
-		r.note()
-	}
-	c := cell{name: r.label, json: value}
-	return c, b.applyType(&c)
 }
 
 // isMessage reports whether the row's columns are the fields of its value, rather than its members.

@@ -145,7 +145,7 @@ func (b *builder) appendText(dst []byte, cells []cell) ([]byte, error) {
 		if i > 0 {
 			dst = append(dst, b.delimiter...)
 		}
-		if dst = append(dst, text...); len(b.delimiter) > 0 && bytes.Contains(text, b.delimiter) {
+		if dst = append(dst, text...); bytes.Contains(text, b.delimiter) {
 			b.losses |= delimiterInColumn
 		}
 	}
@@ -193,11 +193,13 @@ func (b *builder) appendJSON(dst []byte, c *cell, as jsonType) ([]byte, error) {
 	if as == jsonNumber && c.isTime() {
 		return appendMillis(dst, c.time), nil
 	}
-	read := b.content
+	var text []byte
+	var err error
 	if as == jsonString {
-		read = b.text
+		text, err = b.text(c)
+	} else {
+		text, err = b.content(c)
 	}
-	text, err := read(c)
 	if err != nil {
 		return dst, err
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -15,6 +14,7 @@ import (
 	"kpipe/internal/app"
 	"kpipe/internal/checkpoint"
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 	"kpipe/internal/stream"
 )
 
@@ -248,9 +248,13 @@ func (o *options) parseParts(flags *cli.Context) (err error) {
 		return err
 	}
 	if o.delimiter = []byte("\t"); flags.IsSet("delimiter") {
-		o.delimiter, err = unescapeDelimiter(flags.String("delimiter"))
+		delimiter, err := format.ParseDelimiter(flags.String("delimiter"))
+		if err != nil {
+			return fmt.Errorf("--delimiter: %w", err)
+		}
+		o.delimiter = []byte(delimiter)
 	}
-	return err
+	return nil
 }
 
 func parseSerializer(flags *cli.Context, name string) (serializer, error) {
@@ -275,11 +279,6 @@ func textFlag(flags *cli.Context, name string) ([]byte, error) {
 	}
 }
 
-func unescapeDelimiter(text string) ([]byte, error) {
-	s, err := strconv.Unquote(`"` + text + `"`)
-	return []byte(s), err
-}
-
 func (o *options) parseChanges(flags *cli.Context) (err error) {
 	if !o.mode.changes() {
 		return nil
@@ -288,6 +287,9 @@ func (o *options) parseChanges(flags *cli.Context) (err error) {
 	c.snapshot, c.splitUpdates, c.heartbeat = flags.Bool("snapshot"), flags.Bool("split-updates"), flags.Duration("heartbeat")
 	if c.heartbeat > 0 && o.topic == "" {
 		return errors.New("--heartbeat needs -t, to know where to send them")
+	}
+	if c.heartbeat > 0 && flags.Bool("atomic") {
+		return errors.New("under --atomic nobody would see a --heartbeat before the end")
 	}
 	if c.database, err = textFlag(flags, "database"); err != nil {
 		return err
@@ -334,43 +336,4 @@ func (o *options) parseSending(flags *cli.Context) (err error) {
 		return errors.New("--checkpoint needs -t, even beside --topic-from: its receipts are offsets of that topic")
 	}
 	return nil
-}
-
-// refFlag reads a flag that takes one COL. It returns nil if the flag is not given.
-func (o *options) refFlag(flags *cli.Context, flag string) (*ref, error) {
-	if !flags.IsSet(flag) {
-		return nil, nil
-	}
-	if _, rest := column.CutSource(flags.String(flag), ","); rest != "" {
-		return nil, fmt.Errorf("--%s takes one column, not a list", flag)
-	}
-	return o.newRef(flag, flags.String(flag))
-}
-
-func (o *options) refList(flags *cli.Context, flag string) (refs []*ref, err error) {
-	for _, list := range flags.StringSlice(flag) {
-		for rest := "," + list; rest != ""; {
-			var text string
-			text, rest = column.CutSource(rest[1:], ",")
-			r, err := o.newRef(flag, strings.TrimSpace(text))
-			if err != nil {
-				return nil, err
-			}
-			refs = append(refs, r)
-		}
-	}
-	return refs, nil
-}
-
-func (o *options) newRef(flag, text string) (r *ref, err error) {
-	r = &ref{sighting: sighting{flag: flag, name: text}, label: []byte(text)}
-	if r.index, err = strconv.Atoi(text); err != nil {
-		if r.source, err = column.ParseSource(text); err != nil {
-			return nil, fmt.Errorf("--%s: %w", flag, err)
-		}
-	} else if r.index < 0 {
-		return nil, fmt.Errorf("--%s: an index is 0 or more, not %d", flag, r.index)
-	}
-	o.refs, o.sightings = append(o.refs, r), append(o.sightings, &r.sighting)
-	return r, nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"kpipe/internal/app"
 	"kpipe/internal/checkpoint"
@@ -72,6 +73,9 @@ func run(env *app.Env) error {
 			return err
 		}
 		s.name = fmt.Sprintf("Kafka cluster %s topic %s (id %s)", id, p.home.Name, p.home.ID)
+	}
+	if input, err := os.Stdin.Stat(); err == nil {
+		s.fromFile = input.Mode().IsRegular()
 	}
 	if o.mode.changes() && !o.changes.splitUpdates {
 		s.pairs = &pairs{encoder: o.changes.encoder}

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"kpipe/internal/app"
 	"kpipe/internal/checkpoint"
 	"kpipe/internal/kafka"
+	"kpipe/internal/stream"
 )
 
 // A sink does what has to be done in input order: it deals keyless messages out, paces them and sends them.
@@ -21,6 +23,7 @@ type sink struct {
 	noTransactions error         // why there can be none, if so
 	timeout        time.Duration // of a transaction, if the settings give one
 	records, bytes *app.Limit
+	fromFile       bool
 	pairs          *pairs // in the modes for change data
 
 	mu       sync.Mutex // the commit loop and tend take turns
@@ -95,11 +98,16 @@ func (s *sink) measure(messages []kafka.Message, notes []note) (n, size int, ful
 	return n, size, nil
 }
 
+// pace waits for the rate limits. After a signal a pipe is still drained, but a file can wait for another run.
 func (s *sink) pace(ctx context.Context, records, bytes int) error {
-	if err := s.records.Wait(ctx, records); err != nil {
-		return err
+	if s.fromFile {
+		ctx = s.env.Stopping
 	}
-	return s.bytes.Wait(ctx, bytes)
+	err := cmp.Or(s.records.Wait(ctx, records), s.bytes.Wait(ctx, bytes))
+	if err != nil && s.fromFile {
+		return stream.Incomplete.Errorf("interrupted")
+	}
+	return err
 }
 
 // finish sets what the workers left open.

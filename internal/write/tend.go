@@ -57,7 +57,7 @@ func (s *sink) beat(ctx context.Context) error {
 			messages = append(messages, kafka.Message{Record: stream.Record{Topic: s.home.Name, Partition: p, Timestamp: now, Value: value}})
 		}
 	}
-	alone := !s.open && !s.delivery.Atomic // no wave's commit will cover them
+	alone := !s.open // no wave's commit will cover them
 	if err := s.begin(); err != nil {
 		return err
 	}

@@ -17,9 +17,9 @@ import (
 
 const (
 	// An open transaction hides later records from every reader, so that of a killed run should not
-	// linger. But --atomic gets all that a broker allows by default.
-	waveTimeout   = 5 * time.Minute
-	atomicTimeout = 15 * time.Minute
+	// linger. But --atomic, and waves that a rate limit draws out, get all that a broker allows by default.
+	waveTimeout = 5 * time.Minute
+	longTimeout = 15 * time.Minute
 
 	abortTimeout      = 10 * time.Second
 	visibilityTimeout = 5 * time.Second
@@ -91,8 +91,8 @@ func (s *sink) transact(id string) error {
 		return s.noTransactions
 	}
 	timeout := waveTimeout
-	if s.delivery.Atomic {
-		timeout = atomicTimeout
+	if s.delivery.Atomic || s.records != nil || s.bytes != nil {
+		timeout = longTimeout
 	}
 	producer, err := s.driver.Produce(kafka.ProducerOptions{
 		TransactionalID: nameFor(id), TransactionTimeout: cmp.Or(s.timeout, timeout), MaxBatchBytes: s.maxBatchBytes,
@@ -148,7 +148,7 @@ func (s *sink) commit(ctx context.Context) error {
 	if err := s.producer.Commit(ctx); errors.Is(err, kafka.ErrFenced) {
 		return fmt.Errorf("committing: %w", err)
 	} else if err != nil {
-		return fmt.Errorf("committing: %w (the rows of this last transaction may or may not be visible)", err)
+		return fmt.Errorf("committing: %w (the last transaction may or may not have been committed)", err)
 	}
 	s.open = false
 	s.env.Stats.Written.Store(s.sent)
