@@ -13,11 +13,12 @@ import (
 // A plan is what all workers share.
 type plan struct {
 	*options
-	topics        *topics
-	home          *topic // the one that -t names, if it does
-	maxBatchBytes int
-	check         func(*kafka.Message) error
-	encoders      encoders
+	topics         *topics
+	home           *topic // the one that -t names, if it does
+	maxBatchBytes  int    // of the producer
+	maxRecordBytes int    // the largest batchSize that it then takes
+	check          func(*kafka.Message) error
+	encoders       encoders
 }
 
 func (p *plan) stage() stream.Stage[*batch] {
@@ -56,7 +57,7 @@ func (b *builder) build(row *stream.Row, out *batch) (err error) {
 	if n.topic, err = b.findTopic(); err != nil {
 		return err
 	}
-	m.Topic, n.limit = n.topic.Name, min(n.topic.maxBytes, b.maxBatchBytes)
+	m.Topic, n.limit = n.topic.Name, min(n.topic.maxBytes, b.maxRecordBytes)
 	// Under a mode, a flat row's attributes are columns like any other.
 	attributes := b.mode == noMode || b.isMessage()
 	if m.Headers, err = b.buildHeaders(attributes); err != nil {
@@ -77,17 +78,20 @@ func (b *builder) build(row *stream.Row, out *batch) (err error) {
 		return err
 	}
 	if size := batchSize(&m.Record); size > n.limit {
-		return tooLarge(size, n)
+		return b.tooLarge(size, n.topic)
 	}
 	n.losses = b.losses
 	return b.check(m)
 }
 
-func tooLarge(size int, n *note) error {
-	if size > n.topic.maxBytes {
-		return fmt.Errorf("the record takes %d bytes, and max.message.bytes of topic %s is %d", size, n.topic.Name, n.topic.maxBytes)
+func (p *plan) tooLarge(size int, t *topic) error {
+	switch {
+	case size > t.maxBytes:
+		return fmt.Errorf("the record takes %d bytes, and max.message.bytes of topic %s is %d", size, t.Name, t.maxBytes)
+	case size > p.maxBatchBytes:
+		return fmt.Errorf("the record takes %d bytes, and this producer sends at most %d; -X message.max.bytes=N would change that", size, p.maxBatchBytes)
 	}
-	return fmt.Errorf("the record takes %d bytes, and this producer sends at most %d: -X message.max.bytes=N would change that", size, n.limit)
+	return fmt.Errorf("the record takes %d bytes, and the go client stops at %d; --client librdkafka can write it", size, p.maxRecordBytes)
 }
 
 func (b *builder) findTopic() (*topic, error) {

@@ -39,7 +39,7 @@ func builderOf(t fataler, args ...string) *builder {
 		t.Fatal(err)
 	}
 	home := &topic{Topic: kafka.Topic{Name: "t", Partitions: 1}, maxBytes: defaultMaxBytes}
-	return &builder{plan: &plan{options: o, home: home, maxBatchBytes: defaultMaxBytes, check: func(*kafka.Message) error { return nil }}}
+	return &builder{plan: &plan{options: o, home: home, maxRecordBytes: defaultMaxBytes, check: func(*kafka.Message) error { return nil }}}
 }
 
 // buildLines returns the batch for some rows, none of which may be dirty.

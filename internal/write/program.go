@@ -98,16 +98,19 @@ func whyNoTransactions(c *connect.Cluster) error {
 // lookUp finds the topic that -t names before a row is read, and sizes batches for it.
 func (p *plan) lookUp(env *app.Env, cluster *connect.Cluster) (err error) {
 	asked := cluster.Settings.MaxRequestBytes
-	p.check, p.maxBatchBytes = cluster.Check, cmp.Or(asked, defaultMaxBytes)
-	p.topics = &topics{env: env, admin: cluster, create: p.createTopic, assumedBytes: p.maxBatchBytes, known: map[string]*topic{}}
-	if p.topic == "" {
-		return nil
+	limit := cmp.Or(asked, defaultMaxBytes)
+	p.topics = &topics{env: env, admin: cluster, create: p.createTopic, assumedBytes: limit, known: map[string]*topic{}}
+	if p.topic != "" {
+		if p.home, err = p.topics.find(p.topic); err != nil {
+			return err
+		}
+		if asked == 0 || p.topicFrom == nil && p.home.maxBytes < asked {
+			limit = p.home.maxBytes
+		}
 	}
-	if p.home, err = p.topics.find(p.topic); err != nil {
-		return err
-	}
-	if asked == 0 || p.topicFrom == nil && p.home.maxBytes < asked {
-		p.maxBatchBytes = p.home.maxBytes
+	p.check, p.maxBatchBytes = cluster.Check, min(max(limit, 1024), stream.MaxLine) // the range that both clients take
+	if p.maxRecordBytes = p.maxBatchBytes; cluster.Client == "go" {
+		p.maxRecordBytes -= 4 // it counts the length that comes before a batch
 	}
 	switch {
 	case p.topicFrom != nil:
