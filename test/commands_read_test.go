@@ -60,6 +60,13 @@ func init() {
 		offsets.AddOffset(args[1], int32(s.number(args[2])), int64(s.number(args[3])), -1)
 		s.Check(s.admin().CommitAllOffsets(s.t.Context(), args[0], offsets))
 	})
+	register("groups-delete", func(s *script, _ []string) {
+		s.broker() // never those of an outside cluster
+		groups, err := s.admin().ListGroups(s.t.Context())
+		s.Check(err)
+		_, err = s.admin().DeleteGroups(s.t.Context(), groups.Groups()...)
+		s.Check(err)
+	})
 	register("group-is GROUP [OFFSET...]", func(s *script, args []string) {
 		if got := s.groupOffsets(s.admin(), args[0]); !slices.Equal(got, args[1:]) {
 			s.Fatalf("the group's offsets are %v", got)
@@ -148,7 +155,7 @@ func (w *world) transact(records []*kgo.Record) (end func(commit bool)) {
 		}
 	}
 	ctx := w.t.Context()
-	client := w.producer(kgo.TransactionalID(fmt.Sprint(w.prefix, time.Now().UnixNano())), kgo.TransactionTimeout(5*time.Minute))
+	client := w.producer(kgo.TransactionalID(fmt.Sprint("test-", w.prefix, time.Now().UnixNano())), kgo.TransactionTimeout(5*time.Minute))
 	check(client.BeginTransaction())
 	check(client.ProduceSync(ctx, records...).FirstErr())
 	return func(commit bool) {

@@ -1,0 +1,122 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kpipe/internal/sandbox/broker"
+)
+
+const sourcePartitions = 3
+
+// A delivery is one checkpointed job: a source topic of numbered records, and the one command that copies it.
+type delivery struct {
+	*world
+	destination string
+	producer    *kgo.Client
+	produced    [sourcePartitions]int
+	onCommit    atomic.Pointer[func()] // runs once, as the broker carries out the next commit
+}
+
+func forEachDelivery(t *testing.T, destinations []string, test func(d *delivery)) {
+	t.Parallel()
+	for _, destination := range destinations {
+		t.Run(destination, func(t *testing.T) {
+			forEachClient(t, func(w *world) { test(newDelivery(w, destination)) })
+		})
+	}
+}
+
+var allDestinations = []string{"kafka", "maxcompute", "file"}
+
+func newDelivery(w *world, destination string) *delivery {
+	d := &delivery{world: w, destination: destination, producer: w.producer()}
+	w.must(w.broker().CreateTopic(broker.Topic{Name: "source", Partitions: sourcePartitions}))
+	w.must(w.broker().CreateTopic(broker.Topic{Name: "copy", Partitions: sourcePartitions}))
+	w.must(w.maxCompute().Exec("CREATE TABLE copy (n BIGINT) PARTITIONED BY (p BIGINT);"))
+	w.must(w.maxCompute().Limit("sessions=1000000/1s", "blocks=1000000/1s", "commits=1000000/1s"))
+	w.cluster().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Observe: true, Count: -1, When: func(req kmsg.Request) bool {
+		if end := req.(*kmsg.EndTxnRequest); end.Commit && !strings.HasPrefix(end.TransactionalID, "test-") {
+			if hook := d.onCommit.Swap(nil); hook != nil {
+				(*hook)()
+			}
+		}
+		return false
+	}})
+	return d
+}
+
+func (d *delivery) next(count int) (records []*kgo.Record) {
+	for i := range count {
+		p := i % sourcePartitions
+		records = append(records, &kgo.Record{Topic: "source", Partition: int32(p), Value: fmt.Appendf(nil, `{"p":%d,"n":%d}`, p, d.produced[p])})
+		d.produced[p]++
+	}
+	return records
+}
+
+func (d *delivery) produce(count int) {
+	d.must(d.producer.ProduceSync(d.t.Context(), d.next(count)...).FirstErr())
+}
+
+func (d *delivery) stages(waveRecords int) []stage {
+	read := fmt.Sprintf("kcat-read -t source -g lag --checkpoint ckpt --wave-records %d", waveRecords)
+	switch d.destination {
+	case "kafka":
+		return []stage{words("%s", read), words("kproj --keep p n"), words("kwrite -t copy --keep-partition --checkpoint ckpt")}
+	case "maxcompute":
+		return []stage{words("%s", read), words("kproj p n"), words("kmc-sink --table copy --partition-by p --checkpoint ckpt " +
+			"--commit-interval 1ns --retry-backoff 1ms --limits sessions=1000000/1s,blocks=1000000/1s,commits=1000000/1s")}
+	}
+	return []stage{words("%s -o copy", read)}
+}
+
+// delivered counts each source partition's records in the destination. It fails unless they are
+// the first ones, each once and in order.
+func (d *delivery) delivered() (counts [sourcePartitions]int, err error) {
+	var rows []string
+	switch d.destination {
+	case "maxcompute":
+		rows, err = d.maxCompute().Rows("copy")
+		d.must(err)
+	case "kafka":
+		for _, r := range d.read("-t copy") {
+			rows = append(rows, string(r.Value))
+		}
+	default:
+		text, err := os.ReadFile(d.path("copy"))
+		d.must(err)
+		for _, r := range parseRows(d.world, string(text)) {
+			rows = append(rows, string(r.Value))
+		}
+	}
+	for _, text := range rows {
+		var row struct{ P, N json.Number }
+		d.must(json.Unmarshal([]byte(text), &row))
+		p, _ := row.P.Int64()
+		if n, _ := row.N.Int64(); n != int64(counts[p]) {
+			return counts, fmt.Errorf("partition %d has record %d where %d belongs", p, n, counts[p])
+		}
+		counts[p]++
+	}
+	return counts, nil
+}
+
+// finish runs the command to its end, and compares the destination with the source.
+func (d *delivery) finish() error {
+	d.t.Helper()
+	d.run(d.stages(1000)...)
+	counts, err := d.delivered()
+	if err == nil && counts != d.produced {
+		err = fmt.Errorf("the destination has %v records of %v", counts, d.produced)
+	}
+	return err
+}

@@ -1,0 +1,194 @@
+package test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kpipe/internal/sandbox/broker"
+)
+
+func forEachClient(t *testing.T, test func(w *world)) {
+	t.Parallel()
+	for _, client := range clients() {
+		t.Run(client, func(t *testing.T) {
+			t.Parallel()
+			test(newWorld(t, client))
+		})
+	}
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
+
+// words makes a stage of a command line without quotes.
+func words(format string, args ...any) stage {
+	return stage{args: strings.Fields(fmt.Sprintf(format, args...))}
+}
+
+func (w *world) read(format string, args ...any) []record {
+	w.t.Helper()
+	return parseRows(w, w.run(words("kcat-read "+format, args...)))
+}
+
+func (r record) String() string { return fmt.Sprintf("%d/%d@%d", r.Partition, r.Offset, r.Timestamp) }
+
+func (w *world) sameRecords(what string, got, want []record) {
+	w.t.Helper()
+	slices.SortStableFunc(got, func(a, b record) int { return int(a.Partition - b.Partition) })
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		w.t.Errorf("%s gave\n%v\nwant\n%v", what, got, want)
+	}
+}
+
+// randomLog fills a topic with plain, committed, aborted and compacted records whose stamps are
+// out of order, leaves some partitions empty, and returns what a reader must see.
+func randomLog(w *world, random *rand.Rand, partitions int32) []record {
+	w.must(w.broker().CreateTopic(broker.Topic{Name: "t", Partitions: partitions, Configs: map[string]string{"cleanup.policy": "compact"}}))
+	var visible []*kgo.Record
+	clock, keys := int64(1000), 0
+	batch := func(key string) (records []*kgo.Record) {
+		clock += 100
+		for p := int32(3); p < partitions; p++ {
+			for range random.IntN(4) * random.IntN(2) {
+				keys++
+				r := &kgo.Record{Topic: "t", Partition: p, Key: fmt.Append(nil, keys), Value: []byte("v"), Timestamp: time.UnixMilli(clock + random.Int64N(500))}
+				if key != "" {
+					r.Key = []byte(key)
+				}
+				records = append(records, r)
+			}
+		}
+		return records
+	}
+	producer := w.producer()
+	put := func(records []*kgo.Record) []*kgo.Record {
+		w.must(producer.ProduceSync(w.t.Context(), records...).FirstErr())
+		return records
+	}
+	for range 3 {
+		visible = append(visible, put(batch(""))...)
+		put(batch("superseded"))
+	}
+	for _, key := range []string{"superseded", "last"} { // a partition's last batch is never compacted
+		var records []*kgo.Record
+		for p := int32(3); p < partitions; p++ {
+			records = append(records, &kgo.Record{Topic: "t", Partition: p, Key: []byte(key), Value: []byte("v"), Timestamp: time.UnixMilli(clock)})
+		}
+		visible = append(visible, put(records)...)
+	}
+	w.cluster().Compact()
+	for range 3 {
+		visible = append(visible, put(batch(""))...)
+		if random.IntN(2) == 0 {
+			continue
+		}
+		committed := batch("")
+		abort, commit := w.transact(batch("")), w.transact(committed)
+		commit(true)
+		abort(false)
+		visible = append(visible, committed...)
+	}
+	w.transact(batch(""))(false)
+	var log []record
+	for _, r := range visible {
+		log = append(log, record{Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli()})
+	}
+	slices.SortFunc(log, func(a, b record) int { return int(a.Partition-b.Partition)*1e6 + int(a.Offset-b.Offset) })
+	return log
+}
+
+func TestWindowsAndShardsGiveEachRecordOnce(t *testing.T) {
+	forEachClient(t, func(w *world) {
+		random := rand.New(rand.NewPCG(1, uint64(len(w.client))))
+		log := randomLog(w, random, 60)
+		w.sameRecords("the whole log", w.read("-t t"), log)
+		for range 2 {
+			since := 1100 + random.Int64N(800)
+			until := since + random.Int64N(800)
+			w.sameRecords(fmt.Sprintf("windows cut at %d and %d", since, until), slices.Concat(
+				w.read("-t t --until %d", since), w.read("-t t --since %d --until %d", since, until), w.read("-t t --since %d", until)), log)
+			inside := slices.DeleteFunc(slices.Clone(log), func(r record) bool { return r.Timestamp < since || r.Timestamp >= until })
+			w.sameRecords("--exact-time", w.read("-t t --since %d --until %d --exact-time", since, until), inside)
+		}
+		w.sameRecords("shards of partitions", slices.Concat(w.read("-t t --shard 0/2"), w.read("-t t --shard 1/2")), log)
+		w.must(os.WriteFile(w.path("plan"), []byte(w.run(words("kcat-read -t t --plan --split %d", 2+random.IntN(4)))), 0o666))
+		shards := slices.Concat(w.read("--ranges plan --shard 0/3"), w.read("--ranges plan --shard 1/3"), w.read("--ranges plan --shard 2/3"))
+		slices.SortFunc(shards, func(a, b record) int { return int(a.Offset - b.Offset) })
+		w.sameRecords("shards of a plan", shards, log)
+	})
+}
+
+func TestLookupsDoNotGrowWithPartitions(t *testing.T) {
+	forEachClient(t, func(w *world) {
+		lookups := func(topic string, partitions int32) int {
+			w.must(w.broker().CreateTopic(broker.Topic{Name: topic, Partitions: partitions}))
+			var records []*kgo.Record
+			for p := range partitions {
+				for _, millis := range []int64{100, 200, 300} {
+					records = append(records, &kgo.Record{Topic: topic, Partition: p, Timestamp: time.UnixMilli(millis)})
+				}
+			}
+			producer := w.producer()
+			w.must(producer.ProduceSync(w.t.Context(), records...).FirstErr())
+			producer.Close()
+			keys := []kmsg.Key{kmsg.ListOffsets, kmsg.Metadata, kmsg.OffsetFetch, kmsg.OffsetCommit, kmsg.OffsetForLeaderEpoch, kmsg.FindCoordinator}
+			seen := w.cluster().Fault(kfake.Fault{Keys: keys, Observe: true, Count: -1})
+			defer seen.Remove()
+			plan := w.run(words("kcat-read -t %s --since 150 --until 250 --plan", topic))
+			rows := w.read("-t %s --since 150 --until 250 -g %[1]s --move-group", topic)
+			if strings.Count(plan, `"from":1,"to":2`) != int(partitions) || len(rows) != int(partitions) {
+				w.t.Errorf("%d partitions gave %d ranges and %d rows", partitions, strings.Count(plan, "\n"), len(rows))
+			}
+			return seen.Hits()
+		}
+		// The allowance is for the probes of a slow machine.
+		if few, many := lookups("few", 2), lookups("many", 1000); many > few+20 {
+			w.t.Errorf("2 partitions took %d lookups, and 1,000 took %d", few, many)
+		}
+	})
+}
+
+func TestAGroupReadOneRecordAtATimeGetsEachOnce(t *testing.T) {
+	forEachClient(t, func(w *world) {
+		topic := w.prefix + "t"
+		w.must(w.createTopic(broker.Topic{Name: topic, Partitions: 2}))
+		var want []record
+		for i := range 10 {
+			records := make([]*kgo.Record, 10)
+			for j := range records {
+				records[j] = &kgo.Record{Topic: topic, Partition: int32(j % 2), Timestamp: time.Now()}
+			}
+			if i%3 == 0 {
+				w.transact([]*kgo.Record{{Topic: topic}})(false)
+				w.transact(records)(true)
+			} else {
+				w.must(w.producer().ProduceSync(w.t.Context(), records...).FirstErr())
+			}
+			for _, r := range records {
+				want = append(want, record{Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli()})
+			}
+		}
+		slices.SortStableFunc(want, func(a, b record) int { return int(a.Partition - b.Partition) })
+		var got []record
+		for range len(want) + 1 {
+			got = append(got, w.read("-t %s -g %sg -n 1", topic, w.prefix)...)
+		}
+		w.sameRecords("101 runs", got, want)
+	})
+}
