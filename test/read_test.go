@@ -59,7 +59,7 @@ func (w *world) sameRecords(what string, got, want []record) {
 // randomLog fills a topic with plain, committed, aborted and compacted records whose stamps are
 // out of order, leaves some partitions empty, and returns what a reader must see.
 func randomLog(w *world, random *rand.Rand, partitions int32) []record {
-	w.must(w.broker().CreateTopic(broker.Topic{Name: "t", Partitions: partitions, Configs: map[string]string{"cleanup.policy": "compact"}}))
+	w.must(w.broker().CreateTopic(broker.Topic{Name: "t", Partitions: partitions, Configs: map[string]string{"cleanup.policy": "compact", "retention.ms": "-1"}}))
 	var visible []*kgo.Record
 	clock, keys := int64(1000), 0
 	batch := func(key string) (records []*kgo.Record) {

@@ -50,8 +50,9 @@ type Committer struct {
 	Destination Destination
 	Options     Options
 
-	lock  *flock.Flock
-	state *State
+	lock    *flock.Flock
+	state   *State
+	inDoubt bool // a commit failed, and may still have happened
 }
 
 // Open takes a run on from its opening mark, or nil in a stream without marks, and settles what an
@@ -129,7 +130,7 @@ func (c *Committer) Commit(ctx context.Context, mark *stream.Mark) error {
 		if _, err := c.Destination.Stage(ctx, 0); err != nil {
 			return err
 		}
-		return c.Destination.Commit(ctx)
+		return c.commitStaged(ctx)
 	}
 	wave := Wave{Number: c.state.Done.Number + 1, Offsets: c.state.Done.Offsets.Max(mark.Offsets)}
 	var err error
@@ -141,11 +142,17 @@ func (c *Committer) Commit(ctx context.Context, mark *stream.Mark) error {
 	if err := c.save(); err != nil {
 		return err
 	}
-	if err := c.Destination.Commit(ctx); err != nil {
+	if err := c.commitStaged(ctx); err != nil {
 		return fmt.Errorf("%w; run the same command again to settle this wave", err)
 	}
 	c.state.Done, c.state.Pending = wave, nil
 	return c.save()
+}
+
+func (c *Committer) commitStaged(ctx context.Context) error {
+	err := c.Destination.Commit(ctx)
+	c.inDoubt = err != nil
+	return err
 }
 
 // Skip moves past a mark when nothing has been written since the last commit.

@@ -39,7 +39,7 @@ func Run[O stream.Output](env *app.Env, options Options, stage stream.Stage[O], 
 			env.Warnf("%v", abortErr)
 		}
 		kind, _ := stream.KindOf(err)
-		if written := env.Stats.Written.Load(); l.committing {
+		if written := env.Stats.Written.Load(); l.inDoubt {
 			err = kind.Errorf("%w; rows known to be committed: %d", err, written)
 		} else {
 			err = kind.Errorf("%w; %s", err, committedText(written))
@@ -68,7 +68,6 @@ type loop[O stream.Output] struct {
 	latest      *stream.Mark
 	opened      bool
 	uncommitted bool
-	committing  bool // a commit that fails may still have happened
 	lastCommit  time.Time
 	ticker      *time.Ticker
 }
@@ -160,11 +159,10 @@ func (l *loop[O]) commit(ctx context.Context) error {
 	if err := l.env.SyncRejects(); err != nil {
 		return err
 	}
-	l.committing = true
 	if err := l.Commit(ctx, l.latest); err != nil {
 		return err
 	}
-	l.committing, l.uncommitted, l.lastCommit = false, false, time.Now()
+	l.uncommitted, l.lastCommit = false, time.Now()
 	if l.ticker != nil {
 		l.ticker.Reset(l.Options.Interval)
 	}

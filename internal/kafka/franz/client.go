@@ -30,6 +30,9 @@ func newClient(s *config.Settings, role config.Role, tuning []kgo.Opt, fixed ...
 		return nil, err
 	}
 	common := []kgo.Opt{kgo.DisableClientMetrics(), kgo.MetadataMinAge(100 * time.Millisecond), kgo.RetryBackoffFn(backoff)}
+	if role != config.Admin { // first contact has shown that a closed connection is no mistake in the settings
+		common = append(common, kgo.AlwaysRetryEOF())
+	}
 	return kgo.NewClient(slices.Concat(common, tuning, user, fixed)...)
 }
 

@@ -2,7 +2,6 @@ package franz
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -34,7 +33,6 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	fixed := []kgo.Opt{
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[s.Compression]),
 		kgo.ProducerBatchMaxBytes(int32(min(max(o.MaxBatchBytes, 512), stream.MaxLine))),
-		kgo.RecordDeliveryTimeout(max(s.DeliveryTimeout, time.Second)),
 		kgo.StopProducerOnDataLossDetected(),
 	}
 	switch s.Acks {
@@ -129,7 +127,7 @@ func (p *producer) Send(_ context.Context, messages []kafka.Message) error {
 		if err == nil {
 			p.Acknowledge(partition, r.Offset)
 		} else if p.ctx.Err() == nil {
-			p.Fail(&kafka.DeliveryError{Partition: partition, Line: s.line(r), Err: deliveryCause(err)})
+			p.Fail(&kafka.DeliveryError{Partition: partition, Line: s.line(r), Err: classify(err)})
 			p.stop()
 		}
 		// After a failure a request may still be reading the slab.
@@ -138,22 +136,15 @@ func (p *producer) Send(_ context.Context, messages []kafka.Message) error {
 		}
 	}
 	p.sent = true
-	defer time.AfterFunc(p.patience(), p.giveUp).Stop()
+	defer time.AfterFunc(p.settings.DeliveryTimeout, p.giveUp).Stop()
 	for i, records := 0, s.records; i < len(records); i++ {
 		p.client.Produce(p.ctx, &records[i], answered)
 	}
 	return p.Err()
 }
 
-func deliveryCause(err error) error {
-	if errors.Is(err, kgo.ErrRecordTimeout) {
-		return fmt.Errorf("%w (%w)", kafka.ErrTimedOut, err)
-	}
-	return classify(err)
-}
-
 func (p *producer) Flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, p.patience())
+	ctx, cancel := context.WithTimeout(ctx, p.settings.DeliveryTimeout)
 	defer cancel()
 	if p.client.Flush(ctx) != nil {
 		p.giveUp()
@@ -161,9 +152,8 @@ func (p *producer) Flush(ctx context.Context) error {
 	return p.Err()
 }
 
-// patience backs up the client's own timeout, which spares a batch that may have reached the broker.
-func (p *producer) patience() time.Duration { return p.settings.DeliveryTimeout + 2*time.Second }
-
+// giveUp stands in for the client's own delivery timeout, which counts from a record's timestamp
+// and so would fail every copy of an old record.
 func (p *producer) giveUp() {
 	p.Fail(fmt.Errorf("%d records may not have been written: %w", p.client.BufferedProduceRecords(), kafka.ErrTimedOut))
 	p.stop()
