@@ -33,7 +33,7 @@ func openEncoders(env *app.Env, o *options) (e encoders, err error) {
 	e.prefixed = len(o.key) == 0 && o.value == nil && (derived || o.encodedKey)
 	var keyColumns, valueColumns []registry.Column
 	for _, f := range o.declared {
-		c := registry.Column{Name: f.name, Type: f.Type.String()}
+		c := registry.Column{Name: f.name, Type: f.String()}
 		prefixed := e.prefixed && strings.HasPrefix(f.name, keyPrefix)
 		if prefixed || slices.ContainsFunc(o.key, func(r *ref) bool { return r.name == f.name }) {
 			keyColumns = append(keyColumns, c)

@@ -1,0 +1,158 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kpipe/internal/checkpoint"
+	"kpipe/internal/sandbox/broker"
+)
+
+// inWriteWorlds runs a test under each client, with the topics "from" and "to" and a file "rows" of two rows.
+func inWriteWorlds(t *testing.T, test func(t *testing.T, w *world)) {
+	t.Parallel()
+	for _, client := range clients() {
+		t.Run(client, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, client)
+			for _, name := range []string{"from", "to"} {
+				if err := w.broker().CreateTopic(broker.Topic{Name: name, Partitions: 1}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if err := os.WriteFile(filepath.Join(w.dir, "rows"), []byte("{\"id\":1}\n{\"id\":2}\n"), 0o666); err != nil {
+				t.Fatal(err)
+			}
+			test(t, w)
+		})
+	}
+}
+
+func kwriteRows(flags string) stage {
+	return stage{args: strings.Fields("kwrite " + flags), stdin: "rows"}
+}
+
+func TestWriteSendsAsItsFlagsSay(t *testing.T) {
+	inWriteWorlds(t, func(t *testing.T, w *world) {
+		var seen atomic.Value
+		w.cluster().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Observe: true, Count: -1, When: func(r kmsg.Request) bool {
+			request := r.(*kmsg.ProduceRequest)
+			var batch kmsg.RecordBatch
+			err := batch.ReadFrom(request.Topics[0].Partitions[0].Records)
+			seen.Store(fmt.Sprintf("acks %d, idempotent %t, codec %d, %v", request.Acks, batch.ProducerID >= 0, batch.Attributes&7, err))
+			return true
+		}})
+		for flags, want := range map[string]string{
+			"--compression none":          "acks -1, idempotent true, codec 0, <nil>",
+			"--compression gzip --acks 1": "acks 1, idempotent false, codec 1, <nil>",
+			"--compression lz4 --acks 0":  "acks 0, idempotent false, codec 3, <nil>",
+			"--compression zstd":          "acks -1, idempotent true, codec 4, <nil>",
+		} {
+			seen.Store("")
+			w.run(kwriteRows("-t to --header pad=" + strings.Repeat("x", 500) + " " + flags))
+			if eventually(func() bool { return seen.Load() != "" }); seen.Load() != want {
+				t.Errorf("%s: %s, want %s", flags, seen.Load(), want)
+			}
+		}
+	})
+}
+
+// A real broker writes a transaction's markers after it has answered the commit.
+func TestWriteWaitsUntilItsCommitIsVisible(t *testing.T) {
+	inWriteWorlds(t, func(t *testing.T, w *world) {
+		const staleAnswers = 3
+		var asked atomic.Int64
+		w.cluster().ControlKey(kmsg.ListOffsets.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) { //nolint:staticcheck // kfake's order of results
+			w.cluster().KeepControl()
+			if r.(*kmsg.ListOffsetsRequest).IsolationLevel != 1 || asked.Add(1) > staleAnswers {
+				return nil, nil, false
+			}
+			response := r.ResponseKind().(*kmsg.ListOffsetsResponse)
+			response.Topics = []kmsg.ListOffsetsResponseTopic{{Topic: "to", Partitions: []kmsg.ListOffsetsResponseTopicPartition{{Timestamp: -1, Offset: 0}}}}
+			return response, nil, true
+		})
+		w.run(kwriteRows("-t to --atomic"))
+		if n := asked.Load(); n != staleAnswers+1 {
+			t.Errorf("kwrite asked for the stable offset %d times, want %d", n, staleAnswers+1)
+		}
+	})
+}
+
+func TestWriteSaysWhenAnotherTransactionHidesItsOwn(t *testing.T) {
+	inWriteWorlds(t, func(t *testing.T, w *world) {
+		other := w.kafka(kgo.TransactionalID("other"))
+		if err := other.BeginTransaction(); err != nil {
+			t.Fatal(err)
+		}
+		if err := other.ProduceSync(context.Background(), &kgo.Record{Topic: "to"}).FirstErr(); err != nil {
+			t.Fatal(err)
+		}
+		p := w.start(kwriteRows("-t to --atomic"))
+		codes, err := p.wait()
+		if err != nil || codes[0] != 0 || !strings.Contains(p.stderr.String(), "readers of topic to partition 0 stop at offset 0 until another producer's open transaction ends") {
+			t.Errorf("exit %v, %v: %s", codes, err, &p.stderr)
+		}
+	})
+}
+
+// A commit that the broker refuses leaves a pending wave, whose receipt the next run reads.
+func TestWriteSettlesByItsReceipt(t *testing.T) {
+	inWriteWorlds(t, func(t *testing.T, w *world) {
+		copyAll := func(want, flags string) string {
+			t.Helper()
+			p := w.start(stage{args: strings.Fields("kcat-read -t from --checkpoint ckpt")}, stage{args: strings.Fields("kwrite -t to --checkpoint ckpt " + flags)})
+			if codes, err := p.closeAndWait(); err != nil || !codesMatch(want, codes) {
+				t.Fatalf("exit %v, %v; want %s: %s", codes, err, want, &p.stderr)
+			}
+			return p.stderr.String()
+		}
+		leavePending := func() (group string) {
+			t.Helper()
+			w.run(kwriteRows("-t from"))
+			var commits atomic.Int64 // the first is the baseline
+			w.cluster().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.TransactionalIDAuthorizationFailed,
+				When: func(kmsg.Request) bool { return commits.Add(1) == 2 }})
+			copyAll("*,1", "")
+			state, err := checkpoint.Load(filepath.Join(w.dir, "ckpt"))
+			if err != nil || state.Pending == nil {
+				t.Fatalf("checkpoint %+v, %v", state, err)
+			}
+			return "kpipe-" + state.ID
+		}
+		expectRows := func(want int) {
+			t.Helper()
+			if got := strings.Count(w.run(stage{args: strings.Fields("kcat-read -t to")}), "\n"); got != want {
+				t.Fatalf("the copy has %d records, want %d", got, want)
+			}
+		}
+
+		leavePending()
+		copyAll("0", "")
+		expectRows(2)
+
+		// Fencing must come first, or the deletion would race with the open transaction.
+		group := leavePending()
+		if _, _, err := w.kafka(kgo.TransactionalID(group)).ProducerID(context.Background()); err != nil {
+			t.Fatal(err)
+		}
+		if deleted, err := kadm.NewClient(w.kafka()).DeleteGroup(context.Background(), group); err != nil || deleted.Err != nil {
+			t.Fatal(deleted, err)
+		}
+		if said, want := copyAll("*,1", ""), fmt.Sprintf("group %s, has expired", group); !strings.Contains(said, want) || !strings.Contains(said, "offsets 2 to 3") {
+			t.Errorf("stderr lacks %q or the offsets: %s", want, said)
+		}
+		copyAll("0", "--resolve lost")
+		expectRows(4)
+	})
+}
