@@ -29,7 +29,7 @@ var aliases = map[string]string{
 var (
 	general = []string{
 		"bootstrap.servers", "client.id", "client.rack", "security.protocol", "config.providers", "config.providers.*",
-		"isolation.level", "auto.offset.reset", "max.poll.interval.ms", "group.id", "group.instance.id",
+		"isolation.level", "auto.offset.reset", "group.id", "group.instance.id",
 		"acks", "enable.idempotence", "compression.type", "max.request.size", "buffer.memory",
 		"delivery.timeout.ms", "transaction.timeout.ms",
 	}
@@ -87,6 +87,7 @@ var idle = []group{
 		"retries", "message.send.max.retries", "max.in.flight", "max.in.flight.requests.per.connection",
 		"enable.gapless.guarantee", "queuing.strategy", "delivery.report.only.error", "produce.offset.report",
 	}},
+	{"a member keeps its place in the group however long the output blocks", []string{"max.poll.interval.ms"}},
 	{"only kwrite --create-topic creates a topic", []string{"allow.auto.create.topics"}},
 	{"batches are sized in bytes; -n limits a read", []string{"max.poll.records", "consume.callback.max.messages"}},
 	{"--connect-timeout bounds the wait", []string{

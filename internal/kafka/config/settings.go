@@ -33,7 +33,6 @@ type Settings struct {
 
 	ReadUncommitted bool
 	Reset           string // "beginning", "end", "fail", or empty if unset
-	MaxPollInterval time.Duration
 	GroupID         string // only ever read from: it takes --group to join or commit
 	Rack            string
 	InstanceID      string
@@ -56,8 +55,8 @@ func Default(brokers ...string) *Settings {
 	return &Settings{
 		Brokers: brokers, ClientID: "kpipe", ConnectTimeout: 10 * time.Second, Log: slog.New(slog.DiscardHandler),
 		Acks: -1, Idempotent: true,
-		MaxPollInterval: 5 * time.Minute, DeliveryTimeout: 2 * time.Minute,
-		tuning: map[string]int{},
+		DeliveryTimeout: 2 * time.Minute,
+		tuning:          map[string]int{},
 	}
 }
 
@@ -129,7 +128,6 @@ func (s *Settings) readConsumer(p *properties) error {
 	case "none", "error":
 		s.Reset = "fail"
 	}
-	p.duration("max.poll.interval.ms", &s.MaxPollInterval)
 	s.GroupID, s.InstanceID, s.Rack = p.get("group.id").Value, p.get("group.instance.id").Value, p.get("client.rack").Value
 	return nil
 }

@@ -34,7 +34,7 @@ var knobs = map[string]knob{
 	"fetch.max.bytes":            {Consumer, 1024, 1_000_000_000, false},
 	"fetch.wait.max.ms":          {Consumer, 10, 5 * minute, false},
 	"max.partition.fetch.bytes":  {Consumer, 1, 1_000_000_000, false},
-	"session.timeout.ms":         {Consumer, 100, hour, false},
+	"session.timeout.ms":         {Consumer, 100, 5 * minute, false},
 	"heartbeat.interval.ms":      {Consumer, 1, hour, false},
 	"receive.message.max.bytes":  {Consumer, 1000, math.MaxInt32, true},
 	"queued.min.messages":        {Consumer, 1, 10_000_000, true},

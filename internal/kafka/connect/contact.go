@@ -44,6 +44,11 @@ func (c *Cluster) contact() error {
 	if len(c.brokers) == 0 {
 		return &failure{brokersStep, c.seed, errors.New("it names no brokers; the cluster may still be starting")}
 	}
+	if len(seeds) > 1 {
+		if err := c.replaceSeeds(); err != nil {
+			return err
+		}
+	}
 	if answer, failures = askAny(ctx, c.brokers, versionsRequest); failures != nil {
 		return c.blameAdvertised(c.diagnose(whole, failures))
 	}
@@ -52,6 +57,18 @@ func (c *Cluster) contact() error {
 		return &failure{brokersStep, answer.address, err}
 	}
 	return nil
+}
+
+// replaceSeeds keeps later clients from waiting on a seed that hangs. They start
+// from the one that answered, and from the brokers that the cluster lists as alive.
+func (c *Cluster) replaceSeeds() error {
+	c.Settings.Brokers = []string{c.seed}
+	for _, b := range c.brokers {
+		if b.address != c.seed {
+			c.Settings.Brokers = append(c.Settings.Brokers, b.address)
+		}
+	}
+	return c.admin.Client().UpdateSeedBrokers(c.seed)
 }
 
 func versionsRequest() kmsg.Request {

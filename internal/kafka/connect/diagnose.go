@@ -154,6 +154,8 @@ func explainLogin(s *config.Settings, handshake *kmsg.SASLHandshakeResponse, cau
 	switch {
 	case s.SASL == nil && wantsLogin:
 		return fmt.Errorf("it demands a SASL login: set security.protocol=SASL_%s, sasl.mechanism (it offers %s) and the credentials", transport, offered)
+	case s.SASL == nil && isTimeout(cause):
+		return fmt.Errorf("it gave no metadata within %v: raise --connect-timeout", s.ConnectTimeout)
 	case s.SASL == nil:
 		return cause
 	case !wantsLogin:

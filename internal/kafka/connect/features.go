@@ -20,7 +20,7 @@ func featuresOf(versions *kversion.Versions) (Features, error) {
 		newest, ok := versions.LookupMaxKeyVersion(key.Int16())
 		return ok && newest >= version
 	}
-	if !speaks(kmsg.OffsetFetch, 2) || !speaks(kmsg.Produce, 2) {
+	if !speaks(kmsg.ListOffsets, 1) || !speaks(kmsg.Produce, 2) {
 		return Features{}, errors.New("this is not a broker of Kafka 0.10.2 or later; it may be an older one, or a controller's port")
 	}
 	return Features{

@@ -1,19 +1,26 @@
 package broker
 
 import (
+	"encoding/asn1"
 	"errors"
+	"slices"
 
+	"github.com/jcmturner/gokrb5/v8/asn1tools"
 	"github.com/jcmturner/gokrb5/v8/crypto"
 	"github.com/jcmturner/gokrb5/v8/gssapi"
+	"github.com/jcmturner/gokrb5/v8/iana"
+	"github.com/jcmturner/gokrb5/v8/iana/asnAppTag"
+	"github.com/jcmturner/gokrb5/v8/iana/flags"
 	"github.com/jcmturner/gokrb5/v8/iana/keyusage"
+	"github.com/jcmturner/gokrb5/v8/iana/msgtype"
 	"github.com/jcmturner/gokrb5/v8/keytab"
+	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/service"
 	"github.com/jcmturner/gokrb5/v8/spnego"
 	"github.com/jcmturner/gokrb5/v8/types"
 )
 
-// kerberos accepts RFC 4752 logins with AES keys and no security layer, as
-// Kafka's clients ask for them: without mutual authentication.
+// kerberos accepts RFC 4752 logins with AES keys and no security layer.
 func kerberos(keys *keytab.Keytab) step {
 	return func(message []byte) ([]byte, step, error) {
 		var token spnego.KRB5Token
@@ -28,8 +35,34 @@ func kerberos(keys *keytab.Keytab) step {
 		if len(key.KeyValue) == 0 {
 			key = request.Ticket.DecryptedEncPart.Key
 		}
-		return offerNoLayer(key, uint64(request.Authenticator.SeqNumber))
+		offer := func([]byte) ([]byte, step, error) { return offerNoLayer(key, uint64(request.Authenticator.SeqNumber)) }
+		if !types.IsFlagSet(&request.APOptions, flags.APOptionMutualRequired) {
+			return offer(nil)
+		}
+		proof, err := proveIdentity(request)
+		return proof, offer, err
 	}
+}
+
+// proveIdentity builds the AP-REP token of RFC 4121, which Cyrus SASL asks for and gokrb5 can only read.
+func proveIdentity(request *messages.APReq) ([]byte, error) {
+	const replyToken = "\x02\x00"
+	seen := request.Authenticator
+	part, err := asn1.Marshal(messages.EncAPRepPart{CTime: seen.CTime, Cusec: seen.Cusec, SequenceNumber: seen.SeqNumber})
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := crypto.GetEncryptedData(asn1tools.AddASNAppTag(part, asnAppTag.EncAPRepPart),
+		request.Ticket.DecryptedEncPart.Key, keyusage.AP_REP_ENCPART, 0)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := asn1.Marshal(messages.APRep{PVNO: iana.PVNO, MsgType: msgtype.KRB_AP_REP, EncPart: sealed})
+	if err != nil {
+		return nil, err
+	}
+	mechanism, err := asn1.Marshal(asn1.ObjectIdentifier(gssapi.OIDKRB5.OID()))
+	return asn1tools.AddASNAppTag(slices.Concat(mechanism, []byte(replyToken), asn1tools.AddASNAppTag(reply, asnAppTag.APREP)), 0), err
 }
 
 // offerNoLayer sends the last challenge, whose signed answer ends the login.

@@ -5,7 +5,6 @@ package kerberos
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -197,7 +196,7 @@ func (l *Login) explain(err error, host string) error {
 	case says("Networking_Error"):
 		return fmt.Errorf("cannot reach the KDC: check the kdc lines in %s (%s), and the firewall", l.profile.name, l.knownKDCs())
 	}
-	return errors.Join(fmt.Errorf("no Kerberos ticket for %s", l.principal), err)
+	return fmt.Errorf("no Kerberos ticket for %s: %w", l.principal, err)
 }
 
 func (l *Login) noKDC(realm string) error {

@@ -51,10 +51,11 @@ func Read(path string) ([]byte, error) {
 }
 
 // Trusted returns the certificates of a truststore. Like Java, it reads JKS without a password.
+// It passes over any that Go cannot parse: large bundles hold a few, and that only narrows the trust.
 func Trusted(data []byte, password string) ([]*x509.Certificate, error) {
 	c, err := open(data, password, "", false)
 	if err == nil && len(c.certificates) == 0 {
-		err = errors.New("it holds no certificate")
+		err = errors.New("it holds no readable certificate")
 	}
 	return c.certificates, err
 }
@@ -113,7 +114,7 @@ func openJKS(data []byte, password, keyPassword string, withKeys bool) (c conten
 			chain = chain[:min(1, len(chain))] // Java trusts a key's own certificate, not its issuers
 		}
 		for _, link := range chain {
-			if err := c.addCertificate(link.Content); err != nil {
+			if err := c.addCertificate(link.Content); err != nil && withKeys {
 				return c, fmt.Errorf("entry %s: %w", alias, err)
 			}
 		}

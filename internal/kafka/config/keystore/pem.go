@@ -23,7 +23,7 @@ func openPEM(data []byte, password string, withKeys bool) (c contents, err error
 		}
 		switch {
 		case block.Type == "CERTIFICATE":
-			if err := c.addCertificate(block.Bytes); err != nil {
+			if err := c.addCertificate(block.Bytes); err != nil && withKeys {
 				return c, fmt.Errorf("certificate %d: %w", len(c.certificates)+1, err)
 			}
 		case withKeys && strings.HasSuffix(block.Type, "PRIVATE KEY"):
