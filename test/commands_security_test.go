@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 	"github.com/jcmturner/gokrb5/v8/keytab"
 
 	"kpipe/internal/sandbox/broker"
@@ -44,6 +45,7 @@ func init() {
 		}
 	})
 	register("drop-connections", func(s *script, _ []string) { s.broker().Stop(); s.broker().Resume() })
+	register("des-keytab FILE", desKeytabCommand)
 	register("kdc [CLOCK-OFFSET-SECONDS]", kdcCommand)
 	register("kadmin WORD...", func(s *script, args []string) { s.Check(s.Exec(s.sbin("kadmin.local"), args...)) })
 }
@@ -118,7 +120,7 @@ func (s *script) secrets() []string {
 		texts = append(texts, strings.Split(s.ReadFile(path), "\n")[2])
 	}
 	for _, secret := range raw {
-		texts = append(texts, string(secret), hex.EncodeToString(secret), strings.Trim(fmt.Sprint(secret), "[]"))
+		texts = append(texts, string(secret), hex.EncodeToString(secret), strings.Trim(fmt.Sprintf("%d", secret), "[]"))
 		for skip := range 3 { // in base64, at each alignment
 			rest := secret[skip:]
 			if rest = rest[:len(rest)/3*3]; len(rest) > 3 {
@@ -142,6 +144,17 @@ func (s *script) sbin(name string) string {
 		return "/usr/sbin/" + name
 	}
 	return testenv.Program(s.t, name)
+}
+
+// desKeytabCommand makes what MIT's tools no longer will.
+func desKeytabCommand(s *script, args []string) {
+	keys := keytab.New()
+	s.Check(keys.AddEntry("etl", "KPIPE.TEST", secretMark, time.Now(), 1, etypeID.AES128_CTS_HMAC_SHA1_96))
+	key := &keys.Entries[0].Key
+	key.KeyType, key.KeyValue = etypeID.DES_CBC_MD5, key.KeyValue[:8]
+	data, err := keys.Marshal()
+	s.Check(err)
+	s.Check(os.WriteFile(s.MkAbs(args[0]), data, 0o600))
 }
 
 const kdcConfig = `[libdefaults]

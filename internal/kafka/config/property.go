@@ -135,11 +135,34 @@ func (p *properties) best(names ...string) (name string, best Property) {
 	return name, best
 }
 
+// pick is best, with a warning for a rival from the same source.
+func (p *properties) pick(names ...string) (name string, best Property) {
+	name, best = p.best(names...)
+	for _, rival := range names {
+		if given := p.get(rival); rival != name && given.Value != "" && given.Rank == best.Rank {
+			p.warn(given, name+" is used instead")
+		}
+	}
+	return name, best
+}
+
+// unused warns of those of the named properties that are set.
+func (p *properties) unused(why string, names ...string) {
+	for _, name := range names {
+		if given := p.get(name); given.Value != "" {
+			p.warn(given, why)
+		}
+	}
+}
+
 func (p *properties) warn(given Property, why string) {
 	p.warnings = append(p.warnings, fmt.Sprintf("%s (%s) has no effect: %s", given.Name, given.Origin, why))
 }
 
 func (p *properties) complain(given Property, want string) {
+	if strings.IndexAny(given.Value, `"'`) == 0 {
+		want += ", without quotes"
+	}
 	if p.err == nil {
 		// Only the first word is shown: a stray backslash joins the next line, which may hold a secret.
 		word := regexp.MustCompile(`^[^=\s]*`).FindString(given.Value)

@@ -85,6 +85,13 @@ func (s *Settings) readSASL(p *properties) (*SASL, error) {
 		}
 	}
 
+	if mechanism != GSSAPI {
+		p.unused("the mechanism is "+mechanism, "sasl.kerberos.keytab", "sasl.kerberos.principal")
+	}
+	if mechanism != Plain && mechanism != Scram256 && mechanism != Scram512 {
+		p.unused("the mechanism is "+mechanism, "sasl.username", "sasl.password")
+	}
+
 	sasl := &SASL{Mechanism: mechanism}
 	switch mechanism {
 	case GSSAPI:
@@ -109,7 +116,7 @@ func (s *Settings) readSASL(p *properties) (*SASL, error) {
 
 // readJAAS picks the module that serves the mechanism, or the mechanism that the module serves.
 func (l *login) readJAAS(mechanism string) (string, error) {
-	name, source := l.best("sasl.jaas.config", "java.security.auth.login.config")
+	name, source := l.pick("sasl.jaas.config", "java.security.auth.login.config")
 	if name == "" {
 		return mechanism, nil
 	}

@@ -69,6 +69,7 @@ func TestRefusals(t *testing.T) {
 		"a=b\n=s3cr3t":                    "line 2: expected NAME=VALUE",
 		`ssl.ca.location=C:\users\s3cr3t`: `a backslash is written \\`,
 		"sasl.password=s3cr3t\xfc":        "sasl.password is not UTF-8",
+		`acks="all"`:                      "without quotes",
 		"linger.ms=soon":                  `want a whole number, not "soon"`,
 		"acks=1\nenable.idempotence=true": "needs acks=all",
 		"security.protocol=TLS":           "want one of PLAINTEXT, SSL",
@@ -100,6 +101,18 @@ func TestAHigherSourceMayTurnSecurityOffWithAWarning(t *testing.T) {
 	s, warnings, err := apply(plainLogin, "security.protocol=PLAINTEXT")
 	if err != nil || s.SASL != nil || len(warnings) != 1 {
 		t.Errorf("got %+v, %q, %v", s, warnings, err)
+	}
+}
+
+func TestUnusedSecuritySettingsGetAWarning(t *testing.T) {
+	for text, want := range map[string]string{
+		plainLogin + "sasl.kerberos.keytab=k":                 "the mechanism is PLAIN",
+		plainLogin + "java.security.auth.login.config=f":      "sasl.jaas.config is used instead",
+		"security.protocol=SSL\nssl.keystore.password=s3cr3t": "no keystore or key is named",
+	} {
+		if _, warnings, err := apply(text); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+			t.Errorf("%q: got %q, %v", text, warnings, err)
+		}
 	}
 }
 

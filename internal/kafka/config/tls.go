@@ -175,8 +175,9 @@ func (t *TLS) readSuites(p *properties) error {
 }
 
 func (t *TLS) readTrust(p *properties) error {
-	name, given := p.best("ssl.truststore.certificates", "ssl.ca.pem", "ssl.truststore.location", "ssl.ca.location")
+	name, given := p.pick("ssl.truststore.certificates", "ssl.ca.pem", "ssl.truststore.location", "ssl.ca.location")
 	if name == "" || given.Value == "probe" {
+		p.unused("no truststore is named, so the system's authorities are trusted", "ssl.truststore.password")
 		return nil
 	}
 	data, err := material(name, given)
@@ -188,9 +189,10 @@ func (t *TLS) readTrust(p *properties) error {
 }
 
 func (t *TLS) readIdentities(p *properties) error {
-	name, given := p.best("ssl.keystore.key", "ssl.key.pem", "ssl.keystore.location", "ssl.key.location")
-	chainName, chain := p.best("ssl.keystore.certificate.chain", "ssl.certificate.pem", "ssl.certificate.location")
+	name, given := p.pick("ssl.keystore.key", "ssl.key.pem", "ssl.keystore.location", "ssl.key.location")
+	chainName, chain := p.pick("ssl.keystore.certificate.chain", "ssl.certificate.pem", "ssl.certificate.location")
 	if name == "" && chainName == "" {
+		p.unused("no keystore or key is named", "ssl.keystore.password", "ssl.key.password")
 		return nil
 	}
 	if name == "" {

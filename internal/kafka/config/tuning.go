@@ -58,7 +58,7 @@ func (s *Settings) readTuning(p *properties) error {
 			s.tuning[name] = min(max(n, knobs[name].min), knobs[name].max)
 		}
 	}
-	if name, _ := p.best("queue.buffering.max.kbytes", "buffer.memory"); name == "buffer.memory" {
+	if name, _ := p.pick("queue.buffering.max.kbytes", "buffer.memory"); name == "buffer.memory" {
 		if bytes, ok := p.number(name); ok {
 			s.tuning["queue.buffering.max.kbytes"] = max(bytes/1024, 1)
 		}

@@ -22,7 +22,7 @@ const (
 )
 
 // Cluster is a cluster that has answered. Its Check and Produce hold a writer to
-// what the brokers' version can do, so callers need not look at Features.
+// what the brokers' version can do; only transactions are the caller's to check.
 type Cluster struct {
 	kafka.Admin
 	kafka.Driver

@@ -175,7 +175,7 @@ func explainLogin(s *config.Settings, handshake *kmsg.SASLHandshakeResponse, cau
 	case config.OAuthBearer:
 		return fmt.Errorf("authentication failed: it refused the IAM token; check the AWS credentials, the region and the policy's kafka-cluster:Connect (%w)", cause)
 	}
-	return fmt.Errorf("authentication failed: wrong user name or password for %s; check sasl.jaas.config, or sasl.username and sasl.password", s.SASL.Mechanism)
+	return fmt.Errorf("authentication failed: wrong user name or password for %s; check sasl.jaas.config, or sasl.username and sasl.password, which take no quotes", s.SASL.Mechanism)
 }
 
 // findings is how far a visit got.

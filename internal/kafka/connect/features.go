@@ -37,12 +37,9 @@ func (c *Cluster) Check(m *kafka.Message) error {
 	return c.Driver.Check(m)
 }
 
-// Produce goes without what the brokers lack where the data stays the same, and refuses otherwise.
+// Produce goes without what the brokers lack, where the data stays the same.
 func (c *Cluster) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	s := c.Settings
-	if o.TransactionalID != "" && !c.Features.Transactions {
-		return nil, errors.New("--atomic and --checkpoint need transactions, which need Kafka 0.11 or later")
-	}
 	if s.Idempotent && !c.Features.Idempotence {
 		s.Idempotent = false
 		c.env.Warnf("writing without idempotence, which needs Kafka 0.11 or later: a retry can repeat a record")

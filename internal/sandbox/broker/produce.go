@@ -37,7 +37,7 @@ func splitLimits(configs map[string]string) (limits timestampLimits, rest map[st
 
 // checkProduce applies the topic settings that kfake ignores. It opens batches
 // only for topics that have such a setting.
-func (b *Broker) checkProduce(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:staticcheck // kfake's order of results
+func (b *Broker) checkProduce(request kmsg.Request) (kmsg.Response, error, bool) {
 	for _, t := range request.(*kmsg.ProduceRequest).Topics {
 		var info *kfake.TopicInfo
 		if t.Topic != "" {
