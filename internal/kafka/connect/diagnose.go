@@ -162,6 +162,8 @@ func explainLogin(s *config.Settings, handshake *kmsg.SASLHandshakeResponse, cau
 		return fmt.Errorf("this port takes no SASL login: use the SASL port, or set security.protocol=%s", transport)
 	case !slices.Contains(handshake.SupportedMechanisms, s.SASL.Mechanism) && handshake.ErrorCode != 0:
 		return fmt.Errorf("it does not offer the SASL mechanism %s, only %s: change sasl.mechanism, or use another port", s.SASL.Mechanism, offered)
+	case isTimeout(cause) && s.SASL.Kerberos != nil:
+		return fmt.Errorf("no KDC answered in time, or the broker did not: check the kdc lines in krb5.conf, or raise --connect-timeout from %v", s.ConnectTimeout)
 	case isTimeout(cause):
 		return fmt.Errorf("the %s login did not finish within %v: raise --connect-timeout", s.SASL.Mechanism, s.ConnectTimeout)
 	}
