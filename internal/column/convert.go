@@ -39,15 +39,32 @@ func (t *Type) Append(dst, value []byte) ([]byte, error) {
 			return dst, t.refuse(value, errors.New("it is not a string in base64"))
 		}
 	}
-	if (t.Kind == Timestamp || t.Kind == TimestampTZ) && value[0] != '"' && value[0] != '{' {
-		// A number is epoch milliseconds unless it is plainly yyyyMMddHHmmss.
-		if _, err := ParseTimestamp(text, time.UTC); err != nil || len(text) != 14 {
-			if when, err := ParseEpoch(text); err == nil {
-				return AppendTime(dst, when, t.Kind)
-			}
-		}
+	if isNumber := value[0] != '"' && value[0] != '{'; isNumber && t.Kind.HasDate() && !t.isCompactDate(text) {
+		return t.AppendEpoch(dst, text)
 	}
 	return t.AppendText(dst, text)
+}
+
+// HasDate reports whether the kind is a Date or one of the timestamps.
+func (k Kind) HasDate() bool { return k == Date || k == Timestamp || k == TimestampTZ }
+
+// isCompactDate reports whether a JSON number is yyyyMMdd or yyyyMMddHHmmss rather than epoch
+// milliseconds, as which it would be on the first day of 1970 or after the year 2286.
+func (t *Type) isCompactDate(number []byte) bool {
+	if digits, rest := cutDigits(number); len(rest) > 0 || len(digits) != 14 {
+		return len(rest) == 0 && len(digits) == 8 && t.Kind == Date
+	}
+	_, err := ParseTimestamp(number, time.UTC)
+	return err == nil
+}
+
+// AppendEpoch appends epoch milliseconds as a type whose kind HasDate.
+func (t *Type) AppendEpoch(dst, number []byte) ([]byte, error) {
+	when, err := ParseEpoch(number)
+	if err != nil {
+		return dst, t.refuse(number, err)
+	}
+	return AppendTime(dst, when, t.Kind)
 }
 
 // AppendText appends plain text, such as a CSV field or a message's key, as JSON of the type.

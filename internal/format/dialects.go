@@ -144,8 +144,12 @@ func readDataWorks(m object, e *event) error {
 		declared = append(declared, stream.Member{Name: []byte(c.text("name")), Value: c.get("type")})
 	}
 	e.convert = func(dst, name, value []byte, t *column.Type) ([]byte, error) {
+		declaredType := column.Member(declared, string(name))
+		if _, isNumber := column.ParseNumber(value); isNumber && t.Kind.HasDate() && string(declaredType) == `"DATE"` {
+			return t.AppendEpoch(dst, value)
+		}
 		if t.Kind == column.Any {
-			t = &column.Type{Kind: dataWorksKind(column.Member(declared, string(name)), value), NotNull: t.NotNull}
+			t = &column.Type{Kind: dataWorksKind(declaredType, value), NotNull: t.NotNull}
 		}
 		return appendPayloadAs(t, dst, value)
 	}

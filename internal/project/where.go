@@ -59,7 +59,7 @@ func (t *test) parseOperand(text string) (err error) {
 		if strings.ContainsAny(t.operator, "<>") {
 			return errors.New("null has no order")
 		}
-	case kind == column.Boolean || kind == column.Float || kind >= column.Date && kind <= column.TimestampTZ:
+	case kind == column.Boolean || kind == column.Float || kind == column.Time || kind.HasDate():
 		value, err := t.Type.AppendText(nil, []byte(text))
 		if err != nil {
 			return err

@@ -1,0 +1,202 @@
+package column
+
+import (
+	"fmt"
+	"math/big"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"pgregory.net/rapid"
+
+	"kpipe/internal/stream"
+	"kpipe/internal/testenv"
+)
+
+func TestConversions(t *testing.T) {
+	for _, c := range []struct{ typ, value, want string }{ // ! starts a part of the error
+		{"tinyint", `-128`, `-128`}, {"byte", `128`, "!out of range"}, {"short", `"32767"`, `32767`},
+		{"int", `2147483648`, "!out of range"}, {"int", `"+007"`, `7`}, {"int", `1.0`, `1`}, {"int", `12e2`, `1200`},
+		{"int", `1.5`, "!would be lost"}, {"int", `" 5"`, "!not a number"}, {"int", `true`, "!not a number"}, {"int", `""`, "!not a number"},
+		{"BIG INT", `-9223372036854775808`, `-9223372036854775808`}, {"long", `18446744073709551615`, "!out of range"},
+		{"bigint", `"1e99999999999999999999"`, "!out of range"}, {"bigint", `1e-99999999999999999999`, "!would be lost"}, {"bigint", `0e999999999`, `0`},
+		{"decimal(10,2)", `1.5`, `1.50`}, {"decimal(2,2)", `-0.05`, `-0.05`}, {"decimal(4,2)", `100`, "!out of range"},
+		{"decimal(10,2)", `1.005`, "!would be lost"}, {"decimal(10,2)", `1e999999999`, "!out of range"}, {"decimal(3,0)", `-0.0`, `0`},
+		{"decimal(38,3)", `12345678901234567.890`, `12345678901234567.890`}, {"decimal", `"+01.10"`, `1.10`}, {"decimal", `"5.e3"`, `5e3`},
+		{"float", `3.140000104904175`, `3.14`}, {"float", `1e39`, "!out of range"}, {"double", `"NaN"`, `"NaN"`},
+		{"double", `1e300`, `1e+300`}, {"double", `"0x10"`, "!not a number"},
+		{"boolean", `"TRUE"`, `true`}, {"boolean", `0`, `false`}, {"boolean", `"yes"`, "!none of"},
+		{"string", `1.10`, `"1.10"`}, {"string", `{"a":1}`, `"{\"a\":1}"`}, {"string", `{"__base64__":"/w=="}`, "!not UTF-8"},
+		{"bytes", `"AP8="`, `{"__base64__":"AP8="}`}, {"bytes", `"hello"`, "!base64"}, {"bytes", `1234`, "!base64"},
+		{"null", `1`, `null`}, {"int", `null`, `null`}, {"int not null", `null`, "!not null"},
+		{"date", `"2019/04/16"`, `"2019-04-16"`}, {"date", `"2019.04.16"`, `"2019-04-16"`}, {"date", `20190416`, `"2019-04-16"`},
+		{"date", `"2019年04月16日"`, `"2019-04-16"`}, {"date", `1555372800000`, `"2019-04-16"`}, {"date", `"2019-02-29"`, "!no such date"},
+		{"date", `20190231`, "!no such date"}, {"date", `"2019-04-16T01:00:00+08:00"`, `"2019-04-16"`}, {"date", `"04/16/2019"`, "!expected a date"},
+		{"time", `"14:30:00.123456789"`, `"14:30:00.123456789"`}, {"time", `"24:00:00"`, "!no such"}, {"time", `143000`, "!expected a time"},
+		{"timestamp", `"2019/04/16 14:30:00"`, `"2019-04-16T14:30:00"`}, {"timestamp", `"20190416143000"`, `"2019-04-16T14:30:00"`},
+		{"timestamp", `20190416143000`, `"2019-04-16T14:30:00"`}, {"timestamp", `"2019年04月16日 14时30分05秒"`, `"2019-04-16T14:30:05"`},
+		{"timestamp", `"2019-04-16T08:00:00.5+08:00"`, `"2019-04-16T00:00:00.5"`}, {"timestamp_tz", `1555372800123`, `"2019-04-16T00:00:00.123Z"`},
+		{"timestamp", `-1000`, `"1969-12-31T23:59:59"`}, {"timestamp", `-0.5`, `"1969-12-31T23:59:59.9995"`}, {"timestamp", `86400000`, `"1970-01-02T00:00:00"`},
+		{"timestamp", `32503680000000`, `"3000-01-01T00:00:00"`}, {"timestamp", `1555372800000000`, "!out of range"},
+		{"timestamp", `"2019-04-16 00:00:00.1234567891"`, "!expected a date"},
+		{"array<int>", `["1",null]`, `[1,null]`}, {"array<int>", `"[1,\n2]"`, `[1,2]`}, {"array<int>", `[1,"x"]`, "!element 1"}, {"array<int>", `{}`, "!shape"},
+		{"map<int,array<date>>", `{"01":["20190416"]}`, `{"1":["2019-04-16"]}`},
+		{"row<b:int,a:string>", `{"a":1,"c":2}`, `{"b":null,"a":"1"}`}, {"{a = int, b {c = int}}", `[1,{"c":"2"}]`, `{"a":1,"b":{"c":2}}`},
+	} {
+		typ, err := ParseType(c.typ)
+		if err != nil {
+			t.Fatalf("%s: %v", c.typ, err)
+		}
+		got, err := typ.Append(nil, []byte(c.value))
+		if part, fails := strings.CutPrefix(c.want, "!"); fails && (err == nil || !strings.Contains(err.Error(), part)) || !fails && (err != nil || string(got) != c.want) {
+			t.Errorf("%s as %s: got %s, %v; want %s", c.value, c.typ, got, err, c.want)
+		}
+	}
+}
+
+func TestBadTypes(t *testing.T) {
+	for _, text := range []string{"", "varchar", "decimal(10)", "decimal(2,3)", "array", "array<int", "map<int>", "map<bytes,int>", "row<a,a>", "int,", strings.Repeat("array<", 100)} {
+		if typ, err := ParseType(text); err == nil {
+			t.Errorf("%q was read as %s", text, typ)
+		}
+	}
+}
+
+func TestSpecs(t *testing.T) {
+	for text, want := range map[string]string{
+		"tag.desc":                 "tag.desc|tag.desc|any",
+		"p=price:decimal(10,2)":    "p|price|decimal(10,2)",
+		"'a=b:c'":                  "'a=b:c'|'a=b:c'|any",
+		"n='it's':string":          "n|'it's'|string",
+		`"a=b"=x`:                  "a=b|x|any",
+		`items.#(n=="a:b").id:int`: `items.#(n=="a:b").id|items.#(n=="a:b").id|int`,
+		`ns\:id`:                   `ns\:id|ns\:id|any`,
+		`a=addr:row<city:string>`:  "a|addr|row<city:string>",
+		`x=@flatten:{"deep":true}`: `x|@flatten:{"deep":true}|any`,
+	} {
+		spec, err := ParseSpec(text)
+		if got := fmt.Sprintf("%s|%s|%s", spec.Name, spec.Source, spec.Type); err != nil || got != want {
+			t.Errorf("%s: got %s, %v; want %s", text, got, err, want)
+		}
+	}
+}
+
+func TestNumbersAgreeWithRationals(t *testing.T) {
+	numbers := rapid.StringMatching(`-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,6}0{0,3})?(e-?[0-9]{1,2})?`)
+	testenv.Check(t, func(t *rapid.T) {
+		a, b := numbers.Draw(t, "a"), numbers.Draw(t, "b")
+		x, _ := ParseNumber([]byte(a))
+		y, _ := ParseNumber([]byte(b))
+		exact, _ := new(big.Rat).SetString(a)
+		other, _ := new(big.Rat).SetString(b)
+		if x.Compare(y) != exact.Cmp(other) {
+			t.Fatalf("compared as %d", x.Compare(y))
+		}
+		if n, err := x.Int(64); (err == nil) != (exact.IsInt() && exact.Num().IsInt64()) || err == nil && n != exact.Num().Int64() {
+			t.Fatalf("as an integer: %d, %v", n, err)
+		}
+		scaled := new(big.Rat).Mul(exact, big.NewRat(1000, 1))
+		fits := scaled.IsInt() && len(new(big.Int).Abs(scaled.Num()).String()) <= 12
+		if text, err := x.AppendFixed(nil, 12, 3); (err == nil) != fits || fits && string(text) != exact.FloatString(3) {
+			t.Fatalf("as a decimal: %s, %v", text, err)
+		}
+	})
+}
+
+func TestTimesReadBack(t *testing.T) {
+	testenv.Check(t, func(t *rapid.T) {
+		want := time.Unix(rapid.Int64Range(-62e9, 253e9).Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanos"))
+		text := want.In(time.FixedZone("", 900*rapid.IntRange(-48, 56).Draw(t, "zone"))).Format(time.RFC3339Nano)
+		if got, err := ParseTimestamp([]byte(text), time.Local); err != nil || !got.Equal(want) {
+			t.Fatalf("%s: got %v, %v", text, got, err)
+		}
+	})
+}
+
+var names = rapid.SampledFrom([]string{"a", "b", "0", "1", "01", "-1", "a b", "é", "a:b", "$x", "a,b", "a=b", "%", "<", "99999999999"})
+
+func drawJSON(t *rapid.T, kind, depth int) string {
+	if kind > 1 || depth > 3 {
+		return rapid.SampledFrom([]string{`1.50`, `null`, `true`, `"x"`, `"{\"a\":[1]}"`, `"\\"`, `"]}"`}).Draw(t, "scalar")
+	}
+	space := rapid.SampledFrom([]string{"", "", " "}).Draw(t, "space")
+	items := make([]string, rapid.IntRange(0, 4).Draw(t, "length"))
+	for i := range items {
+		if items[i] = space + drawJSON(t, rapid.IntRange(0, 2).Draw(t, "kind"), depth+1) + space; kind == 0 {
+			items[i] = `"` + rapid.OneOf(names, names, rapid.Just(`\u0061`)).Draw(t, "name") + `"` + space + ":" + items[i]
+		}
+	}
+	return "{["[kind:kind+1] + strings.Join(items, ",") + "}]"[kind:kind+1]
+}
+
+func TestPlainPathsAgreeWithGJSON(t *testing.T) {
+	var row stream.Row
+	var scope Scope
+	testenv.Check(t, func(t *rapid.T) {
+		value := drawJSON(t, rapid.IntRange(0, 1).Draw(t, "kind"), 0)
+		if err := row.Parse([]byte(`{"__topic__":"t","__value__":` + value + `}`)); err != nil {
+			t.Fatal(err)
+		}
+		scope.Reset(&row)
+		for _, steps := range rapid.SliceOfN(rapid.SliceOfN(names, 1, 3), 50, 50).Draw(t, "paths") {
+			source, _ := ParseSource(strings.Join(steps, "."))
+			got, err := scope.Get(source)
+			if want := gjson.Get(value, source.text).Raw; err != nil || string(got) != want || source.path.steps == nil {
+				t.Fatalf("%s in %s: got %s, %v; want %s", source, value, got, err, want)
+			}
+		}
+	})
+}
+
+func FuzzConvert(f *testing.F) {
+	f.Add("decimal(10,2)", `"1e5"`)
+	f.Add("map<int,array<timestamp>>", `{"1":["2019-04-16 14:30:00+08:00",15e11]}`)
+	f.Add(`row<"a b":time not null,c{d=bytes}>`, `["14时30分00秒",{"d":"AA=="}]`)
+	f.Fuzz(func(t *testing.T, typeText, value string) {
+		typ, err := ParseType(typeText)
+		if err != nil || !isText(typeText) {
+			return
+		}
+		if again, err := ParseType(typ.String()); err != nil || again.String() != typ.String() {
+			t.Fatalf("%s reads back as %s, %v", typ, again, err)
+		}
+		if got, err := typ.AppendText(nil, []byte(value)); err == nil && stream.Validate(got) != nil {
+			t.Fatalf("text gave %s", got)
+		}
+		if clean, err := CleanJSON([]byte(value)); err == nil {
+			if got, err := typ.Append(nil, clean); err == nil && stream.Validate(got) != nil {
+				t.Fatalf("JSON gave %s", got)
+			}
+		}
+	})
+}
+
+func isText(s string) bool { return strings.ToValidUTF8(s, "") == s }
+
+func FuzzSource(f *testing.F) {
+	f.Add("n=a.0.b:int", `{"a":[{"b":1}],"a":{"0":{"b":2}}}`)
+	f.Add(`a.#(b>1)#|@reverse`, `{"a":[{"b":2}]}`)
+	f.Add(`__headers__.h.a`, `"{\"a\":\n1}"`)
+	f.Fuzz(func(t *testing.T, text, value string) {
+		spec, err := ParseSpec(text)
+		var row stream.Row
+		if err != nil || spec.Source == nil || strings.ContainsAny(value, "\r\n") || stream.Validate([]byte(value)) != nil ||
+			row.Parse([]byte(`{"__topic__":"t","__headers__":[{"key":"h","value":`+value+`}],"__value__":`+value+`}`)) != nil {
+			return
+		}
+		var scope Scope
+		scope.Reset(&row)
+		got, err := scope.Get(spec.Source)
+		if err == nil && got != nil && (stream.Validate(got) != nil || strings.ContainsAny(string(got), "\r\n")) {
+			t.Fatalf("got %q", got)
+		}
+		src := spec.Source
+		if len(row.Fields) == 0 || src.inAttribute || src.path.steps == nil || strings.Contains(value, "base64") || strings.Contains(value, `\u`) {
+			return
+		}
+		if want := gjson.Get(value, src.text).Raw; string(got) != want && (want != "" || Member(row.Fields, src.text) == nil) {
+			t.Fatalf("got %s, and gjson %s", got, want)
+		}
+	})
+}
