@@ -61,8 +61,8 @@ func openDecodings(env *app.Env) (key, value *decoding, err error) {
 		onlyWith(f, format.IsText(keyFormat) || format.IsText(valueFormat), "a --format that is text", "encoding"),
 		onlyWith(f, either("grok"), "--format grok", "grok", "grok-define"),
 		onlyWith(f, format.IsChange(valueFormat), "a --format of change data", "database", "table", "keep-ddl"),
-		onlyWith(f, either("avro") || either("registry"), "--format avro", "avro-schema", "key-avro-schema"),
-		onlyWith(f, either("protobuf") || either("registry"), "--format protobuf", "proto", "proto-path", "descriptor-set", "stencil-url", "message", "key-message"),
+		onlyWith(f, either("avro"), "--format avro", "avro-schema", "key-avro-schema"),
+		onlyWith(f, either("protobuf"), "--format protobuf", "proto", "proto-path", "descriptor-set", "stencil-url", "message", "key-message"),
 	); err != nil {
 		return nil, nil, err
 	}
