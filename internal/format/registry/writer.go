@@ -154,7 +154,9 @@ func (w *Writer) latestAvro(subject string, declared []column.Field) (codec, err
 		return nil, fmt.Errorf("subject %q: %w", subject, err)
 	}
 	if shape, derived := avro.Continue(s); derived && !w.registry.ReadOnly {
-		d.shape = shape
+		if d.shape = shape; len(declared) == 0 {
+			d.current.Store(new(framedAvro(found.ID, s)))
+		}
 		return d.appendMessage, nil
 	}
 	return framedAvro(found.ID, s), nil
