@@ -111,7 +111,7 @@ func (s *Sources) MessageName(part Part) string { return s.flags.String(part.Fla
 func (s *Sources) Avro(part Part) (string, error) {
 	name := part.Flag("avro-schema")
 	given := strings.TrimSpace(s.flags.String(name))
-	if given != "" && strings.Contains(`{["`, given[:1]) {
+	if given != "" && strings.ContainsAny(given[:1], `{["`) {
 		return given, nil
 	}
 	text, err := s.read(s.flags.String(name))

@@ -157,11 +157,12 @@ func (d *decoder) value(dst []byte, n *node, depth int) []byte {
 			return append(dst, n.symbols[i]...)
 		}
 	case kindRecord, kindArray, kindMap:
-		if depth >= typed.MaxDepth {
+		switch {
+		case depth >= typed.MaxDepth:
 			d.fail(typed.ErrDeep)
-		} else if n.kind == kindRecord {
+		case n.kind == kindRecord:
 			return d.record(dst, n, depth+1)
-		} else {
+		default:
 			return d.blocks(dst, n, depth+1)
 		}
 	case kindTime:

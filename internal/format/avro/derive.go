@@ -46,18 +46,18 @@ func shapeOf(t gjson.Result, name string) (s Shape, ok bool) {
 		t = branches[1]
 	}
 	typeName := t.Str + t.Get("type").Str
-	switch known := slices.Index(kindNames[:], typeName); {
-	case typeName == "record":
+	switch known := slices.Index(kindNames[:], typeName); typeName {
+	case "record":
 		s.kind, ok = kindRecord, t.Get("name").Str == name
 		for _, f := range t.Get("fields").Array() {
 			inner, innerOK := shapeOf(f.Get("type"), nestedName(name, f.Get("name").Str))
 			s.names, s.fields, ok = append(s.names, f.Get("name").Str), append(s.fields, inner), ok && innerOK
 		}
 		return s, ok
-	case typeName == "array" || typeName == "map":
+	case "array", "map":
 		item, ok := shapeOf(t.Get("[items,values].0"), name)
 		return Shape{kind: kind(known), item: &item}, ok
-	case typeName == "null":
+	case "null":
 		return s, true
 	default:
 		return Shape{scalar: t.Raw}, known > 0 && known <= int(kindBytes)
