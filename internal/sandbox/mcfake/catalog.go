@@ -66,14 +66,6 @@ type partition struct {
 	blocks []*block // replaced or appended to, never changed in place
 }
 
-// block is one uploaded stream, kept as it arrived.
-type block struct {
-	columns  []column
-	encoding string
-	data     []byte
-	rows     int64
-}
-
 // parseSpec checks a partition in the tunnel's form, k1=v1,k2=v2, and returns its values.
 func (t *table) parseSpec(spec string, limits Limits) ([]string, error) {
 	if spec == "" {

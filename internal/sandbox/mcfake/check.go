@@ -29,41 +29,66 @@ type rowRules struct {
 type checker struct {
 	cursor
 	rowRules
-	summed []byte
+	summed    []byte
+	rows      int64
+	streamSum uint32
 }
 
-// checkStream verifies a whole stream and returns its number of rows.
-func checkStream(stream []byte, columns []column, rules rowRules) (int64, error) {
-	c := checker{cursor: cursor{data: stream}, rowRules: rules}
-	table, cells := castagnoli(), make([][]byte, len(columns))
-	var rows int64
-	var streamSum uint32
-	for tag := c.uvarint(); tag != tagCount; tag = c.uvarint() {
-		rows++
-		if name := c.record(tag, columns, cells); c.err != nil {
-			return 0, invalid("MalformedDataStream", "row %d%s: %v", rows, name, c.err)
-		}
-		sum := crc32.Checksum(c.summed, table)
-		if c.uvarint() != uint64(sum) {
-			return 0, invalid("CorruptedDataStream", "row %d: the checksum is wrong", rows)
-		}
-		if c.auto != nil {
-			if value := c.partitionOf(columns, cells); value != c.partition {
-				return 0, invalid("InvalidPartitionSpec", "row %d belongs to partition %s, not %s", rows, value, c.partition)
+// check verifies a block's whole stream and counts its rows.
+func (b *block) check(rules rowRules) error {
+	c, cells := checker{rowRules: rules}, make([][]byte, len(b.columns))
+	return b.scan(rules.limits.BlockBytes, func(window []byte, last bool) (int, error) {
+		for c.cursor = (cursor{data: window}); ; {
+			start := c.pos
+			tag := c.uvarint()
+			var where string
+			var sum uint64
+			if tag != tagCount {
+				where, sum = c.record(tag, b.columns, cells), c.uvarint()
+			}
+			switch {
+			case !last && (c.err != nil || tag == tagCount): // the window may have cut it short
+				return start, nil
+			case c.err != nil:
+				return 0, invalid("MalformedDataStream", "row %d%s: %v", c.rows+1, where, c.err)
+			case tag == tagCount:
+				b.rows = c.rows
+				return 0, c.trailer()
+			}
+			if err := c.endRecord(sum, b.columns, cells); err != nil {
+				return 0, err
 			}
 		}
-		streamSum = crc32.Update(streamSum, table, binary.LittleEndian.AppendUint32(c.summed[:0], sum))
+	})
+}
+
+func (c *checker) endRecord(sent uint64, columns []column, cells [][]byte) error {
+	c.rows++
+	table := castagnoli()
+	sum := crc32.Checksum(c.summed, table)
+	if sent != uint64(sum) {
+		return invalid("CorruptedDataStream", "row %d: the checksum is wrong", c.rows)
 	}
+	c.streamSum = crc32.Update(c.streamSum, table, binary.LittleEndian.AppendUint32(c.summed[:0], sum))
+	if c.auto != nil {
+		if value := c.partitionOf(columns, cells); value != c.partition {
+			return invalid("InvalidPartitionSpec", "row %d belongs to partition %s, not %s", c.rows, value, c.partition)
+		}
+	}
+	return nil
+}
+
+func (c *checker) trailer() error {
 	count, tag, sum := c.zigzag(), c.uvarint(), c.uvarint()
 	switch {
-	case c.err != nil || tag != tagChecksum || c.pos != len(stream):
-		return 0, invalid("MalformedDataStream", "the stream does not end with its trailer")
-	case count != rows:
-		return 0, invalid("CorruptedDataStream", "the trailer counts %d rows, but there are %d", count, rows)
-	case sum != uint64(streamSum):
-		return 0, invalid("CorruptedDataStream", "the stream's checksum is wrong")
+	case c.err != nil || tag != tagChecksum || c.pos != len(c.data):
+		return invalid("MalformedDataStream", "the stream does not end with its trailer")
+	case count != c.rows:
+		return invalid("CorruptedDataStream", "the trailer counts %d rows, but there are %d", count, c.rows)
+	case sum != uint64(c.streamSum):
+		return invalid("CorruptedDataStream", "the stream's checksum is wrong")
 	}
-	return rows, nil
+	return nil
 }
 
 // record reads from a row's first tag to its end marker. On an error in a

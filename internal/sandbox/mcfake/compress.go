@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"math"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zlib"
@@ -22,61 +20,33 @@ const (
 	encodingZstd   = "zstd"
 )
 
-var streamBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-// withStream calls use with the block's bytes uncompressed, which it must not keep.
-func (b *block) withStream(limit int, use func([]byte) error) error {
-	var r io.Reader
-	var err error
+// open returns the block's stream, uncompressed.
+func (b *block) open() (io.ReadCloser, error) {
 	switch src := bytes.NewReader(b.data); b.encoding {
 	case "":
-		return use(b.data)
+		return io.NopCloser(src), nil
 	case encodingZlib:
-		r, err = zlib.NewReader(src)
+		r, err := zlib.NewReader(src)
+		return r, b.corrupted(err)
 	case encodingSnappy:
-		r = snappy.NewReader(src)
+		return io.NopCloser(snappy.NewReader(src)), nil
 	case encodingLZ4:
-		r = lz4.NewReader(src)
+		return io.NopCloser(lz4.NewReader(src)), nil
 	case encodingZstd:
-		var z *zstd.Decoder
-		if z, err = zstd.NewReader(src, zstd.WithDecoderConcurrency(1)); err == nil {
-			defer z.Close()
+		r, err := zstd.NewReader(src, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
 		}
-		r = z
-	default:
-		return invalid("InvalidArgument", "unknown Content-Encoding %q", b.encoding)
+		return r.IOReadCloser(), nil
 	}
-	buf := streamBuffers.Get().(*bytes.Buffer)
-	defer streamBuffers.Put(buf)
-	buf.Reset()
-	if err == nil {
-		_, err = buf.ReadFrom(io.LimitReader(r, int64(limit)+1))
-	}
-	if err != nil {
-		return invalid("CorruptedDataStream", "the body is not valid %s: %v", b.encoding, err)
-	}
-	if buf.Len() > limit {
-		return tooLarge(int64(limit))
-	}
-	return use(buf.Bytes())
+	return nil, invalid("InvalidArgument", "unknown Content-Encoding %q", b.encoding)
 }
 
-// eachRow calls use with the encoded cells of each row of a stored block. A null cell is nil.
-func (b *block) eachRow(use func(cells [][]byte) error) error {
-	return b.withStream(math.MaxInt-1, func(stream []byte) error {
-		c, cells := cursor{data: stream}, make([][]byte, len(b.columns))
-		for range b.rows {
-			clear(cells)
-			for tag := c.uvarint(); tag != tagEndRecord; tag = c.uvarint() {
-				cells[tag>>3-1] = c.skip(b.columns[tag>>3-1].typ)
-			}
-			c.uvarint()
-			if err := use(cells); err != nil {
-				return err
-			}
-		}
+func (b *block) corrupted(err error) error {
+	if err == nil {
 		return nil
-	})
+	}
+	return invalid("CorruptedDataStream", "the body is not valid %s: %v", b.encoding, err)
 }
 
 // compress uses the first accepted encoding that the tunnel has, or none.

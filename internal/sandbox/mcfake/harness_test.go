@@ -204,3 +204,7 @@ func integers(values ...int64) []byte {
 func textRow(text string) row {
 	return row{append(binary.AppendUvarint([]byte{10}, uint64(len(text))), text...), append([]byte{1, 0, 0, 0}, text...)}
 }
+
+func checkStream(stream []byte, columns []column) error {
+	return (&block{columns: columns, data: stream}).check(rowRules{limits: documentedLimits()})
+}

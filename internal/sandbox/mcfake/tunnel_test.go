@@ -130,6 +130,18 @@ func TestCompression(t *testing.T) {
 	}
 }
 
+func TestWindowsMayEndAnywhereInARowOrTheTrailer(t *testing.T) {
+	g := newRig(t, Options{}, "CREATE TABLE t (v STRING)")
+	texts := []string{strings.Repeat("x", 5*windowBytes)}
+	for short := range 50 {
+		texts = append(texts, strings.Repeat("x", windowBytes-short))
+	}
+	for _, text := range texts {
+		g.load("", "&overwrite=true", streamOf(textRow(text), textRow("next")))
+		g.wantRows(`{"v":"`+text+`"}`, `{"v":"next"}`)
+	}
+}
+
 func TestDownloadRangesSpanBlocks(t *testing.T) {
 	g := newRig(t, Options{}, plainTable)
 	for _, stream := range [][]byte{integers(1, 2), integers(), integers(3, 4), integers(5, 6)} {
@@ -226,7 +238,7 @@ func FuzzStreams(f *testing.F) {
 	columns := s.tables[newTableName("", "t")].columns
 	f.Add(unhex(f, "01 00 0000c03f 01 00 01 00 000202 00 03312e35 00 027b7d 00 01"))
 	f.Fuzz(func(t *testing.T, value []byte) {
-		_, _ = checkStream(value, columns, rowRules{limits: s.limits})
+		_ = checkStream(value, columns) // must not panic
 		c := checker{cursor: cursor{data: value}, rowRules: rowRules{limits: s.limits}}
 		typ := columns[1].typ
 		if c.value(typ); c.err == nil {
@@ -253,8 +265,7 @@ func BenchmarkBlock(b *testing.B) {
 	b.Run("check", func(b *testing.B) {
 		b.SetBytes(int64(len(stream)))
 		for b.Loop() {
-			_, err := checkStream(stream, t.columns, rowRules{limits: s.limits})
-			must(b, err)
+			must(b, checkStream(stream, t.columns))
 		}
 	})
 	b.Run("rows", func(b *testing.B) {

@@ -131,11 +131,7 @@ func (s *Server) writeBlock(r *request) (*reply, error) {
 	if cap(b.data) > len(b.data)+len(b.data)/8 {
 		b.data = bytes.Clone(b.data) // drop the slack of a body of unknown length
 	}
-	err = b.withStream(rules.limits.BlockBytes, func(stream []byte) (err error) {
-		b.rows, err = checkStream(stream, b.columns, rules)
-		return err
-	})
-	if err != nil {
+	if err := b.check(rules); err != nil {
 		return nil, err
 	}
 	s.mu.Lock()

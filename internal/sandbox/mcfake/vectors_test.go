@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -73,8 +74,8 @@ func TestDecodesTheSDKsRecords(t *testing.T) {
 			for i := range body {
 				flipped := bytes.Clone(body)
 				flipped[i] ^= 1
-				_, cutErr := checkStream(body[:i], rowType.fields, rowRules{limits: documentedLimits()})
-				_, flipErr := checkStream(flipped, rowType.fields, rowRules{limits: documentedLimits()})
+				cutErr := checkStream(body[:i], rowType.fields)
+				flipErr := checkStream(flipped, rowType.fields)
 				// Null flags are outside the checksum, but flipping one shifts what follows.
 				if cutErr == nil || flipErr == nil {
 					t.Errorf("byte %d: cutting gives %v, flipping %v", i, cutErr, flipErr)
@@ -299,9 +300,12 @@ func (g rig) replay(e exchange, ids map[string]string) map[string]string {
 // compare checks a reply against what the SDK was shown to accept.
 func (g rig) compare(got answer, body string, stream []byte, encoding string) {
 	g.t.Helper()
-	plain := func(data []byte) (out []byte) {
-		must(g.t, (&block{encoding: encoding, data: data}).withStream(1<<20, func(b []byte) error { out = bytes.Clone(b); return nil }))
-		return out
+	plain := func(data []byte) []byte {
+		r, err := (&block{encoding: encoding, data: data}).open()
+		must(g.t, err)
+		data, err = io.ReadAll(r)
+		must(g.t, err)
+		return data
 	}
 	if len(stream) > 0 && (got.header.Get("Content-Encoding") != encoding || !bytes.Equal(plain(got.body), plain(stream))) {
 		g.t.Errorf("got the stream %x, want %x", got.body, stream)

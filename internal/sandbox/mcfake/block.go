@@ -1,0 +1,62 @@
+package mcfake
+
+import (
+	"bytes"
+	"io"
+	"math"
+)
+
+const windowBytes = 256 << 10
+
+// block is one uploaded stream, kept as it arrived.
+type block struct {
+	columns  []column
+	encoding string
+	data     []byte
+	rows     int64
+}
+
+// scan passes the block's stream through use in windows, so that it is never in
+// memory whole. What use leaves unused starts the next window.
+func (b *block) scan(limit int, use func(window []byte, last bool) (used int, err error)) error {
+	r, err := b.open()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = r.Close() }()
+	var window bytes.Buffer
+	for total := int64(0); ; {
+		n, err := io.CopyN(&window, r, int64(max(windowBytes, window.Len()))) // doubles for a long row
+		last := err == io.EOF
+		if err != nil && !last {
+			return b.corrupted(err)
+		}
+		if total += n; total > int64(limit) {
+			return tooLarge(int64(limit))
+		}
+		used, err := use(window.Bytes(), last)
+		if err != nil || last {
+			return err
+		}
+		window.Next(used)
+	}
+}
+
+// eachRow calls use with the encoded cells of each row of a checked block. A null cell is nil.
+func (b *block) eachRow(use func(cells [][]byte) error) error {
+	cells := make([][]byte, len(b.columns))
+	return b.scan(math.MaxInt, func(window []byte, _ bool) (used int, err error) {
+		for c := (cursor{data: window}); err == nil; used = c.pos {
+			clear(cells)
+			tag := c.uvarint()
+			for ; c.err == nil && tag < tagEndRecord; tag = c.uvarint() {
+				cells[tag>>3-1] = c.skip(b.columns[tag>>3-1].typ)
+			}
+			if c.uvarint(); c.err != nil || tag == tagCount {
+				break
+			}
+			err = use(cells)
+		}
+		return used, err
+	})
+}
