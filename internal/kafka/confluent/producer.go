@@ -62,6 +62,9 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	go d.forwardLog(handle.Logs())
 	authenticate(s, handle)
 	go p.readEvents()
+	if s.Idempotent && o.TransactionalID == "" {
+		p.reachBroker()
+	}
 	if o.TransactionalID != "" {
 		if err := p.retry(context.Background(), handle.InitTransactions); err != nil {
 			p.Close()
@@ -69,6 +72,14 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 		}
 	}
 	return p, nil
+}
+
+// reachBroker saves half a second. librdkafka drops its bootstrap connection at the first answer,
+// finds no broker to ask for a producer id, and sleeps that long unless more metadata comes.
+func (p *producer) reachBroker() {
+	for range 2 {
+		_, _ = p.handle.GetMetadata(nil, false, 500) // whatever is wrong will show when records are sent
+	}
 }
 
 func (driver) Check(m *kafka.Message) error {
