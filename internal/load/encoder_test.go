@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -43,16 +42,11 @@ func newTestEncoder(t testing.TB, protoText string, args ...string) *encoder {
 		}
 		args = append(args, "--proto="+path, "--message=T")
 	}
-	set := flag.NewFlagSet("", flag.PanicOnError)
-	for _, f := range flags() {
-		if err := f.Apply(set); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if err := set.Parse(args); err != nil {
+	var given *cli.Context
+	parser := &cli.App{Flags: flags(), DisableSliceFlagSeparator: true, Action: func(c *cli.Context) error { given = c; return nil }}
+	if err := parser.Run(append([]string{"kmc-sink"}, args...)); err != nil {
 		t.Fatal(err)
 	}
-	given := cli.NewContext(cli.NewApp(), set, nil)
 	target := &target{config: must(parseConfig(given))}
 	var types []protoreflect.MessageDescriptor
 	if o := target.protobuf; o != nil {

@@ -8,6 +8,7 @@
 package load
 
 import (
+	"strings"
 	"sync"
 	"time"
 
@@ -68,6 +69,9 @@ func run(env *app.Env) error {
 		env.Stats.Counter("ignored_fields").Store(s.ignored)
 		env.Warnf("--ignore-unknown left out %d values that have no column", s.ignored)
 	}
+	if len(cfg.partitionBy) > 0 && s.keyless > 0 && s.keyless == env.Stats.Written.Load() {
+		env.Warnf("no row had a value for --partition-by %s, so all went to %s", strings.Join(cfg.partitionBy, ","), mc.NullPartition)
+	}
 	if err == nil && s.table == nil {
 		env.Warnf("table %s was not created: there were no rows to infer its columns from", cfg.name)
 	}
@@ -96,7 +100,7 @@ func newSink(env *app.Env, cfg *config) (*sink, error) {
 	}
 	return &sink{
 		target:   &target{config: cfg, env: env, client: client, refreshed: time.Now(), lookedUp: map[string]time.Time{}},
-		uploader: &uploader{uploadOptions: cfg.upload, client: client, blocksSent: env.Stats.Counter("blocks"), parts: map[string]*part{}},
+		uploader: newUploader(cfg.upload, client, env.Stats.Counter("blocks")),
 	}, nil
 }
 

@@ -13,8 +13,8 @@ import (
 // written. Reading the cells back gives one rule for JSON and Protobuf, and a
 // value that agrees with what the table will hold.
 func (e *encoder) partition() (string, error) {
-	if len(e.plan.levels) == 0 {
-		return "", nil
+	if !slices.ContainsFunc(e.plan.levels, func(l level) bool { return l.fixed == "" || e.cells[l.slot] != nil }) {
+		return e.plan.named[0], nil
 	}
 	spec := e.scratch[:0]
 	for i := range e.plan.levels {
@@ -28,9 +28,6 @@ func (e *encoder) partition() (string, error) {
 		}
 	}
 	e.scratch = spec
-	if len(e.plan.named) == 1 && e.plan.named[0] == string(spec) {
-		return e.plan.named[0], nil
-	}
 	partition, ok := e.specs[string(spec)]
 	if !ok {
 		partition = string(spec)

@@ -126,7 +126,7 @@ func (p *plan) keyFor(cfg *config, field string) int {
 
 // cutsAnyKey reports whether --partition-by names a time whatever its type, as JSON has none for times.
 func (c *config) cutsAnyKey() bool {
-	return c.partitionUnit != "" && c.protobuf == nil && len(c.partitionBy) == 1
+	return len(c.partitionBy) == 1 && (c.partitionUnit != "" && c.protobuf == nil || isTimeAttribute(c.partitionBy[0]))
 }
 
 func (p *plan) addLevel(cfg *config, key mc.PartitionKey, field string) error {

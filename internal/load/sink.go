@@ -34,7 +34,8 @@ type sink struct {
 	waiting      []deferredRow // for the table to be created or to grow
 	waitingBytes int
 	staged       []stagedUpload
-	ignored      int64
+	ignored      int64 // values left out
+	keyless      int64 // rows for a NULL partition
 }
 
 var _ checkpoint.Sink[*output] = (*sink)(nil)
@@ -133,6 +134,11 @@ func (s *sink) Stage(ctx context.Context, _ int64) (checkpoint.Receipt, error) {
 func (s *sink) Commit(ctx context.Context) error {
 	uploads := s.staged
 	s.staged = nil
+	for _, u := range uploads {
+		if strings.Contains(u.Partition, "="+mc.NullPartition) {
+			s.keyless += u.Rows
+		}
+	}
 	return finishAll(uploads, func(u stagedUpload) error {
 		err := s.client.Commit(ctx, u.UploadID)
 		if err == nil {

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// spoolMemory is how much the spool keeps before it needs a file.
+	// The spool needs no file for the first part of its limit, up to spoolMemory.
 	spoolMemory = 32 << 20
+	memoryShare = 64
 	// maxExtents bounds the spool's index, which many partitions fill with small pieces.
 	maxExtents = 1 << 19
 )
@@ -19,6 +20,7 @@ const (
 // sent again, to the same upload or to a new one. One goroutine adds to it,
 // while any may read what it has handed out.
 type spool struct {
+	limit            int64
 	file             *os.File
 	inMemory, onDisk int64
 	extents          int
@@ -34,7 +36,7 @@ type extent struct {
 
 func (s *spool) add(packed []byte, columns *mc.Table) (extent, error) {
 	s.extents++
-	if s.inMemory+int64(len(packed)) <= spoolMemory {
+	if s.inMemory+int64(len(packed)) <= min(spoolMemory, s.limit/memoryShare) {
 		s.inMemory += int64(len(packed))
 		return extent{data: slices.Clone(packed), columns: columns}, nil
 	}
@@ -55,8 +57,9 @@ func (s *spool) add(packed []byte, columns *mc.Table) (extent, error) {
 	return e, spoolError(err)
 }
 
-func (s *spool) full(limit int64) bool {
-	return s.inMemory+s.onDisk >= limit || s.extents >= maxExtents
+// full reports whether the spool would reach its limit with so many more bytes.
+func (s *spool) full(more int) bool {
+	return s.inMemory+s.onDisk+int64(more) >= s.limit || s.extents >= maxExtents
 }
 
 // block reads a block back. It may be used until the next reset.
@@ -80,7 +83,7 @@ func (s *spool) block(b *block) mc.Block {
 // reset forgets every extent.
 func (s *spool) reset() error {
 	file := s.file
-	*s = spool{}
+	*s = spool{limit: s.limit}
 	if file == nil {
 		return nil
 	}

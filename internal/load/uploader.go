@@ -81,6 +81,10 @@ type stagedUpload struct {
 	Rows int64 `json:"rows"`
 }
 
+func newUploader(options uploadOptions, client *mc.Client, blocksSent *atomic.Int64) *uploader {
+	return &uploader{uploadOptions: options, client: client, blocksSent: blocksSent, parts: map[string]*part{}, spool: spool{limit: options.spoolLimit}}
+}
+
 func (u *uploader) part(partition string) (*part, error) {
 	p := u.parts[partition]
 	if p == nil {
@@ -124,7 +128,7 @@ func (u *uploader) add(ctx context.Context, out *output) error {
 			return err
 		}
 	}
-	if u.spool.full(u.spoolLimit - int64(u.tails)) {
+	if u.spool.full(u.tails) {
 		return u.emptySpool(ctx)
 	}
 	return nil
