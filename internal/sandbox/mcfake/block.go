@@ -2,6 +2,7 @@ package mcfake
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"math"
 )
@@ -27,7 +28,7 @@ func (b *block) scan(limit int, use func(window []byte, last bool) (used int, er
 	var window bytes.Buffer
 	for total := int64(0); ; {
 		n, err := io.CopyN(&window, r, int64(max(windowBytes, window.Len()))) // doubles for a long row
-		last := err == io.EOF
+		last := errors.Is(err, io.EOF)
 		if err != nil && !last {
 			return b.corrupted(err)
 		}
