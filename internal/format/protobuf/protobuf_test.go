@@ -98,6 +98,7 @@ func TestFields(t *testing.T) {
 		{"All", "ea01 0b 10ffffffffffffffffff01", "took", `"-PT0.000000001S"`, true},
 		{"All", "f201 00", "boxed", `0`, true},
 		{"All", "ca01 0f 0a0a5f5f6261736536345f5f 120141", "tags", `"{\"__base64__\":\"A\"}"`, true},
+		{"All", "ea01 06 10ffffffff0f", "took", `"-PT0.000000001S"`, false}, // an int32 whose sign is not extended
 		{"All", "0801 0802", "i32", `2`, false},
 		{"All", "a801 02 aa01 02 0406 a801 08", "numbers", `[1,2,3,4]`, false},
 		{"All", "a201 04 0801 1002 a201 02 1003", "right", `{"a":1,"b":[2,3]}`, false},

@@ -78,7 +78,9 @@ func formOf(d protoreflect.MessageDescriptor) form {
 func (d *decoder) wellKnown(dst []byte, m *Message, chains []chain) []byte {
 	var n [4]int64
 	for i := range min(len(n), len(m.fields)) {
-		n[i] = int64(d.pieces[chains[i].last].bits)
+		if n[i] = int64(d.pieces[chains[i].last].bits); m.fields[i].kind == protoreflect.Int32Kind {
+			n[i] = int64(int32(d.narrow(uint64(n[i]), true)))
+		}
 	}
 	within := func(i int, low, high int64) bool { return n[i] >= low && n[i] <= high }
 	out, ok := dst, false
@@ -93,7 +95,7 @@ func (d *decoder) wellKnown(dst []byte, m *Message, chains []chain) []byte {
 		}
 		return append(dst, "null"...)
 	case formDecimal:
-		out, err := typed.AppendDecimal(dst, d.bytes(d.pieces[chains[0].last]), int(int32(d.narrow(uint64(n[2]), true))))
+		out, err := typed.AppendDecimal(dst, d.bytes(d.pieces[chains[0].last]), int(n[2]))
 		d.fail(err)
 		return out
 	case formTimestamp:
