@@ -1,0 +1,9 @@
+// Command kjob prints or runs the job file of another system as a pipeline.
+package main
+
+import (
+	"kpipe/internal/app"
+	"kpipe/internal/job"
+)
+
+func main() { app.Main(job.Program()) }

@@ -1,0 +1,143 @@
+// Package cdap translates an exported CDAP pipeline whose source is the Kafka streaming source.
+package cdap
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/setting"
+)
+
+// Translate fills in the job from its sheet.
+func Translate(j *plan.Job) {
+	root := j.Sheet.Root
+	root.Expand(func(text string, trace *setting.Trace) string { return (&macros{j, trace, 0}).expand(text) })
+	root.Describes("name", "description", "artifact", "version", "change", "parentVersion", "__ui__")
+	config := root.Need("config")
+	config.Describes("description", "connections", "comments") // one source and no sink leave nothing to connect
+	var source *setting.Node
+	stages := config.Need("stages")
+	for _, stage := range stages.Items() {
+		stage.Describes("name", "id", "label", "type", "icon", "information", "description", "inputSchema", "_uiPosition", "$$hashKey")
+		plugin := stage.Need("plugin")
+		plugin.Describes("label", "artifact")
+		switch name, kind := plugin.Need("name").Text(), plugin.Need("type").Text(); {
+		case strings.HasSuffix(kind, "source") && (source != nil || kind != "streamingsource" || name != "Kafka"):
+			stage.Refusef("the %.40s %.40q is not supported: a job has one source, the streamingsource Kafka", kind, name)
+		case kind == "streamingsource":
+			source = stage
+		case !j.LeaveOff(stage):
+			plan.Unsupported(stage, "the "+kind+" "+strconv.Quote(name), "kjob runs only the Kafka source of a CDAP pipeline")
+		}
+	}
+	if source == nil {
+		stages.Lacks("a Kafka streamingsource")
+	} else {
+		read(j, source)
+	}
+	for _, name := range []string{"postActions", "postactions"} {
+		for _, action := range config.Get(name).Items() {
+			if !j.LeaveOff(action) {
+				plan.Unsupported(action, "an action", "kjob runs only the Kafka source of a CDAP pipeline")
+			}
+		}
+	}
+	config.Idle("rows pass on as they come", "batchInterval")
+	config.Idle("--checkpoint keeps a job's place", "checkpointDir", "disableCheckpoints")
+	config.Idle("there is no Spark and no scheduler", "resources", "driverResources", "clientResources", "engine", "properties", "extraJavaOpts",
+		"processTimingEnabled", "stageLoggingEnabled", "numOfRecordsPreview", "stopGracefully", "schedule", "maxConcurrentRuns", "pushdownEnabled")
+}
+
+func read(j *plan.Job, stage *setting.Node) {
+	p := stage.Get("plugin").Need("properties")
+	p.Idle("no lineage is recorded", "referenceName")
+	r := plan.Reading{Connection: plan.Connection{Owner: p, Servers: p.Get("brokers")}, Follow: true}
+	addProperties(&r.Connection, p.Get("kafkaProperties"))
+	var partitions []string
+	for _, text := range p.Get("partitions").List() {
+		partitions = append(partitions, partition(text, p.Get("partitions")))
+	}
+	start := p.Get("defaultInitialOffset")
+	r.From = []string{position(cmp.Or(start.Trimmed(), "-1"), start)}
+	offsets := p.Get("initialPartitionOffsets")
+	for _, pair := range offsets.List() {
+		id, offset, _ := strings.Cut(pair, ":")
+		if id = partition(id, offsets); len(partitions) > 0 && !slices.Contains(partitions, id) {
+			offsets.Notef("partition %s is not among partitions, so its offset has no effect", id)
+		} else {
+			r.From = append(r.From, id+"="+position(offset, offsets))
+		}
+	}
+	reader := j.Read(r).Flag("-t", strings.Join(plan.Topics(p.Need("topic")), ",")).Option("-p", strings.Join(partitions, ","))
+	principal, keytab := p.Get("principal"), p.Get("keytabLocation")
+	if principal.Given() != keytab.Given() {
+		p.Lacks("one of principal and keytabLocation, which go together,")
+	}
+	reader.Option("--principal", principal.Trimmed()).Option("--keytab", keytab.Trimmed())
+	if rate, given := p.Get("maxRatePerPartition").Int(0); !given {
+		reader.Flag("--partition-rate", "1000")
+	} else if rate > 0 {
+		reader.Flag("--partition-rate", strconv.FormatInt(rate, 10))
+	}
+	schema, exported := p.Get("schema"), stage.Get("outputSchema")
+	if !schema.Given() && exported.Given() {
+		if schema = exported.Items()[0]; schema.Kind == setting.Object {
+			schema = schema.Get("schema")
+		}
+	}
+	if !schema.Given() {
+		p.Lacks("schema")
+	}
+	decode(j, p, schema)
+	exported.Skip() // the studio's copy of the schema
+}
+
+func partition(text string, n *setting.Node) string {
+	id, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
+	if err != nil {
+		n.Refusef("%.40q is not a partition's number", text)
+	}
+	return strconv.FormatUint(id, 10)
+}
+
+func position(text string, n *setting.Node) string {
+	switch offset, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); {
+	case err != nil || offset < -2:
+		n.Refusef("%.40q is not an offset, -2 for the smallest or -1 for the latest", text)
+		return ""
+	case offset == -2:
+		return "beginning"
+	case offset == -1:
+		return "end"
+	default:
+		return strconv.FormatInt(offset, 10)
+	}
+}
+
+// addProperties reads key:value pairs. A comma that no property's name follows is part of the value.
+func addProperties(c *plan.Connection, n *setting.Node) {
+	text := n.Trimmed()
+	starts := regexp.MustCompile(`(?:^|,)\s*(acks|retries|[a-z][a-z0-9_]*(?:\.[a-z0-9_]+)+)\s*:`).FindAllStringSubmatchIndex(text, -1)
+	if text != "" && (len(starts) == 0 || starts[0][0] != 0) {
+		n.Refusef("expected key:value pairs with commas between them")
+	}
+	var name string
+	for i, at := range starts {
+		end := len(text)
+		if i+1 < len(starts) {
+			end = starts[i+1][0]
+		}
+		value := strings.TrimSpace(text[at[1]:end])
+		// The inside of a quoted password is no new property.
+		if last := len(c.Properties) - 1; name == "sasl.jaas.config" && strings.Count(strings.ReplaceAll(c.Properties[last].Value, `\"`, ""), `"`)%2 == 1 {
+			c.Properties[last].Value += text[at[0]:end]
+			continue
+		}
+		name = text[at[2]:at[3]]
+		c.Properties = append(c.Properties, plan.Property{Name: name, Value: value, Node: n})
+	}
+}

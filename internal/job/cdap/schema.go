@@ -1,0 +1,164 @@
+package cdap
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"kpipe/internal/column"
+	"kpipe/internal/job/pipeline"
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/setting"
+)
+
+// An avroType is a type in Avro's notation: a name, a union or an object.
+type avroType struct {
+	Type        json.RawMessage `json:"type"`
+	Name        string          `json:"name,omitempty"`
+	Fields      []avroField     `json:"fields,omitempty"`
+	Items       json.RawMessage `json:"items,omitempty"`
+	Values      json.RawMessage `json:"values,omitempty"`
+	LogicalType string          `json:"logicalType,omitempty"`
+	Precision   int             `json:"precision,omitempty"`
+	Scale       int             `json:"scale,omitempty"`
+}
+
+type avroField struct {
+	Name string          `json:"name"`
+	Type json.RawMessage `json:"type"`
+}
+
+// attributeFields are the properties that fill a field from outside the message's value.
+var attributeFields = []struct {
+	property, source string
+	kind             column.Kind
+}{
+	{"timeField", "__read_time__", column.BigInt}, {"keyField", "__key__:bytes", column.Bytes},
+	{"partitionField", "__partition__", column.Int}, {"offsetField", "__offset__", column.BigInt},
+}
+
+// decode adds the kproj that makes rows of the output schema.
+func decode(j *plan.Job, p, schema *setting.Node) {
+	var record avroType
+	if json.Unmarshal([]byte(schema.Text()), &record) != nil || len(record.Fields) == 0 {
+		schema.Refusef("expected a record with fields, in Avro's notation")
+		p.Describes("format", "timeField", "keyField", "partitionField", "offsetField")
+		return
+	}
+	sources := map[string]string{}
+	for _, a := range attributeFields {
+		n := p.Get(a.property)
+		name := n.Trimmed()
+		switch i := slices.IndexFunc(record.Fields, func(f avroField) bool { return f.Name == name }); {
+		case name == "":
+		case i < 0 || sources[name] != "":
+			n.Refusef("the schema needs a field %.80q for it alone", name)
+		default:
+			if t, _ := columnType(record.Fields[i].Type, 0); t.Kind != a.kind {
+				n.Refusef("the field %.80q must be of type %s", name, a.kind)
+			}
+			sources[name] = a.source
+		}
+	}
+	project := j.Project()
+	for _, f := range record.Fields {
+		source, isAttribute := sources[f.Name]
+		if !isAttribute {
+			source = plan.Field(f.Name)
+		}
+		project.Operands = append(project.Operands, plan.Column(f.Name, source))
+	}
+	if record.Fields = slices.DeleteFunc(record.Fields, func(f avroField) bool { return sources[f.Name] != "" }); len(record.Fields) == 0 {
+		schema.Refusef("no field is left for the message")
+	}
+	if err := decodeMessage(project, p.Get("format"), record); err != nil {
+		schema.Refusef("%v", err)
+	}
+}
+
+func decodeMessage(project *pipeline.Stage, n *setting.Node, message avroType) error {
+	format := n.Choice("binary", "binary", "text", "csv", "tsv", "avro", "clf", "grok", "syslog", "json")
+	if format == "avro" {
+		text, err := json.Marshal(message)
+		project.Flag("--format", "avro").Flag("--avro-schema", string(text))
+		return err
+	}
+	fields, err := columnFields(message.Fields, 0)
+	switch only := func(kind column.Kind) bool { return len(fields) == 1 && fields[0].Type.Kind == kind }; {
+	case err != nil:
+		return err
+	case format == "binary" && !only(column.Bytes):
+		return errors.New("without a format, the message needs exactly one field, of type bytes")
+	case format == "text" && !only(column.String):
+		return errors.New("in the format text, the message needs exactly one field, of type string")
+	case format == "binary":
+		project.Flag("--format", "bytes")
+	case format == "text":
+		project.Flag("--format", "string")
+	case format == "csv": // CDAP's has no quoting
+		project.Flag("--format", "tsv").Flag("--delimiter", ",")
+	default:
+		project.Flag("--format", format)
+	}
+	project.Flag("--fields", column.FormatFields(fields))
+	return nil
+}
+
+func columnFields(avro []avroField, depth int) ([]column.Field, error) {
+	fields := make([]column.Field, len(avro))
+	for i, f := range avro {
+		t, err := columnType(f.Type, depth)
+		if err != nil {
+			return nil, fmt.Errorf("field %.80q: %w", f.Name, err)
+		}
+		fields[i] = column.Field{Name: f.Name, Type: t}
+	}
+	return fields, nil
+}
+
+var kinds = map[string]column.Kind{
+	"null": column.Null, "string": column.String, "enum": column.String, "bytes": column.Bytes, "boolean": column.Boolean,
+	"int": column.Int, "long": column.BigInt, "float": column.Float, "double": column.Double,
+	"array": column.Array, "map": column.Map, "record": column.Row,
+
+	"decimal": column.Decimal, "date": column.Date, "time-millis": column.Time, "time-micros": column.Time,
+	"timestamp-millis": column.TimestampTZ, "timestamp-micros": column.TimestampTZ, "datetime": column.Timestamp,
+}
+
+func columnType(text json.RawMessage, depth int) (t column.Type, err error) {
+	if depth > 32 {
+		return t, errors.New("it is nested more than 32 deep")
+	}
+	var union []json.RawMessage
+	if json.Unmarshal(text, &union) == nil {
+		others := slices.DeleteFunc(slices.Clone(union), func(branch json.RawMessage) bool { return string(branch) == `"null"` })
+		if len(others) != 1 {
+			return t, errors.New("a union can only be of one type and null, unless the format is avro")
+		}
+		t, err = columnType(others[0], depth+1)
+		t.NotNull = len(union) == 1
+		return t, err
+	}
+	a := avroType{Type: text}
+	var name string
+	_ = json.Unmarshal(text, &a) // a bare name leaves it as it is
+	if name = a.LogicalType; name == "" {
+		_ = json.Unmarshal(a.Type, &name) // anything else is no known name
+	}
+	kind, known := kinds[name]
+	if !known {
+		return t, fmt.Errorf("the type %.40q is not known", name)
+	}
+	t = column.Type{Kind: kind, NotNull: kind != column.Null, Precision: a.Precision, Scale: a.Scale, Elem: &column.Type{}}
+	switch kind {
+	case column.Array:
+		*t.Elem, err = columnType(a.Items, depth+1)
+	case column.Map:
+		t.Key = &column.Type{Kind: column.String}
+		*t.Elem, err = columnType(a.Values, depth+1)
+	case column.Row:
+		t.Fields, err = columnFields(a.Fields, depth+1)
+	}
+	return t, err
+}

@@ -1,0 +1,163 @@
+package dataworks
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"kpipe/internal/job/pipeline"
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/setting"
+)
+
+func connection(p *setting.Node) plan.Connection {
+	c := plan.Connection{Owner: p, Servers: p.Get("server"), Profile: p.Get("datasource")}
+	c.AddBlock(p.Get("kafkaConfig"))
+	p.Idle("a data source is a profile, which has no environments", "envType")
+	return c
+}
+
+// javaType reads keyType or valueType.
+func javaType(n *setting.Node) string {
+	return n.Choice("bytearray", "bytearray", "string", "short", "integer", "long", "float", "double")
+}
+
+func (t *translation) readKafka(p *setting.Node) {
+	r := plan.Reading{Connection: connection(p)}
+	since, from := bound(p, "begin", "seekToBeginning", "seekToLast", "seekToEnd")
+	until, to := bound(p, "end", "seekToEnd")
+	if since == "" && from == "" && p != nil {
+		p.Lacks(`beginOffset or beginDateTime`)
+	}
+	if from != "" && from != "beginning" {
+		r.From = []string{from}
+	}
+	if group := p.Get("groupId"); from == "committed" {
+		inConfig := r.Take("group.id")
+		if r.Group, r.Commit = cmp.Or(t.GroupOverride(), group.Trimmed(), inConfig.Value), true; r.Group == "" {
+			p.Get("beginOffset").Refusef("seekToLast needs groupId, or group.id in kafkaConfig")
+		}
+		if group.Skip(); group.Given() {
+			inConfig.Node.NoEffect("groupId comes first")
+		}
+	} else {
+		const why = "only \"beginOffset\": \"seekToLast\" reads and commits a group's offsets"
+		group.NoEffect(why)
+		r.Take("group.id").Node.NoEffect(why)
+	}
+	waits := p.Get("stopWhenPollEmpty")
+	if r.Follow = !waits.Bool(true); r.Follow && (until != "" || to != "") {
+		r.Follow = false
+		waits.Notef("the read does not wait for records that are not yet written; it ends at its bound or at the log's end")
+	}
+	defaultReset := r.Commit && !r.Has("auto.offset.reset") &&
+		!slices.ContainsFunc(t.Source.Properties, func(p plan.Property) bool { return p.Name == "auto.offset.reset" })
+
+	t.paced = t.Read(r).Flag("-t", strings.Join(plan.Topics(p.Need("topic")), ","))
+	if partition, ok := p.Get("partition").Int(0); ok {
+		t.paced.Flag("-p", strconv.FormatInt(partition, 10))
+	}
+	t.paced.Option("--since", since).Option("--until", until).Option("--to", to)
+	if zone := p.Get("timeZone").Trimmed(); since != "" || until != "" {
+		t.paced.Option("--timezone", cmp.Or(t.Timezone, zone, t.zone))
+	}
+	if defaultReset {
+		t.paced.Flag("--reset", "fail")
+	}
+	if exceed := p.Get("skipExceedRecord"); !exceed.Bool(true) {
+		exceed.NoEffect("a read never passes its end")
+	}
+	p.Idle("a read ends when it has reached its end in every partition, never on an empty poll", "waitTime")
+	if reach := p.Get("stopWhenReachEndOffset"); !reach.Bool(true) {
+		reach.NoEffect("a read ends when it has reached its end in every partition, never on an empty poll")
+	}
+	t.project = t.Project()
+	decode(t.project, p)
+	t.readColumns(p.Need("column"))
+}
+
+// bound reads one end of the range, as a time or as a position.
+func bound(p *setting.Node, end string, words ...string) (at, position string) {
+	dateTime, offset := p.Get(end+"DateTime"), p.Get(end+"Offset")
+	switch hasTime, hasOffset := dateTime.Given(), offset.Given(); {
+	case hasTime && hasOffset:
+		dateTime.Skip()
+		offset.Refusef("it cannot go with %sDateTime", end)
+		return "", "end"
+	case hasTime:
+		at = dateTime.Trimmed()
+		if _, err := time.Parse("20060102150405", at); err != nil {
+			dateTime.Refusef("expected a time as yyyymmddhhmmss, not %.40q", at)
+		}
+		return at, ""
+	case !hasOffset:
+		return "", ""
+	}
+	if n, err := strconv.ParseUint(offset.Trimmed(), 10, 63); err == nil {
+		return "", strconv.FormatUint(n, 10)
+	}
+	word := offset.Choice("seekToEnd", append(words, "an offset")...)
+	return "", map[string]string{"seekToBeginning": "beginning", "seekToLast": "committed", "seekToEnd": "end"}[word]
+}
+
+func decode(project *pipeline.Stage, p *setting.Node) {
+	key, value := javaType(p.Get("keyType")), javaType(p.Get("valueType"))
+	if key != "bytearray" {
+		project.Flag("--key-format", key)
+	}
+	if value != "bytearray" {
+		project.Flag("--format", value)
+	}
+	switch encoding := p.Get("encoding"); {
+	case strings.EqualFold(encoding.Trimmed(), "UTF-8") || !encoding.Given():
+	case key == "string" || value == "string":
+		project.Flag("--encoding", encoding.Trimmed())
+	default:
+		encoding.NoEffect("neither keyType nor valueType is STRING")
+	}
+}
+
+func (t *translation) readColumns(list *setting.Node) {
+	taken := map[string]bool{}
+	for _, item := range list.Items() {
+		var c namedColumn
+		if strings.HasPrefix(item.Value, "'") {
+			c.name = item.Literal()
+			if c.source = c.name; len(c.name) < 2 || !strings.HasSuffix(c.name, "'") {
+				item.Refusef("a constant lacks its closing quote")
+			}
+		} else if c.name = item.Trimmed(); c.name == "" {
+			item.Refusef("a column needs a name")
+		} else {
+			c.source = source(c.name)
+		}
+		for base, n := c.name, 2; taken[c.name]; n++ { // a row's names must differ
+			c.name = base + "_" + strconv.Itoa(n)
+		}
+		taken[c.name], t.columns = true, append(t.columns, c)
+		if len(t.columns) > maxColumns {
+			list.Refusef("more than %d columns", maxColumns)
+			return
+		}
+	}
+	if len(t.columns) == 0 {
+		list.Refusef("it names no column")
+	}
+}
+
+const maxColumns = 5000
+
+// source spells a data or attribute column for kproj, to which more characters than the dot are special.
+func source(name string) string {
+	if name == "*" {
+		return name
+	}
+	steps := strings.Split(regexp.MustCompile(`\[(\d+)\]`).ReplaceAllString(name, ".$1"), ".")
+	for i, step := range steps {
+		steps[i] = plan.Field(step)
+	}
+	return strings.TrimPrefix(strings.Join(steps, "."), ".")
+}

@@ -1,0 +1,88 @@
+package dataworks
+
+import (
+	"cmp"
+	"math"
+	"path/filepath"
+	"strconv"
+
+	"kpipe/internal/job/generate"
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/setting"
+)
+
+// readStream reads stdin, unless there are columns to generate.
+func (t *translation) readStream(p, speed *setting.Node) {
+	items := p.Get("column").Items()
+	if len(items) == 0 {
+		p.Idle("with no column the reader takes NDJSON from stdin", "sliceRecordCount")
+		return
+	}
+	rows, _ := p.Need("sliceRecordCount").Int(1)
+	concurrent, _ := speed.Get("concurrent").Int(1)
+	channel, _ := speed.Get("channel").Int(1)
+	if channels := cmp.Or(concurrent, channel, 1); rows > math.MaxInt64/channels {
+		p.Get("sliceRecordCount").Refusef("too many rows")
+	} else {
+		rows *= channels
+	}
+	t.generator = t.Add("kjob").Flag("generate").Flag("--rows", strconv.FormatInt(rows, 10))
+	t.generator.Stdin = false
+	for i, item := range items {
+		spec := generated(item)
+		if _, err := generate.ParseColumn(spec); err != nil {
+			item.Refusef("%v", err)
+		}
+		t.generator.Operands = append(t.generator.Operands, spec)
+		t.columns = append(t.columns, namedColumn{generate.Name(i), generate.Name(i)})
+	}
+}
+
+func generated(item *setting.Node) string {
+	kind := item.Get("type").Choice("string", "string", "long", "double", "bool", "date", "bytes")
+	value, random := item.Get("value"), item.Get("random")
+	if !value.Present() {
+		if !random.Given() {
+			item.Refusef("value or random is missing")
+		}
+		item.Idle("a random date is a range of epoch milliseconds", "dateFormat")
+		return kind + "~" + random.Trimmed()
+	}
+	random.NoEffect("value is set")
+	text, format := value.Literal(), item.Get("dateFormat")
+	if kind != "date" {
+		format.NoEffect("the type is not date")
+	} else if format.Given() {
+		var err error
+		if text, err = plan.ReadJavaTime(text, format.Text()); err != nil {
+			value.Refusef("%v", err)
+		}
+	}
+	return kind + "=" + text
+}
+
+func (t *translation) writeStream(p *setting.Node) {
+	if t.project == nil {
+		t.project = t.Project()
+	}
+	t.project.Flag("--output", "text").Flag("--output-null", "null")
+	if delimiter := p.Get("fieldDelimiter"); delimiter.Present() {
+		t.project.Flag("--output-delimiter", plan.Delimiter(unescape(delimiter.Literal())))
+	}
+	p.Get("encoding").Choice("", "UTF-8")
+	prints, folder, name := p.Get("print"), p.Get("path"), p.Get("fileName")
+	switch hasFolder, hasName, printing := folder.Given(), name.Given(), prints.Bool(true); {
+	case hasFolder && hasName:
+		t.PrintText(filepath.Join(folder.Text(), name.Text()))
+		return
+	case printing:
+		t.PrintText("")
+	default:
+		t.PrintText("")
+		t.Discard()
+		prints.Notef("it is false, so the rows are read and discarded; --source-only shows them")
+	}
+	if folder.Given() || name.Given() {
+		p.Idle("writing a file takes both path and fileName", "path", "fileName")
+	}
+}

@@ -1,0 +1,161 @@
+package firehose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kpipe/internal/job/pipeline"
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/setting"
+)
+
+const prefix = "SINK_MAXCOMPUTE_"
+
+// A sink turns Depot's settings, with Depot's defaults, into kmc-sink's flags.
+type sink struct {
+	*pipeline.Stage
+	env *setting.Node
+}
+
+func (s sink) get(name string) *setting.Node  { return s.env.Get(prefix + name) }
+func (s sink) text(name, unset string) string { return cmp.Or(s.get(name).Trimmed(), unset) }
+
+func (s sink) idle(why string, names ...string) {
+	for _, name := range names {
+		s.env.Idle(why, prefix+name)
+	}
+}
+
+func (s sink) number(name string, lowest, unset int64) int64 {
+	if n, ok := s.get(name).Int(lowest); ok {
+		return n
+	}
+	return unset
+}
+
+func (s sink) numberFlag(flag, name string, lowest int64) {
+	if n, ok := s.get(name).Int(lowest); ok {
+		s.Flag(flag, strconv.FormatInt(n, 10))
+	}
+}
+
+func (s sink) pairs(flag string, n *setting.Node, pairs []string) {
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			n.Refusef("expected name=value pairs with commas between them")
+		}
+		s.Flag(flag, strings.TrimSpace(name)+"="+strings.TrimSpace(value))
+	}
+}
+
+func load(j *plan.Job, env *setting.Node) *pipeline.Stage {
+	s := sink{j.Load(false), env}
+	j.PassAccessKey(s.Stage, s.get("ACCESS_ID"), s.get("ACCESS_KEY"))
+	for _, step := range []func(){s.table, s.partitions, s.metadata, s.times, s.numbers, s.uploads} {
+		step()
+	}
+	const allowUnknown = "SINK_CONNECTOR_SCHEMA_PROTO_ALLOW_UNKNOWN_FIELDS_ENABLE"
+	s.Switch("--ignore-unknown", env.Get(allowUnknown).Bool(false))
+	env.Idle(allowUnknown+" decides", "INPUT_SCHEMA_PROTO_ALLOW_UNKNOWN_FIELDS_ENABLE")
+	return s.Stage
+}
+
+func (s sink) table() {
+	s.Option("--endpoint", plan.Address(s.get("ODPS_URL"))).Option("--tunnel-endpoint", plan.Address(s.get("TUNNEL_URL")))
+	s.Option("--project", s.text("PROJECT_ID", ""))
+	hints := s.get("ODPS_GLOBAL_SETTINGS")
+	list := hints.List()
+	if slices.ContainsFunc(list, func(hint string) bool {
+		return strings.EqualFold(strings.ReplaceAll(hint, " ", ""), "odps.namespace.schema=false")
+	}) {
+		s.idle("odps.namespace.schema is false", "SCHEMA")
+	} else {
+		s.Flag("--schema", s.text("SCHEMA", "default"))
+	}
+	s.Flag("--table", s.env.Need(prefix+"TABLE_NAME").Trimmed())
+	s.pairs("--hint", hints, list)
+	s.numberFlag("--lifecycle", "TABLE_LIFECYCLE_DAYS", 1)
+	s.pairs("--property", s.get("TABLE_PROPERTIES"), s.get("TABLE_PROPERTIES").List())
+	s.numberFlag("--max-depth", "PROTO_MAX_NESTED_MESSAGE_DEPTH", 1)
+	s.idle("the service's own limits are always checked", "TABLE_VALIDATOR_*")
+}
+
+func (s sink) partitions() {
+	const past, future = "MAX_PAST_EVENT_TIME_DIFFERENCE_YEAR", "MAX_FUTURE_EVENT_TIME_DIFFERENCE_YEAR"
+	if !s.get("TABLE_PARTITIONING_ENABLE").Bool(false) {
+		s.idle("partitioning is off", "TABLE_PARTITION_*", past, future)
+		return
+	}
+	s.Flag("--partition-by", s.env.Need(prefix+"TABLE_PARTITION_KEY").Trimmed())
+	s.Option("--partition-column", s.text("TABLE_PARTITION_COLUMN_NAME", ""))
+	unit := s.get("TABLE_PARTITION_BY_TIMESTAMP_TIME_UNIT").Choice("", "year", "month", "day", "days", "hour")
+	s.Option("--partition-unit", strings.TrimSuffix(unit, "s"))
+	days := func(years int64) string {
+		if years == 0 {
+			return "1ns" // to kmc-sink, 0 is no limit
+		}
+		return strconv.FormatInt(min(years, 179)*365, 10) + "d" // as long as a duration gets
+	}
+	s.Flag("--max-past", days(s.number(past, 0, 5))).Flag("--max-future", days(s.number(future, 0, 1)))
+}
+
+func (s sink) metadata() {
+	if !s.get("ADD_METADATA_ENABLED").Bool(true) {
+		s.idle("ADD_METADATA_ENABLED is false", "METADATA_*")
+	} else if columns := s.get("METADATA_COLUMNS_TYPES").List(); len(columns) == 0 {
+		s.idle("there are no metadata columns", "METADATA_NAMESPACE")
+	} else {
+		s.Flag("--metadata", strings.Join(columns, ",")).Option("--metadata-namespace", s.text("METADATA_NAMESPACE", ""))
+	}
+}
+
+func (s sink) times() {
+	s.Flag("--timezone", s.text("ZONE_ID", "Asia/Bangkok"))
+	s.Flag("--timestamp-type", s.get("PROTO_TIMESTAMP_TO_MAXCOMPUTE_TYPE").Choice("timestamp", "timestamp", "timestamp_ntz"))
+	s.Flag("--time-precision", s.get("TIMESTAMP_TRUNCATE_MODE").Choice("micros", "nanos", "micros", "millis", "seconds", "minutes", "hours", "days"))
+	// Where Depot would put NULL for an early time and go on, the time itself is stored.
+	lowest, negative := "1970-01-01T00:00:00", s.get("IGNORE_NEGATIVE_SECOND_TIMESTAMP_ENABLED")
+	if negative.Bool(true) {
+		negative.NoEffect("a time before 1970 is stored, or is dirty if it is before VALID_MIN_TIMESTAMP; it never becomes NULL")
+		lowest = ""
+	}
+	s.Option("--min-time", s.text("VALID_MIN_TIMESTAMP", lowest)).Option("--max-time", s.text("VALID_MAX_TIMESTAMP", ""))
+	if nanos := s.get("NANO_HANDLING_ENABLED"); nanos.Bool(true) {
+		nanos.NoEffect("a timestamp whose nanos are out of range makes a dirty record")
+	}
+}
+
+func (s sink) numbers() {
+	if s.get("PROTO_INTEGER_TYPES_TO_BIGINT_ENABLED").Bool(false) {
+		s.Flag("--integer-type", "bigint")
+	}
+	decimal := func(flag, name string) {
+		if s.get(name + "_ENABLED").Bool(false) {
+			s.Flag(flag, fmt.Sprintf("decimal(%d,%d)", s.number(name+"_PRECISION", 1, 38), s.number(name+"_SCALE", 0, 18)))
+		}
+		s.idle(name+"_ENABLED is false", name+"_*")
+	}
+	if s.get("PROTO_FLOAT_TYPE_TO_DOUBLE_ENABLED").Bool(false) {
+		s.Flag("--float-type", "double")
+		s.idle("PROTO_FLOAT_TYPE_TO_DOUBLE_ENABLED comes first", "PROTO_FLOAT_TYPE_TO_DECIMAL_*")
+	} else {
+		decimal("--float-type", "PROTO_FLOAT_TYPE_TO_DECIMAL")
+	}
+	decimal("--double-type", "PROTO_DOUBLE_TYPE_TO_DECIMAL")
+	s.Option("--rounding", s.get("DECIMAL_ROUNDING_MODE").Choice("", "unnecessary", "up", "down", "ceiling", "floor", "half_up", "half_down", "half_even"))
+}
+
+func (s sink) uploads() {
+	if timeout := s.number("RECORD_PACK_FLUSH_TIMEOUT_MS", -1<<63, -1); timeout > 0 {
+		s.Flag("--request-timeout", plan.Millis(timeout).String())
+	}
+	s.numberFlag("--retries", "MAX_DDL_RETRY_COUNT", 0)
+	if backoff, ok := s.get("DDL_RETRY_BACKOFF_MILLIS").Int(0); ok {
+		s.Flag("--retry-backoff", plan.Millis(backoff).String())
+	}
+	s.idle("rows go through the batch tunnel, always compressed and under the table's present schema", "STREAMING_INSERT_*", "ALLOW_SCHEMA_MISMATCH_ENABLED")
+}

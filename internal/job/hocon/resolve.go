@@ -1,0 +1,184 @@
+package hocon
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kpipe/internal/job/setting"
+)
+
+// maxWork bounds the steps and bytes of a resolution, since each substitution can double a file.
+const maxWork = 64 << 20
+
+type resolver struct {
+	root        *value
+	vars        *setting.Vars
+	placeholder *regexp.Regexp
+	open        map[*value]bool // being resolved, and so hidden from substitutions
+	shared      map[*value]bool // substituted somewhere
+	helpers     []helper
+	work        int
+	err         error
+}
+
+// A helper is a top-level value, which may be there only to be substituted.
+type helper struct {
+	*value
+	node *setting.Node
+}
+
+func (r *resolver) run() (*setting.Node, error) {
+	root := r.resolve(r.root)
+	for _, h := range r.helpers {
+		if r.shared[h.value] {
+			h.node.Skip()
+		}
+	}
+	return root, r.err
+}
+
+func (r *resolver) spend(line, work int) bool {
+	if r.work += work; r.err == nil && (r.work > maxWork || len(r.open) > 2*setting.MaxDepth) {
+		r.err = setting.SyntaxError(line, "the file has too many values, or its substitutions multiply them")
+	}
+	return r.err == nil
+}
+
+// resolve returns nil for an optional substitution that finds nothing.
+func (r *resolver) resolve(v *value) *setting.Node {
+	const nodeCost = 128
+	if !r.spend(v.line, nodeCost) {
+		return nil
+	}
+	r.open[v] = true
+	defer delete(r.open, v)
+	var joined *setting.Node
+	var text strings.Builder
+	for _, p := range v.pieces {
+		if p.kind == space {
+			text.WriteString(p.text)
+			continue
+		}
+		n := r.piece(v, p)
+		if n == nil || !r.spend(v.line, len(n.Value)+1) {
+			continue
+		}
+		if text.WriteString(n.Value); joined == nil {
+			joined = n
+		} else {
+			r.join(joined, n, v.line)
+		}
+	}
+	if joined == nil {
+		return nil
+	}
+	if joined.Line, joined.Value = v.line, ""; joined.Kind == setting.Scalar {
+		joined.Value = text.String()
+	}
+	return joined
+}
+
+func (r *resolver) join(n, next *setting.Node, line int) {
+	n.Join(next.Trace)
+	switch {
+	case n.Kind <= setting.Scalar && next.Kind <= setting.Scalar || n.Problem != "":
+		n.Kind, n.Children = setting.Scalar, nil
+	case n.Kind == next.Kind:
+		n.Children = append(n.Children, next.Children...)
+	case r.err == nil:
+		r.err = setting.SyntaxError(line, "text, blocks and lists cannot be joined to each other; is a comma or a line break missing?")
+	}
+}
+
+func (r *resolver) piece(v *value, p piece) *setting.Node {
+	n := &setting.Node{Kind: setting.Scalar, Value: p.text}
+	switch p.kind {
+	case bare:
+		if p.text == "null" && len(v.pieces) == 1 {
+			return &setting.Node{}
+		}
+	case quoted:
+		n.Value = setting.Replace(r.placeholder, p.text, func(groups []string) string {
+			if text, ok := r.vars.Lookup(groups[1], &n.Trace); ok {
+				return text
+			}
+			if groups[2] != "" && !slices.Contains([]string{"env", "file", "dir"}, groups[1]) { // those are Kafka's own providers
+				return groups[2][1:]
+			}
+			if groups[2] == "" {
+				n.Lacks(groups[1])
+			}
+			return groups[0]
+		})
+	case reference, optionalReference:
+		return r.substitute(v, p)
+	default:
+		if n.Kind = setting.Object; p.kind == array {
+			n.Kind = setting.Array
+		}
+		for _, f := range p.fields {
+			child := r.resolve(f.value)
+			if child == nil {
+				continue
+			}
+			n.Children = append(n.Children, setting.Member{Name: f.name, Node: child})
+			if v == r.root && !slices.Contains([]string{"env", "source", "transform", "sink"}, f.name) {
+				r.helpers = append(r.helpers, helper{f.value, child})
+			}
+		}
+	}
+	return n
+}
+
+// substitute looks in --var, then in the file, then in the environment.
+func (r *resolver) substitute(v *value, p piece) *setting.Node {
+	name, fallback, hasFallback := strings.Cut(p.text, ":")
+	n := &setting.Node{Kind: setting.Scalar}
+	var target *value
+	for _, f := range r.root.pieces[0].fields {
+		if found := r.find(f, name, v.line); found != nil {
+			target, r.shared[f.value] = found, true
+		}
+	}
+	var ok bool
+	if n.Value, ok = r.vars.Lookup(name, &n.Trace); ok {
+		return n
+	}
+	if target != nil {
+		return r.resolve(target)
+	}
+	switch n.Value, ok = os.LookupEnv(name); {
+	case ok:
+	case hasFallback:
+		n.Value = fallback
+	case p.kind == optionalReference:
+		return nil
+	default:
+		n.Value = "${" + name + "}"
+		n.Lacks(name)
+	}
+	return n
+}
+
+// find returns the last value at a path that starts with this field.
+func (r *resolver) find(f field, path string, line int) (found *value) {
+	if !r.spend(line, 1) {
+		return nil
+	}
+	if f.name == path && !r.open[f.value] {
+		return f.value
+	}
+	if !strings.HasPrefix(path, f.name) || !strings.HasPrefix(path[len(f.name):], ".") {
+		return nil
+	}
+	for _, p := range f.pieces {
+		for _, inner := range p.fields {
+			if v := r.find(inner, path[len(f.name)+1:], line); v != nil && p.kind == object {
+				found = v
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,78 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kpipe/internal/job/cdap"
+	"kpipe/internal/job/dataworks"
+	"kpipe/internal/job/firehose"
+	"kpipe/internal/job/hocon"
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/seatunnel"
+	"kpipe/internal/job/setting"
+)
+
+var translators = map[string]func(*plan.Job){
+	"dataworks": dataworks.Translate, "seatunnel": seatunnel.Translate, "cdap": cdap.Translate, "firehose": firehose.Translate,
+}
+
+// translate makes a job of a file's text. The system is found from the text, unless it is named.
+func translate(file, text, system string, o plan.Options) (*plan.Job, error) {
+	root, found, err := parse(file, strings.ToValidUTF8(text, "\ufffd"), system, o.Vars)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	sheet := &setting.Sheet{File: file}
+	sheet.Adopt(root)
+	j := plan.New(sheet, o)
+	translators[cmp.Or(system, found)](j)
+	return j, nil
+}
+
+func parse(file, text, system string, vars *setting.Vars) (root *setting.Node, found string, err error) {
+	matches := func(pattern string) bool { return regexp.MustCompile(pattern).MatchString(text) }
+	extension := strings.ToLower(filepath.Ext(file))
+	hasSource := matches(`(^|[\s{,}])"?source"?\s*(\{|[=:]\s*[{\[]|\.\w+\s*\{)`)
+	isJSON := extension == ".json" || matches(`^(\s|//[^\n]*\n|(?s:/\*.*?\*/))*[{\[]`) && (!hasSource || matches(`"(steps|stages)"\s*:`))
+	switch {
+	case strings.TrimSpace(text) == "":
+		return nil, "", errors.New("the file is empty")
+	case system == "dataworks" || system == "cdap":
+		root, err = setting.ParseJSON(text)
+	case system == "firehose" || system == "" && !isJSON && !hasSource && matches(`(?m)^\s*(export\s+)?(SOURCE_KAFKA|SINK)_\w+`):
+		root, err = firehose.Parse(text, vars)
+		found = "firehose"
+	case system == "seatunnel" || hasSource && !matches(`(?i)"(steps|stages)"\s*:`) || extension == ".conf":
+		root, err = hocon.Parse(text, vars)
+		found = "seatunnel"
+	case isJSON:
+		if root, err = setting.ParseJSON(text); err == nil {
+			found, err = jsonSystem(root)
+		}
+	default:
+		err = errNoJob
+	}
+	return root, found, err
+}
+
+var errNoJob = errors.New(`this is not a DataWorks script (JSON with "steps"), a CDAP pipeline (JSON with "config"), ` +
+	"a SeaTunnel configuration (with a source block) or a Firehose environment (with SOURCE_KAFKA_ settings); --system names the kind")
+
+func jsonSystem(root *setting.Node) (string, error) {
+	has := func(name string) bool {
+		return slices.ContainsFunc(root.Children, func(m setting.Member) bool { return strings.EqualFold(m.Name, name) })
+	}
+	switch {
+	case has("steps"):
+		return "dataworks", nil
+	case has("config"):
+		return "cdap", nil
+	}
+	return "", errNoJob
+}

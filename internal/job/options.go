@@ -1,0 +1,115 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"kpipe/internal/app"
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/setting"
+	"kpipe/internal/ranges"
+)
+
+const fileCategory = "The job file"
+
+func systemFlag() cli.Flag {
+	return &cli.StringFlag{Category: fileCategory, Name: "system", DefaultText: "found from the text",
+		Usage: "the file is for `SYSTEM`: dataworks, seatunnel, cdap or firehose"}
+}
+
+func jobFlags() []cli.Flag {
+	const connection, scope, delivery = "Connection", "What to run", "Delivery"
+	return []cli.Flag{
+		systemFlag(),
+		&cli.StringSliceFlag{Category: fileCategory, Name: "var",
+			Usage: "set a scheduling parameter, variable or macro, or a Firehose setting, as `NAME=VALUE` (repeatable); give a secret as $KJOB_VAR_NAME"},
+		&cli.StringFlag{Category: fileCategory, Name: "scheduled-at",
+			Usage: "the `TIME` that scheduling parameters count from, such as \"2019-04-17 00:00:00\" or now"},
+		&cli.StringFlag{Category: fileCategory, Name: "timezone", DefaultText: "the local one",
+			Usage: "`ZONE` of --scheduled-at and of a DataWorks script's times, such as Asia/Shanghai"},
+		&cli.StringSliceFlag{Category: fileCategory, Name: "proto", TakesFile: true, Usage: "take a Firehose job's types from this .proto `FILE`, not from Stencil (repeatable)"},
+		&cli.StringFlag{Category: fileCategory, Name: "descriptor-set", TakesFile: true, Usage: "take a Firehose job's types from the descriptor set in `FILE`"},
+		&cli.BoolFlag{Category: fileCategory, Name: "quiet", Aliases: []string{"q"}, Usage: "leave out the notes on the file's settings"},
+
+		&cli.StringFlag{Category: connection, Name: "brokers", Aliases: []string{"b"}, Usage: "use the brokers `HOST:PORT,...` in place of the file's, for source and sink"},
+		&cli.StringSliceFlag{Category: connection, Name: "property", Aliases: []string{"X"},
+			Usage: "set the client property `NAME=VALUE` over the file's, for source and sink (repeatable); give a secret in $KPIPE_PROPERTIES"},
+		&cli.StringFlag{Category: connection, Name: "sink-brokers", Usage: "use the brokers `HOST:PORT,...` for a Kafka sink, whatever -b says"},
+		&cli.StringSliceFlag{Category: connection, Name: "sink-property",
+			Usage: "set the client property `NAME=VALUE` for a Kafka sink alone (repeatable); give a secret in $KJOB_SINK_PROPERTIES"},
+
+		&cli.BoolFlag{Category: scope, Name: "source-only", Usage: "leave off transforms and the sink, and write the source's rows as NDJSON"},
+		&cli.BoolFlag{Category: scope, Name: "once", Usage: "end a streaming job at the present end of its topics"},
+		&cli.Int64Flag{Category: scope, Name: "max-records", Aliases: []string{"n"}, DefaultText: "no limit", Usage: "stop after reading `N` records"},
+
+		&cli.StringFlag{Category: delivery, Name: "checkpoint", TakesFile: true, Usage: "keep progress in `FILE`; a rerun then writes each record exactly once to Kafka or MaxCompute"},
+		&cli.StringFlag{Category: delivery, Name: "resolve", Usage: "`OUTCOME` of a checkpoint's pending wave whose receipt has expired: committed or lost"},
+		&cli.StringFlag{Category: delivery, Name: "max-errors", DefaultText: "the file's", Usage: "let each stage skip `N` dirty records, or \"unlimited\""},
+		&cli.StringFlag{Category: delivery, Name: "rejects", TakesFile: true, Usage: "append each dirty record to `FILE`, with its __error__"},
+	}
+}
+
+func parseOptions(f *cli.Context) (o plan.Options, err error) {
+	// An unset shell variable must not turn an override off.
+	for _, name := range []string{"brokers", "sink-brokers", "checkpoint", "rejects", "scheduled-at", "timezone"} {
+		if f.IsSet(name) && f.String(name) == "" {
+			return o, fmt.Errorf("--%s is empty", name)
+		}
+	}
+	o = plan.Options{
+		Source: plan.Override{Brokers: f.String("brokers")}, Sink: plan.Override{Brokers: f.String("sink-brokers")},
+		Vars: &setting.Vars{Values: map[string]string{}}, Timezone: f.String("timezone"),
+		SourceOnly: f.Bool("source-only"), Once: f.Bool("once"), MaxRecords: f.Int64("max-records"),
+		Checkpoint: f.String("checkpoint"), Resolve: f.String("resolve"), MaxErrors: f.String("max-errors"), Rejects: f.String("rejects"),
+		Protos: f.StringSlice("proto"), DescriptorSet: f.String("descriptor-set"),
+	}
+	var vars []plan.Property
+	for name, list := range map[string]*[]plan.Property{"var": &vars, "property": &o.Source.Properties, "sink-property": &o.Sink.Properties} {
+		for i, pair := range f.StringSlice(name) {
+			key, value, ok := strings.Cut(pair, "=")
+			if key = strings.TrimSpace(key); !ok || key == "" {
+				return o, fmt.Errorf("--%s takes NAME=VALUE, and number %d is not of that form", name, i+1)
+			}
+			*list = append(*list, plan.Property{Name: key, Value: value})
+		}
+	}
+	for _, v := range vars {
+		o.Vars.Values[v.Name] = v.Value
+	}
+	_, countErr := strconv.ParseUint(o.MaxErrors, 10, 63)
+	switch system := f.String("system"); {
+	case system != "" && translators[system] == nil:
+		return o, fmt.Errorf("--system is dataworks, seatunnel, cdap or firehose, not %q", system)
+	case f.IsSet("max-records") && o.MaxRecords < 1:
+		return o, errors.New("--max-records is 1 or more")
+	case countErr != nil && !slices.Contains([]string{"", "unlimited"}, o.MaxErrors):
+		return o, fmt.Errorf("--max-errors is a number or \"unlimited\", not %q", o.MaxErrors)
+	case o.Resolve != "" && o.Checkpoint == "":
+		return o, errors.New("--resolve needs --checkpoint")
+	}
+	o.ScheduledAt, err = scheduledTime(f.String("scheduled-at"), o.Timezone)
+	return o, err
+}
+
+func scheduledTime(text, zoneName string) (_ time.Time, err error) {
+	zone := time.Local
+	if zoneName != "" {
+		if zone, err = app.ParseZone(zoneName); err != nil {
+			return time.Time{}, fmt.Errorf("--timezone: %w", err)
+		}
+	}
+	if text == "" {
+		return time.Time{}, nil
+	}
+	millis, err := ranges.ParseTime(text, zone, time.Now())
+	if err != nil {
+		return time.Time{}, fmt.Errorf("--scheduled-at: %w", err)
+	}
+	return time.UnixMilli(millis).In(zone), nil
+}

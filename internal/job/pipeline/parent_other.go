@@ -1,0 +1,8 @@
+//go:build !linux
+
+package pipeline
+
+import "syscall"
+
+// dieWithParent does nothing: it takes Linux.
+func dieWithParent(*syscall.SysProcAttr) {}

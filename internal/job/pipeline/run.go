@@ -1,0 +1,223 @@
+package pipeline
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/term"
+
+	"kpipe/internal/stream"
+)
+
+const (
+	// echoTime is how soon a signal counts as a copy of the last: timeout(1) sends each one twice.
+	echoTime = 100 * time.Millisecond
+	// graceTime is how long a stage has to notice by itself that the next one is gone.
+	graceTime = time.Second
+)
+
+// A process is a stage that was started.
+type process struct {
+	*Stage
+	cmd        *exec.Cmd
+	onTerminal bool // it shares our process group, to read the terminal, and hears Ctrl-C by itself
+	abandoned  bool // killed for having no one left to write to
+}
+
+// An ending is a stage's place in the pipeline and its status, as a shell has it.
+type ending struct{ stage, status int }
+
+// Run runs the pipeline to its end and returns the status of the stage that caused its failure,
+// or 0. It tells report of an end that the stage may not have explained.
+func (p *Pipeline) Run(report func(format string, args ...any)) (int, error) {
+	var scratch string
+	if p.needsScratch() {
+		var err error
+		if scratch, err = os.MkdirTemp("", "kjob-"); err != nil {
+			return 0, err
+		}
+		defer func() { _ = os.RemoveAll(scratch) }()
+	}
+	processes := make([]*process, len(p.Stages))
+	for i, s := range p.Stages {
+		var err error
+		if processes[i], err = prepare(s, scratch); err != nil {
+			return 0, err
+		}
+	}
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	defer signal.Stop(signals)
+	if err := start(processes, p.Output); err != nil {
+		return 0, err
+	}
+	first := cause(supervise(processes, signals))
+	switch culprit := processes[first.stage]; {
+	case first.status == 0 || first.status == int(stream.Closed):
+	case first.status > 128:
+		report("%s was ended by a signal: %v", culprit.Program, syscall.Signal(first.status-128))
+	case culprit.Program == "psql": // its statuses do not mean what ours do
+		report("psql failed with status %d", first.status)
+	}
+	return first.status, nil
+}
+
+// locate prefers the programs that were installed with this one.
+func locate(program string) (string, error) {
+	if self, err := os.Executable(); err == nil {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), program)); err == nil {
+			return path, nil
+		}
+	}
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return "", stream.Usage.Errorf("this job needs the program %s, which is neither beside kjob nor on PATH", program)
+	}
+	return path, nil
+}
+
+func prepare(s *Stage, scratch string) (*process, error) {
+	path, err := locate(s.Program)
+	if err != nil {
+		return nil, err
+	}
+	args := slices.Concat(s.words()...)
+	if s.Scratch {
+		args = append([]string{"--checkpoint", filepath.Join(scratch, "checkpoint")}, args...)
+	}
+	p := &process{Stage: s, cmd: exec.Command(path, args...), onTerminal: s.Stdin && term.IsTerminal(int(os.Stdin.Fd()))}
+	p.cmd.Env, p.cmd.Stderr = os.Environ(), os.Stderr
+	for _, v := range s.Env {
+		p.cmd.Env = append(p.cmd.Env, v.Name+"="+v.Value)
+	}
+	// A second signal ends a stage at once, so each must reach it by one way only: through us.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !p.onTerminal}
+	dieWithParent(p.cmd.SysProcAttr)
+	return p, nil
+}
+
+// start begins at the last stage, so that nothing is read unless all could be started.
+func start(processes []*process, output string) (err error) {
+	var ours []*os.File
+	defer func() {
+		for _, f := range ours {
+			_ = f.Close() // the stages have their own copies
+		}
+	}()
+	stdout := os.Stdout
+	if output != "" {
+		if stdout, err = os.Create(output); err != nil {
+			return err
+		}
+		ours = append(ours, stdout)
+	}
+	for i, p := range slices.Backward(processes) {
+		p.cmd.Stdout = stdout
+		stdin := os.Stdin
+		if i > 0 {
+			stdin, stdout, err = os.Pipe()
+			ours = append(ours, stdin, stdout)
+		}
+		if p.cmd.Stdin = stdin; err == nil {
+			err = p.cmd.Start()
+		}
+		if err != nil {
+			for _, started := range processes[i+1:] {
+				started.signal(syscall.SIGKILL)
+				_ = started.cmd.Wait()
+			}
+			return fmt.Errorf("starting %s: %w", p.Program, err)
+		}
+	}
+	return nil
+}
+
+func (p *process) signal(sig os.Signal) { _ = p.cmd.Process.Signal(sig) } // it may have ended
+
+func (p *process) wait() int {
+	if err := p.cmd.Wait(); p.cmd.ProcessState == nil && err != nil {
+		return int(stream.Failed)
+	}
+	if status := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// supervise passes signals on until every stage has ended, and returns the endings in their order.
+func supervise(processes []*process, signals <-chan os.Signal) []ending {
+	ended := make(chan ending)
+	for i, p := range processes {
+		go func() { ended <- ending{i, p.wait()} }()
+	}
+	var endings []ending
+	var relay relay
+	var grace <-chan time.Time
+	lastFailed := 0
+	for len(endings) < len(processes) {
+		select {
+		case sig := <-signals:
+			relay.pass(sig, processes)
+		case e := <-ended:
+			if processes[e.stage].abandoned && e.status == 128+int(syscall.SIGKILL) {
+				e.status = int(stream.Closed)
+			}
+			if endings = append(endings, e); e.status != 0 && e.stage > lastFailed {
+				lastFailed, grace = e.stage, time.After(graceTime)
+			}
+		case <-grace:
+			// A stage that waits for input would notice only at its next write. The reader watches its stdout.
+			for _, p := range processes[:lastFailed] {
+				if p.abandoned = p != processes[0] || p.Stdin; p.abandoned {
+					p.signal(syscall.SIGKILL)
+				}
+			}
+		}
+	}
+	return endings
+}
+
+// A relay passes signals on to the stages, as a terminal does to a shell's pipeline.
+type relay struct{ lastStop time.Time }
+
+func (r *relay) pass(sig os.Signal, processes []*process) {
+	first := false
+	if sig == syscall.SIGINT || sig == syscall.SIGTERM {
+		if time.Since(r.lastStop) < echoTime {
+			return
+		}
+		first, r.lastStop = r.lastStop.IsZero(), time.Now()
+	}
+	for _, p := range processes {
+		if heard := p.onTerminal && sig == syscall.SIGINT; !heard && (!first || !p.Shielded) {
+			p.signal(sig)
+		}
+	}
+	if sig == syscall.SIGTSTP {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // cannot fail on ourselves
+	}
+}
+
+// cause returns the first failure that no other provoked. A stage that fails closes the stdout of
+// those before it and cuts the stream of those after it.
+func cause(endings []ending) ending {
+	for _, e := range endings {
+		provoked := slices.ContainsFunc(endings, func(other ending) bool {
+			return e.status == int(stream.Closed) && other.status != 0 && (other.stage > e.stage || other.status != e.status) ||
+				e.status == int(stream.Incomplete) && other.stage < e.stage && other.status != 0 && other.status != int(stream.Closed)
+		})
+		if e.status != 0 && !provoked {
+			return e
+		}
+	}
+	return ending{}
+}

@@ -1,0 +1,200 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"kpipe/internal/job/pipeline"
+	"kpipe/internal/job/setting"
+)
+
+// An Override is the connection flags of the command line.
+type Override struct {
+	Brokers    string
+	Properties []Property
+}
+
+// A Property is one of a Kafka client's.
+type Property struct {
+	Name, Value string
+	Node        *setting.Node // nil if it is from the command line
+}
+
+// A Connection is how a file says to reach a cluster.
+type Connection struct {
+	Owner      *setting.Node // the block that should name the brokers
+	Servers    *setting.Node
+	Profile    *setting.Node
+	Properties []Property
+}
+
+// Add honours a setting as a client property, unless it is absent.
+func (c *Connection) Add(name string, n *setting.Node) {
+	if !n.Present() {
+		return
+	}
+	var values []string
+	for _, item := range n.Items() {
+		values = append(values, item.Text())
+	}
+	c.Properties = append(c.Properties, Property{name, strings.Join(values, ","), n})
+}
+
+// AddBlock honours a block of client properties.
+func (c *Connection) AddBlock(block *setting.Node) {
+	for _, m := range block.Leaves() {
+		c.Add(m.Name, m.Node)
+	}
+}
+
+// Take removes a property that the translation deals with itself. Its Node is nil if there is none.
+func (c *Connection) Take(name string) (taken Property) {
+	c.Properties = slices.DeleteFunc(c.Properties, func(p Property) bool {
+		if p.Name == name {
+			taken = p
+		}
+		return p.Name == name
+	})
+	return taken
+}
+
+// Has reports whether the file sets a property.
+func (c *Connection) Has(name string) bool {
+	return slices.ContainsFunc(c.Properties, func(p Property) bool { return p.Name == name })
+}
+
+// Brokers returns the addresses as the file has them, for comparison.
+func (c *Connection) Brokers() string {
+	if c.Servers == nil {
+		return ""
+	}
+	return c.Servers.Value
+}
+
+// GroupOverride returns the group that -X names, which replaces the file's.
+func (j *Job) GroupOverride() (group string) {
+	for _, p := range j.Source.Properties {
+		if p.Name == "group.id" {
+			group = p.Value
+		}
+	}
+	return group
+}
+
+// idleProperties are those that the stages would warn of without knowing their line.
+var idleProperties = map[string]string{
+	"max.poll.records":        "batches are sized in bytes",
+	"enable.auto.commit":      "offsets are committed once their rows are written, if at all",
+	"auto.commit.interval.ms": "offsets are committed once their rows are written, if at all",
+	"key.deserializer":        "the job's own types and formats decide",
+	"value.deserializer":      "the job's own types and formats decide",
+	"key.serializer":          "the job's own types and formats decide",
+	"value.serializer":        "the job's own types and formats decide",
+	"group.id":                "this job neither reads nor commits that group's offsets",
+}
+
+// isSecret errs towards secrecy: under sasl and ssl, a name that is not known to be harmless may be a mistyped one.
+func isSecret(name string) bool {
+	return regexp.MustCompile(`(?i)pass|pwd|secret|jaas|token|credential|user\.?info|access\.?key|registry|^(sasl|ssl|basic|bearer)\.`).MatchString(name) &&
+		!regexp.MustCompile(`\.(mechanisms?|name|class|location|type|algorithm|protocols?|principal|keytab|username|verification|suites)$`).MatchString(name)
+}
+
+func (j *Job) connect(s *pipeline.Stage, c Connection, secretName string, general, own Override) {
+	inConfig := c.Take("bootstrap.servers")
+	brokers := cmp.Or(own.Brokers, general.Brokers)
+	if brokers != "" {
+		c.Servers.Skip()
+	} else if brokers = strings.Join(c.Servers.List(), ","); brokers == "" {
+		brokers = inConfig.Value
+	} else if inConfig.Node != nil && inConfig.Value != brokers {
+		inConfig.Node.Notef("bootstrap.servers has no effect here: line %d names the brokers", c.Servers.Line)
+	}
+	var overrides []Property
+	for _, p := range slices.Concat(general.Properties, own.Properties) {
+		switch {
+		case p.Name == "bootstrap.servers":
+			brokers = cmp.Or(own.Brokers, general.Brokers, p.Value)
+		case p.Name != "group.id":
+			c.Take(p.Name)
+			overrides = append(overrides, p)
+		}
+	}
+	if strings.Contains(brokers, "@") {
+		c.Owner.Refusef("a broker's address is HOST:PORT; a login goes in the client properties")
+	}
+	profile := usableProfile(c.Profile, brokers)
+	if brokers == "" && profile == "" {
+		c.Owner.Notef("it names no brokers, so they must come from -b, KPIPE_BROKERS or KPIPE_CONFIG")
+	}
+	s.Option("--profile", profile).Option("-b", brokers)
+	j.passProperties(s, c.Properties, overrides, secretName)
+}
+
+// usableProfile leaves out a profile that does not exist, as long as the brokers are known without it.
+func usableProfile(n *setting.Node, brokers string) string {
+	name := n.Trimmed()
+	dir, err := os.UserConfigDir()
+	if name == "" || brokers == "" || err != nil {
+		return name
+	}
+	path := filepath.Join(dir, "kpipe", name+".properties")
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		n.NoEffect("there is no profile " + path + ", and the brokers are given")
+		return ""
+	}
+	return name
+}
+
+// passProperties shows plain properties as -X and puts the rest in KPIPE_PROPERTIES, where those of
+// the file come first, so that what the variable already holds wins.
+func (j *Job) passProperties(s *pipeline.Stage, fromFile, overrides []Property, secretName string) {
+	var secret Secret
+	for _, p := range fromFile {
+		switch why := idleProperties[p.Name]; {
+		case why != "" && (p.Name != "enable.auto.commit" || !strings.EqualFold(p.Value, "false")):
+			p.Node.NoEffectOf(p.Name, why)
+		case why != "":
+		case !regexp.MustCompile(`^[\w.-]+$`).MatchString(p.Name):
+			p.Node.Refusef("a client property's name is letters, digits and dots")
+		case isSecret(p.Name):
+			secret.Value += propertyLine(p)
+			secret.Join(p.Node.Trace)
+		default:
+			s.Flag("-X", p.Name+"="+p.Value)
+		}
+	}
+	needed := secret.Value != ""
+	variables := []string{"KPIPE_PROPERTIES"}
+	if s.Program == "kwrite" {
+		variables = append(variables, "KJOB_SINK_PROPERTIES")
+		needed = needed || os.Getenv(variables[1]) != ""
+	}
+	for _, name := range variables {
+		secret.Value += os.Getenv(name) + "\n"
+	}
+	for _, p := range overrides {
+		if !isSecret(p.Name) {
+			s.Flag("-X", p.Name+"="+p.Value)
+			continue
+		}
+		secret.Value, needed = secret.Value+propertyLine(p), true
+		variable := variables[0]
+		if !slices.Contains(j.Source.Properties, p) {
+			variable = variables[1]
+		}
+		j.need(variable, "put the line "+p.Name+"=VALUE in it")
+	}
+	if j.Secrets[secretName] = secret; needed {
+		j.PassSecret(s, "KPIPE_PROPERTIES", secretName, secret)
+	}
+}
+
+func propertyLine(p Property) string {
+	return p.Name + "=" + strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace(p.Value) + "\n"
+}

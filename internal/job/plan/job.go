@@ -1,0 +1,249 @@
+// Package plan builds a pipeline from what every system's jobs have in common: a read from Kafka,
+// projections and a sink. It applies the command line's overrides, keeps secrets out of arguments,
+// and decides on marks, checkpoints and group commits.
+package plan
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"kpipe/internal/job/pipeline"
+	"kpipe/internal/job/setting"
+)
+
+// Options are the command line's say in a job.
+type Options struct {
+	Source, Sink Override // Source applies to the sink too, where Sink is silent
+	Vars         *setting.Vars
+	ScheduledAt  time.Time // zero if not given
+	Timezone     string
+
+	SourceOnly, Once bool
+	MaxRecords       int64
+	Checkpoint       string
+	Resolve          string
+	MaxErrors        string
+	Rejects          string
+	Protos           []string
+	DescriptorSet    string
+}
+
+// A Job is a pipeline in the making.
+type Job struct {
+	Options
+	Sheet *setting.Sheet
+	// Secrets holds each secret by the name that the printed pipeline fetches it with.
+	Secrets map[string]Secret
+	// WaveInterval is how often a marked stream ends a wave, if the file says.
+	WaveInterval time.Duration
+
+	pipeline     pipeline.Pipeline
+	reader       *pipeline.Stage
+	reading      Reading
+	sink         sink
+	tolerance    map[*pipeline.Stage]string
+	leftOff      bool
+	sourceBroker string
+}
+
+// A sink is what the end of the pipeline can do with marks.
+type sink struct {
+	marks      bool            // it reads them
+	stage      *pipeline.Stage // takes --checkpoint, unless nil
+	cannot     string          // why it takes none
+	keepsPlace bool            // give it a checkpoint for the run, if the user gave none
+}
+
+const onlyPrints = "it only prints"
+
+// New starts a job.
+func New(sheet *setting.Sheet, o Options) *Job {
+	return &Job{Options: o, Sheet: sheet, Secrets: map[string]Secret{}, tolerance: map[*pipeline.Stage]string{}}
+}
+
+// Add appends a stage. The first one reads stdin.
+func (j *Job) Add(program string) *pipeline.Stage {
+	s := &pipeline.Stage{Program: program, Stdin: len(j.pipeline.Stages) == 0}
+	j.pipeline.Stages = append(j.pipeline.Stages, s)
+	return s
+}
+
+// Project appends a kproj with these columns.
+func (j *Job) Project(columns ...string) *pipeline.Stage {
+	s := j.Add("kproj")
+	s.Operands = columns
+	return s
+}
+
+// Tolerate lets a stage skip so many dirty records, or "unlimited".
+func (j *Job) Tolerate(s *pipeline.Stage, limit string) { j.tolerance[s] = limit }
+
+// Tolerant lists the stages that can meet a dirty record.
+func (j *Job) Tolerant() []*pipeline.Stage {
+	return slices.DeleteFunc(slices.Clone(j.pipeline.Stages), func(s *pipeline.Stage) bool {
+		return !slices.Contains([]string{"kproj", "kwrite", "kmc-sink"}, s.Program)
+	})
+}
+
+// A Reading is what a job reads from Kafka, beside the topics.
+type Reading struct {
+	Connection
+	From   []string // the entries of --from
+	Follow bool
+	Group  string
+	Commit bool // the system would commit to Group
+}
+
+// Read starts the pipeline with a kcat-read.
+func (j *Job) Read(r Reading) *pipeline.Stage {
+	r.Follow = r.Follow && !j.Once
+	j.reader, j.reading, j.sourceBroker = j.Add("kcat-read"), r, r.Brokers()
+	j.reader.Stdin = false
+	j.connect(j.reader, r.Connection, "source_properties", j.Source, Override{})
+	return j.reader
+}
+
+// Follows reports whether the read goes on until a signal.
+func (j *Job) Follows() bool { return j.reading.Follow }
+
+// LeaveOff reports whether --source-only leaves this part of the job off, and settles it if so.
+func (j *Job) LeaveOff(part *setting.Node) bool {
+	if j.SourceOnly && part != nil {
+		j.leftOff = true
+		part.Skip()
+	}
+	return j.SourceOnly
+}
+
+// Unsupported refuses a sink or a transform.
+func Unsupported(part *setting.Node, what, supported string) {
+	part.Refusef("%s is not supported (%s); --source-only leaves it off and gives the source's rows as NDJSON", what, supported)
+}
+
+// Print ends the job with NDJSON on stdout.
+func (j *Job) Print() { j.sink = sink{cannot: onlyPrints} }
+
+// Discard drops what the job would print.
+func (j *Job) Discard() { j.pipeline.Output = os.DevNull }
+
+// PrintText ends the job with a kproj that writes no NDJSON, to a file or else to stdout.
+func (j *Job) PrintText(file string) {
+	j.pipeline.Output, j.sink = file, sink{marks: true, cannot: onlyPrints}
+}
+
+// Psql ends the job with psql, which takes a kproj's SQL.
+func (j *Job) Psql() *pipeline.Stage {
+	s := j.Add("psql")
+	s.Shielded, j.sink = j.Follows(), sink{marks: true, cannot: "PostgreSQL is written through psql"}
+	return s
+}
+
+// Write ends the job with a kwrite. Transactions, which a checkpoint brings, need rights and
+// broker features of their own, so they are used only when asked for.
+func (j *Job) Write(c Connection, transactions bool) *pipeline.Stage {
+	s := j.Add("kwrite")
+	j.sink = sink{marks: true, stage: s, keepsPlace: transactions}
+	if j.Source.Brokers != "" && j.Sink.Brokers == "" && j.reader != nil && j.sourceBroker != c.Brokers() {
+		j.Sheet.Notef("the file names two clusters and -b replaces both; --sink-brokers sets the sink's apart")
+	}
+	j.connect(s, c, "sink_properties", j.Source, j.Sink)
+	return s
+}
+
+// Load ends the job with a kmc-sink.
+func (j *Job) Load(atomic bool) *pipeline.Stage {
+	s := j.Add("kmc-sink")
+	if j.sink = (sink{marks: true, stage: s, keepsPlace: j.reading.Commit}); atomic {
+		j.sink = sink{marks: true, cannot: "it commits everything at once; to repeat it, run it again"}
+	}
+	return s
+}
+
+// Finish completes the pipeline. It is of use only if the sheet has no refusal.
+func (j *Job) Finish() *pipeline.Pipeline {
+	if j.reader != nil {
+		j.finishRead()
+		j.finishDelivery()
+	} else if j.Checkpoint != "" || j.MaxRecords > 0 || j.Once {
+		j.Sheet.Refusef("--checkpoint, --max-records and --once need a job that reads from Kafka")
+	}
+	if j.Sink.Brokers != "" || len(j.Sink.Properties) > 0 {
+		if _, connected := j.Secrets["sink_properties"]; !connected {
+			j.Sheet.Notef("--sink-brokers and --sink-property have no effect: the job does not write to Kafka")
+		}
+	}
+	for _, s := range j.Tolerant() {
+		if limit := cmp.Or(j.MaxErrors, j.tolerance[s]); limit != "0" {
+			s.Option("--max-errors", limit)
+		}
+		s.Option("--rejects", j.Rejects)
+	}
+	for _, name := range j.Vars.Unused() {
+		j.Sheet.Notef("--var %s has no effect: the file does not use it", name)
+	}
+	if err := j.pipeline.Check(); err != nil {
+		j.Sheet.Refusef("%v", err)
+	}
+	return &j.pipeline
+}
+
+func (j *Job) finishRead() {
+	r := &j.reading
+	if r.Commit && j.leftOff && j.Checkpoint == "" {
+		r.Commit = false
+		j.Sheet.Notef("with --source-only nothing is committed to group %s, so the job itself will still get these records", r.Group)
+	}
+	fromGroup := func(entry string) bool { return entry == "committed" || strings.HasSuffix(entry, "=committed") }
+	explicit := slices.ContainsFunc(r.From, func(entry string) bool { return !fromGroup(entry) })
+	if explicit || !r.Commit {
+		j.reader.Option("--from", strings.Join(r.From, ","))
+	}
+	if r.Commit {
+		j.reader.Flag("--group", r.Group).Switch("--move-group", explicit)
+	} else if slices.ContainsFunc(r.From, fromGroup) {
+		j.reader.Flag("-X", "group.id="+r.Group)
+	}
+	j.reader.Switch("--follow", r.Follow)
+	if j.MaxRecords > 0 {
+		j.reader.Flag("--max-records", strconv.FormatInt(j.MaxRecords, 10))
+	}
+}
+
+func (j *Job) finishDelivery() {
+	switch {
+	case j.Checkpoint != "" && j.sink.cannot != "":
+		j.Sheet.Refusef("this job's sink cannot keep a --checkpoint: %s", j.sink.cannot)
+	case j.Checkpoint != "":
+		j.reader.Flag("--checkpoint", j.Checkpoint)
+		if j.sink.stage != nil { // else the user's own sink follows
+			j.sink.stage.Flag("--checkpoint", j.Checkpoint).Option("--resolve", j.Resolve)
+		}
+	case j.sink.keepsPlace:
+		// The reader commits to its group only what a checkpoint shows as stored.
+		j.reader.Scratch, j.sink.stage.Scratch = true, true
+	case j.sink.marks:
+		j.reader.Flag("--marks")
+		if j.reading.Commit && slices.Contains(j.reading.From, "committed") && j.sink.cannot != onlyPrints {
+			j.Sheet.Notef("group %s is committed as rows leave the reader, so a rerun skips those that a failed sink did not store; %s", j.reading.Group, j.remedy())
+		}
+	default:
+		return
+	}
+	if j.WaveInterval > 0 {
+		j.reader.Flag("--wave-interval", j.WaveInterval.String())
+	}
+}
+
+func (j *Job) remedy() string {
+	if j.sink.stage != nil {
+		return "--checkpoint FILE prevents that"
+	}
+	return "after a failure, rerun from an explicit start"
+}
+
+// Marked reports whether the stream will have waves.
+func (j *Job) Marked() bool { return j.reader != nil && (j.sink.marks || j.Checkpoint != "") }

@@ -1,0 +1,73 @@
+package plan
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"kpipe/internal/column"
+	"kpipe/internal/job/setting"
+)
+
+// Delimiter spells literal text for the stages' delimiter flags, which take backslash escapes.
+func Delimiter(text string) string {
+	var b strings.Builder
+	for _, c := range text {
+		if i := strings.IndexRune("\\\t\n\r", c); i >= 0 {
+			b.WriteString(`\` + `\tnr`[i:i+1])
+		} else if unicode.IsControl(c) {
+			fmt.Fprintf(&b, `\u%04x`, c)
+		} else {
+			b.WriteRune(c)
+		}
+	}
+	return b.String()
+}
+
+// Field spells the kproj source that is the field with exactly this name.
+func Field(name string) string {
+	return strings.NewReplacer(":", `\:`, "=", `\=`).Replace(gjson.Escape(name))
+}
+
+// Column spells a kproj column.
+func Column(name, source string) string {
+	if name == source {
+		return source
+	}
+	return column.QuoteName(name) + "=" + source
+}
+
+// IsTopic reports whether Kafka allows a topic of this name.
+func IsTopic(name string) bool { return regexp.MustCompile(`^[\w.-]{1,249}$`).MatchString(name) }
+
+// Topics honours a list of topics.
+func Topics(n *setting.Node) []string {
+	topics := n.List()
+	for _, topic := range topics {
+		if !IsTopic(topic) {
+			n.Refusef("%.80q is not a topic's name, which has only letters, digits, dots, - and _", topic)
+		}
+	}
+	if len(topics) == 0 {
+		n.Refusef("it names no topic")
+	}
+	return topics
+}
+
+// Pattern honours a Java regular expression.
+func Pattern(n *setting.Node) string {
+	pattern := n.Text()
+	if _, err := regexp.Compile(pattern); err != nil {
+		n.Refusef("%v (patterns are RE2's, without look-around or back-references)", err)
+	}
+	return pattern
+}
+
+// Millis is a number of milliseconds as a duration, of at most a century.
+func Millis(n int64) time.Duration {
+	return time.Duration(min(n, 100*365*24*3600*1000)) * time.Millisecond
+}

@@ -1,0 +1,136 @@
+// Package seatunnel translates a SeaTunnel configuration whose source is Kafka.
+package seatunnel
+
+import (
+	"strconv"
+	"strings"
+
+	"kpipe/internal/job/pipeline"
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/setting"
+)
+
+// A translation is the job, and what the sink needs to know of the source.
+type translation struct {
+	*plan.Job
+	tables  []table
+	reader  *pipeline.Stage
+	project *pipeline.Stage // the kproj whose rows reach the sink
+}
+
+// A plugin is one block of source, transform or sink.
+type plugin struct {
+	name string
+	*setting.Node
+}
+
+const oneProcess = "one reader takes all partitions at once, and the stages use every core"
+
+// Translate fills in the job from its sheet.
+func Translate(j *plan.Job) {
+	t, root := &translation{Job: j}, j.Sheet.Root
+	env := root.Section("env")
+	sources := plugins(root, "source")
+	if len(sources) == 0 {
+		root.Lacks("a source")
+		root.Skip()
+		return
+	}
+	for _, extra := range sources[1:] {
+		extra.Refusef("a job has one source; table_list reads several topics")
+	}
+	if source := sources[0]; strings.EqualFold(source.name, "Kafka") {
+		t.read(source.Node, env.Get("job.mode").Choice("BATCH", "BATCH", "STREAMING") == "STREAMING")
+	} else {
+		source.Refusef("the source %.40q is not supported: kjob reads Kafka", source.name)
+		root.Skip()
+		return
+	}
+	for _, transform := range plugins(root, "transform") {
+		if !j.LeaveOff(transform.Node) {
+			plan.Unsupported(transform.Node, "a transform", "kproj's --where and --jq can often do its work")
+		}
+	}
+	for i, sink := range plugins(root, "sink") {
+		switch {
+		case j.LeaveOff(sink.Node):
+		case i > 0:
+			plan.Unsupported(sink.Node, "a second sink", "a pipeline has one")
+		default:
+			t.write(sink)
+		}
+	}
+	t.readEnv(env)
+}
+
+// plugins reads a section's blocks, or in SeaTunnel's JSON form its list of objects with a plugin_name.
+func plugins(root *setting.Node, section string) (list []plugin) {
+	for _, m := range root.All() {
+		if name, dotted := strings.CutPrefix(m.Name, section+"."); dotted {
+			list = append(list, plugin{name, m.Node})
+		} else if m.Name == section && m.Kind == setting.Array {
+			for _, item := range m.Items() {
+				list = append(list, plugin{item.Need("plugin_name").Trimmed(), item})
+			}
+		} else if m.Name == section {
+			for _, inner := range m.All() {
+				list = append(list, plugin{inner.Name, inner.Node})
+			}
+		}
+	}
+	for _, p := range list {
+		// With one source and one sink, these names have nothing to choose between.
+		p.Describes("result_table_name", "source_table_name", "plugin_input", "plugin_output")
+	}
+	return list
+}
+
+func (t *translation) write(sink plugin) {
+	switch strings.ToLower(sink.name) {
+	case "console":
+		t.writeConsole(sink.Node)
+	case "kafka":
+		t.writeKafka(sink.Node)
+	case "jdbc":
+		t.writeJdbc(sink.Node)
+	default:
+		plan.Unsupported(sink.Node, "the sink "+strconv.Quote(sink.name), "kjob writes Console, Kafka, and Jdbc for PostgreSQL")
+		return
+	}
+	sink.Idle(oneProcess, "parallelism", "multi_table_sink_replica")
+}
+
+func (t *translation) writeConsole(p *setting.Node) {
+	if t.Print(); !p.Get("log.print.data").Bool(true) {
+		t.Discard()
+	}
+	p.Idle("read_limit.rows_per_second paces a job", "log.print.delay.ms")
+}
+
+func (t *translation) readEnv(env *setting.Node) {
+	env.Describes("job.name")
+	if n, ok := env.Get("read_limit.rows_per_second").Int(1); ok {
+		t.reader.Flag("--rate", strconv.FormatInt(n, 10))
+	}
+	if n, ok := env.Get("read_limit.bytes_per_second").Int(1); ok {
+		t.reader.Flag("--byte-rate", strconv.FormatInt(n, 10))
+	}
+	for _, name := range []string{"execution.checkpoint.interval", "checkpoint.interval"} {
+		if interval := env.Get(name); !t.Marked() {
+			interval.NoEffect("without a sink that commits there are no waves")
+		} else if n, ok := interval.Int(1); ok {
+			t.WaveInterval = plan.Millis(n)
+		}
+	}
+	env.Idle(oneProcess, "parallelism", "execution.parallelism")
+	env.Idle("a failed job ends with its status, for whatever started it to retry", "job.retry.times", "job.retry.interval.seconds")
+	env.Idle("there is no engine", "checkpoint.timeout", "jars", "savemode.execute.location", "execution*", "flink*", "spark*", "tag_filter*")
+}
+
+// millis spells a positive number of milliseconds as a duration, and any other as 0.
+func millis(n int64) string {
+	if n <= 0 {
+		return "0"
+	}
+	return plan.Millis(n).String()
+}

@@ -1,0 +1,197 @@
+package seatunnel
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/setting"
+)
+
+// A table is some topics, where to start in them and how to decode them.
+type table struct {
+	node    *setting.Node
+	topics  []string
+	pattern string // in place of topics
+	start   string
+	offsets []string // TOPIC:PARTITION=OFFSET
+	decoding
+}
+
+// regexp matches the table's topics.
+func (t table) regexp() string {
+	if t.topics == nil {
+		return t.pattern
+	}
+	return strings.ReplaceAll(strings.Join(t.topics, "|"), ".", `\.`)
+}
+
+// tableOptions may stand in the source itself or in each entry of table_list.
+var tableOptions = []string{"pattern", "format", "field_delimiter", "debezium_record_include_schema", "schema*", "start_mode*"}
+
+func (t *translation) read(p *setting.Node, streaming bool) {
+	r := plan.Reading{Connection: plan.Connection{Owner: p, Servers: p.Get("bootstrap.servers")}, Follow: streaming}
+	r.AddBlock(p.Section("kafka.config"))
+	r.Take("group.id").Node.NoEffect("consumer.group names the group")
+	r.Group = cmp.Or(t.GroupOverride(), p.Get("consumer.group").Trimmed(), "Nexus-Consumer-Group")
+	r.Commit = p.Get("commit_on_checkpoint").Bool(true)
+	t.readTables(p)
+	if r.From = starts(t.tables); !r.Commit && !slices.ContainsFunc(t.tables, func(t table) bool { return t.start == "committed" }) {
+		p.Get("consumer.group").NoEffect("the job neither starts at the group's offsets nor commits any")
+	}
+	t.reader = t.Read(r)
+	t.selectTopics()
+	if discovery := p.Get("partition-discovery.interval-millis"); t.Follows() {
+		interval, _ := discovery.Int(math.MinInt64)
+		t.reader.Flag("--discover", millis(interval))
+	} else {
+		discovery.NoEffect("a batch reads the partitions that there are at its start")
+	}
+	p.Idle(oneProcess, "parallelism")
+	p.Idle("a read never ends on an empty poll", "poll.timeout")
+	for _, table := range t.tables {
+		if t.project = t.Project("*"); len(t.tables) > 1 {
+			t.project.Operands = nil
+			t.project.Flag("--keep").Flag("--only-topic", table.regexp())
+		}
+		if table.apply(t.project); table.skips {
+			t.Tolerate(t.project, "unlimited")
+		}
+	}
+	if len(t.tables) != 1 {
+		t.project = t.Project("*")
+	}
+}
+
+func (t *translation) readTables(p *setting.Node) {
+	const maxTables = 100 // each is a process
+	skips := func(n *setting.Node, unset string) string {
+		return n.Get("format_error_handle_way").Choice(unset, "fail", "skip")
+	}
+	entries, general := []*setting.Node{p}, skips(p, "fail")
+	if list := cmp.Or(p.Get("table_list"), p.Get("tables_configs")); list.Given() {
+		p.Get("topic").Refusef("it cannot go with table_list")
+		p.Idle("each entry of table_list has its own", tableOptions...)
+		if entries = list.Items(); len(entries) == 0 || len(entries) > maxTables {
+			list.Refusef("it needs from 1 to %d entries", maxTables)
+			return
+		}
+		for _, entry := range entries {
+			entry.Idle("as in SeaTunnel, only the source's own counts", "consumer.group", "bootstrap.servers")
+		}
+	}
+	for _, entry := range entries {
+		table := table{node: entry, decoding: readDecoding(entry)}
+		if table.skips = skips(entry, general) == "skip"; entry.Get("pattern").Bool(false) {
+			table.pattern = plan.Pattern(entry.Need("topic"))
+		} else {
+			table.topics = plan.Topics(entry.Need("topic"))
+		}
+		table.readStart()
+		for _, earlier := range t.tables {
+			if topic := cmp.Or(shared(earlier, table), shared(table, earlier)); topic != "" {
+				entry.Get("topic").Refusef("%s is also in the entry at line %d", topic, earlier.node.Line)
+			}
+		}
+		t.tables = append(t.tables, table)
+	}
+}
+
+func (t table) takes(topic string) bool {
+	matched, _ := regexp.MatchString("^(?:"+t.regexp()+")$", topic) // a bad pattern has been refused
+	return matched
+}
+
+// shared returns one of a's topics that b takes too.
+func shared(a, b table) string {
+	if a.pattern != "" && a.pattern == b.pattern {
+		return a.pattern
+	}
+	if i := slices.IndexFunc(a.topics, b.takes); i >= 0 {
+		return a.topics[i]
+	}
+	return ""
+}
+
+func (t *table) readStart() {
+	p := t.node
+	mode := p.Get("start_mode").Choice("group_offsets", "earliest", "group_offsets", "latest", "specific_offsets", "timestamp")
+	t.start = map[string]string{"earliest": "beginning", "group_offsets": "committed", "latest": "end"}[mode]
+	if timestamp := p.Get("start_mode.timestamp"); mode != "timestamp" {
+		timestamp.NoEffect("start_mode is " + mode)
+	} else if at, ok := p.Need("start_mode.timestamp").Int(0); at > time.Now().UnixMilli() {
+		timestamp.Refusef("it is in the future")
+	} else if ok {
+		t.start = "@" + strconv.FormatInt(at, 10)
+	}
+	offsets := p.Section("start_mode.offsets")
+	if mode != "specific_offsets" {
+		offsets.NoEffect("start_mode is " + mode)
+		return
+	}
+	members := offsets.Leaves()
+	if t.start = "beginning"; len(members) == 0 {
+		p.Lacks("start_mode.offsets")
+	}
+	for _, m := range members {
+		cut := strings.LastIndexByte(m.Name, '-')
+		topic := m.Name[:max(cut, 0)]
+		partition, err := strconv.ParseUint(m.Name[cut+1:], 10, 31)
+		if err != nil || !plan.IsTopic(topic) || !t.takes(topic) {
+			m.Refusef("expected TOPIC-PARTITION, of a topic that is read")
+		}
+		offset, _ := m.Int(0)
+		t.offsets = append(t.offsets, topic+":"+strconv.FormatUint(partition, 10)+"="+strconv.FormatInt(offset, 10))
+	}
+}
+
+// starts joins the tables' starts into one list, whose default is that of the patterns.
+func starts(tables []table) []string {
+	if len(tables) == 0 {
+		return nil
+	}
+	first := tables[max(0, slices.IndexFunc(tables, func(t table) bool { return t.topics == nil }))]
+	from := []string{first.start}
+	for _, t := range tables {
+		if t.start != first.start {
+			if t.topics == nil {
+				t.node.Get("topic").Refusef("patterns must share a start, and that at line %d has another; list the topics, or split the job", first.node.Line)
+			}
+			for _, topic := range t.topics {
+				from = append(from, topicKey(topic, t.node)+"="+t.start)
+			}
+		}
+		from = append(from, t.offsets...)
+	}
+	return from
+}
+
+// topicKey refuses a name that --from would take for a partition.
+func topicKey(topic string, entry *setting.Node) string {
+	if _, err := strconv.Atoi(topic); err == nil {
+		entry.Get("topic").Refusef("a topic whose name is a number cannot have a start of its own; put its entry first")
+	}
+	return topic
+}
+
+func (t *translation) selectTopics() {
+	var topics, patterns []string
+	for _, table := range t.tables {
+		topics = append(topics, table.topics...)
+		if pattern := table.regexp(); len(t.tables) > 1 && strings.Contains(pattern, "(?") { // its flags would reach the next
+			patterns = append(patterns, "(?:"+pattern+")")
+		} else {
+			patterns = append(patterns, pattern)
+		}
+	}
+	if slices.ContainsFunc(t.tables, func(t table) bool { return t.topics == nil }) {
+		t.reader.Flag("--pattern", strings.Join(patterns, "|"))
+	} else {
+		t.reader.Flag("-t", strings.Join(topics, ","))
+	}
+}

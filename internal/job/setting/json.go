@@ -1,0 +1,102 @@
+package setting
+
+import (
+	"fmt"
+	"regexp"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+// ParseJSON reads JSON that may have comments and trailing commas.
+func ParseJSON(text string) (*Node, error) {
+	text += "\n" // a comment on the last line needs an end
+	var breaks []int
+	for i := range len(text) {
+		if text[i] == '\n' {
+			breaks = append(breaks, i)
+		}
+	}
+	lineAt := func(offset int) int { return sort.SearchInts(breaks, offset) + 1 }
+	if offset := tooDeep(text); offset >= 0 {
+		return nil, SyntaxError(lineAt(offset), fmt.Sprintf("nested more than %d deep", MaxDepth))
+	}
+	value, err := hujson.Parse([]byte(text))
+	if err != nil {
+		return nil, jsonError(err, len(breaks))
+	}
+	return fromJSON(value, lineAt), nil
+}
+
+// tooDeep finds where the nesting passes the limit, which the parser would follow until it ran out of stack.
+func tooDeep(text string) int {
+	depth := 0
+	skipTo := func(i int, end string) int {
+		if n := strings.Index(text[i:], end); n >= 0 {
+			return i + n + len(end) - 1
+		}
+		return len(text)
+	}
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			for i++; i < len(text) && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+			}
+		case strings.HasPrefix(text[i:], "//"):
+			i = skipTo(i, "\n")
+		case strings.HasPrefix(text[i:], "/*"):
+			i = skipTo(i+2, "*/")
+		case c == '}' || c == ']':
+			depth--
+		case c == '{' || c == '[':
+			if depth++; depth > MaxDepth {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+func jsonError(err error, lines int) error {
+	parts := regexp.MustCompile(`(?s)line (\d+), column (\d+): (.*)`).FindStringSubmatch(err.Error())
+	if parts == nil {
+		return SyntaxError(1, "this is not JSON")
+	}
+	line, _ := strconv.Atoi(parts[1]) // it is digits
+	what := parts[3]
+	switch {
+	case strings.Contains(what, "invalid literal"): // the library quotes it
+		what = `expected a number, true, false, null or text in straight double quotes, on one line and with \\ for a backslash`
+	case strings.Contains(what, "EOF"):
+		return SyntaxError(min(line, lines), "the file ends before all its quotes, comments and brackets are closed")
+	}
+	return SyntaxError(line, "column "+parts[2]+": "+what)
+}
+
+func fromJSON(v hujson.Value, lineAt func(int) int) *Node {
+	n := &Node{Line: lineAt(v.StartOffset)}
+	switch value := v.Value.(type) {
+	case *hujson.Object:
+		n.Kind = Object
+		for _, m := range value.Members {
+			child := fromJSON(m.Value, lineAt)
+			child.Line = lineAt(m.Name.StartOffset)
+			n.Children = append(n.Children, Member{m.Name.Value.(hujson.Literal).String(), child})
+		}
+	case *hujson.Array:
+		n.Kind = Array
+		for _, element := range value.Elements {
+			n.Children = append(n.Children, Member{Node: fromJSON(element, lineAt)})
+		}
+	case hujson.Literal:
+		if value.Kind() != 'n' {
+			n.Kind, n.Value = Scalar, value.String()
+		}
+	}
+	return n
+}
