@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -101,8 +100,11 @@ var idleProperties = map[string]string{
 
 // isSecret errs towards secrecy: under sasl and ssl, a name that is not known to be harmless may be a mistyped one.
 func isSecret(name string) bool {
-	return regexp.MustCompile(`(?i)pass|pwd|secret|jaas|token|credential|user\.?info|access\.?key|registry|^(sasl|ssl|basic|bearer)\.`).MatchString(name) &&
-		!regexp.MustCompile(`\.(mechanisms?|name|class|location|type|algorithm|protocols?|principal|keytab|username|verification|suites)$`).MatchString(name)
+	name = strings.ToLower(name)
+	suspect := slices.ContainsFunc(strings.Fields("pass pwd secret jaas token credential auth access registry sasl ssl"),
+		func(word string) bool { return strings.Contains(name, word) })
+	harmless := strings.Fields("mechanism mechanisms name class location type algorithm protocol protocols principal keytab username verification suites")
+	return suspect && !slices.Contains(harmless, name[strings.LastIndexByte(name, '.')+1:])
 }
 
 func (j *Job) connect(s *pipeline.Stage, c Connection, secretName string, general, own Override) {
@@ -160,7 +162,7 @@ func (j *Job) passProperties(s *pipeline.Stage, fromFile, overrides []Property, 
 		case why != "" && (p.Name != "enable.auto.commit" || !strings.EqualFold(p.Value, "false")):
 			p.Node.NoEffectOf(p.Name, why)
 		case why != "":
-		case !regexp.MustCompile(`^[\w.-]+$`).MatchString(p.Name):
+		case !isWord(p.Name):
 			p.Node.Refusef("a client property's name is letters, digits and dots")
 		case isSecret(p.Name):
 			secret.Value += propertyLine(p)

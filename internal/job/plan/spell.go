@@ -42,7 +42,11 @@ func Column(name, source string) string {
 }
 
 // IsTopic reports whether Kafka allows a topic of this name.
-func IsTopic(name string) bool { return regexp.MustCompile(`^[\w.-]{1,249}$`).MatchString(name) }
+func IsTopic(name string) bool { return len(name) <= 249 && isWord(name) }
+
+func isWord(text string) bool {
+	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-") == ""
+}
 
 // Topics honours a list of topics.
 func Topics(n *setting.Node) []string {

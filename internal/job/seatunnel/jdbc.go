@@ -9,6 +9,8 @@ import (
 	"kpipe/internal/job/setting"
 )
 
+const passwordName = "pg_password"
+
 // A database is a JDBC address, in libpq's terms.
 type database struct {
 	hosts, name, user string
@@ -20,6 +22,7 @@ func (t *translation) writeJdbc(p *setting.Node) {
 	address := p.Need("url")
 	rest, postgres := strings.CutPrefix(address.Trimmed(), "jdbc:postgresql:")
 	if !postgres && address != nil {
+		t.Secrets[passwordName] = plan.SecretOf(p.Get("password")) // kjob secret comes here if the url is a variable
 		plan.Unsupported(address, "a database other than PostgreSQL", "its url starts with jdbc:postgresql:")
 		p.Skip()
 		return
@@ -42,7 +45,7 @@ func (t *translation) writeJdbc(p *setting.Node) {
 	t.writeSQL(p)
 	psql := t.Psql().Flag("-X").Flag("-q").Flag("-w").Flag("-d", db.uri())
 	if db.password.Value != "" {
-		t.PassSecret(psql, "PGPASSWORD", "pg_password", db.password)
+		t.PassSecret(psql, "PGPASSWORD", passwordName, db.password)
 	}
 }
 
