@@ -9,11 +9,10 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// normalize rewrites a command line into the one form that the flag parser reads rightly: flags
-// first, each as --name=value under its main name, with whole numbers in plain decimal.
-func normalize(p Program, args []string) ([]string, error) {
+// normalize rewrites a command line into the one form that the flag parser reads rightly: each flag
+// as --name=value under its main name, with whole numbers in plain decimal, and the arguments apart.
+func normalize(p Program, args []string) (flags, rest []string, err error) {
 	known := append(p.allFlags(), &cli.BoolFlag{Name: "help", Aliases: []string{"h"}}, &cli.BoolFlag{Name: "version"})
-	var flags, rest []string
 	for len(args) > 0 {
 		arg := args[0]
 		args = args[1:]
@@ -21,10 +20,6 @@ func normalize(p Program, args []string) ([]string, error) {
 			break
 		}
 		if len(arg) < 2 || arg[0] != '-' {
-			if i := slices.IndexFunc(p.Commands, func(c Program) bool { return c.Name == arg }); i >= 0 && len(rest) == 0 {
-				inner, err := normalize(p.Commands[i], args)
-				return slices.Concat(flags, []string{arg}, inner), err
-			}
 			if rest = append(rest, arg); p.Wraps {
 				break
 			}
@@ -32,26 +27,23 @@ func normalize(p Program, args []string) ([]string, error) {
 		}
 		f, value, hasValue, err := findFlag(known, arg)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		name := "--" + f.Names()[0]
 		if _, isBool := f.(*cli.BoolFlag); isBool && !hasValue {
 			value = "true"
 		} else if !hasValue {
 			if len(args) == 0 {
-				return nil, fmt.Errorf("%s needs a value", name)
+				return nil, nil, fmt.Errorf("%s needs a value", name)
 			}
 			value, args = args[0], args[1:]
 		}
 		if value, err = plainValue(f, value); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, nil, fmt.Errorf("%s: %w", name, err)
 		}
 		flags = append(flags, name+"="+value)
 	}
-	if slices.Contains(flags, "--help=true") {
-		return []string{"--help"}, nil
-	}
-	return slices.Concat(flags, []string{"--"}, rest, args), nil
+	return flags, append(rest, args...), nil
 }
 
 func findFlag(known []cli.Flag, arg string) (f cli.Flag, value string, hasValue bool, err error) {

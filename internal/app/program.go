@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -44,54 +45,36 @@ func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 // Main runs the program and exits.
 func Main(p Program) {
 	env := newEnv(p.Name)
-	a := p.App(env)
-	args, err := normalize(p, os.Args[1:])
-	if err == nil {
-		err = a.Run(append([]string{p.Name}, args...))
-	}
-	if err != nil && env.Flags == nil {
+	err := p.start(env, nil, os.Args[1:])
+	if kind, _ := stream.KindOf(err); err != nil && env.Flags == nil && kind != stream.Closed {
 		err = stream.Usage.Errorf("%w (see %s --help)", err, p.Name)
 	}
 	os.Exit(env.finish(err))
 }
 
-// App builds the command line parser. Documentation is generated from it too, with a nil env.
-func (p Program) App(env *Env) *cli.App {
-	root := p.command(env)
-	cli.VersionFlag = &cli.BoolFlag{Name: "version", Usage: "print the version", DisableDefaultText: true}
-	return &cli.App{
-		Name: p.Name, HelpName: p.Name, Usage: root.Usage, UsageText: p.usageText(), Description: root.Description,
-		Version: fmt.Sprintf("%s (%s, %s/%s)", Version, runtime.Version(), runtime.GOOS, runtime.GOARCH),
-		Flags:   root.Flags, Commands: root.Subcommands, Action: root.Action,
-
-		HideHelpCommand:           true,
-		DisableSliceFlagSeparator: true,
-		OnUsageError:              root.OnUsageError,
-		ExitErrHandler:            func(*cli.Context, error) {},
+func (p Program) start(env *Env, parents, args []string) error {
+	if i := slices.IndexFunc(p.Commands, func(c Program) bool { return len(args) > 0 && c.Name == args[0] }); i >= 0 {
+		return p.Commands[i].start(env, append(parents, p.Name), args[1:])
 	}
-}
-
-func (p Program) usageText() string {
-	if len(p.Commands) > 0 {
-		return p.Name + " COMMAND [flags]"
+	flags, rest, err := normalize(p, args)
+	switch {
+	case err != nil:
+	case slices.Contains(flags, "--help=true"):
+		_, err = io.WriteString(env.Stdout, p.help(parents...))
+	case slices.Contains(flags, "--version=true"):
+		_, err = fmt.Fprintf(env.Stdout, "%s version %s (%s, %s/%s)\n", env.console.name, Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	default:
+		// Left to itself, the parser would print mistakes to stdout and exit from inside Run.
+		parser := &cli.App{
+			Name: p.Name, Flags: p.allFlags(), HideHelp: true, DisableSliceFlagSeparator: true,
+			Action:         func(flags *cli.Context) error { return p.run(env, flags) },
+			OnUsageError:   func(_ *cli.Context, err error, _ bool) error { return err },
+			ExitErrHandler: func(*cli.Context, error) {},
+			Writer:         io.Discard,
+		}
+		err = parser.Run(slices.Concat([]string{p.Name}, flags, []string{"--"}, rest))
 	}
-	return p.Name + " [flags] " + p.Args
-}
-
-func (p Program) command(env *Env) *cli.Command {
-	c := &cli.Command{
-		Name: p.Name, Usage: p.Summary, ArgsUsage: p.Args, Description: p.Description, Flags: p.allFlags(),
-		HideHelpCommand: true,
-		OnUsageError:    func(_ *cli.Context, err error, _ bool) error { return err },
-		Action:          func(flags *cli.Context) error { return p.run(env, flags) },
-	}
-	if p.Examples != "" {
-		c.Description += "\n\nExamples:\n\n" + p.Examples
-	}
-	for _, sub := range p.Commands {
-		c.Subcommands = append(c.Subcommands, sub.command(env))
-	}
-	return c
+	return err
 }
 
 func (p Program) allFlags() []cli.Flag {
@@ -100,11 +83,8 @@ func (p Program) allFlags() []cli.Flag {
 		flags = append(flags, stageFlags()...)
 	}
 	for _, f := range flags {
-		switch f := f.(type) {
-		case *cli.StringSliceFlag:
-			f.KeepSpace = true
-		case *cli.BoolFlag:
-			f.DisableDefaultText = true
+		if list, ok := f.(*cli.StringSliceFlag); ok {
+			list.KeepSpace = true
 		}
 	}
 	return flags
