@@ -74,7 +74,7 @@ func (d *delivery) stages(waveRecords int) []stage {
 		return []stage{words("%s", read), words("kproj --keep p n"), words("kwrite -t copy --keep-partition --checkpoint ckpt")}
 	case "maxcompute":
 		return []stage{words("%s", read), words("kproj p n"), words("kmc-sink --table copy --partition-by p --checkpoint ckpt " +
-			"--commit-interval 1ns --retry-backoff 1ms --limits sessions=1000000/1s,blocks=1000000/1s,commits=1000000/1s")}
+			"--commit-interval 0 --retry-backoff 1ms --limits none")}
 	}
 	return []stage{words("%s -o copy", read)}
 }
