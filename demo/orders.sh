@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
 # The main job: one day of a topic, projected, into a second topic and a table.
-# Run it in a sandbox: ksandbox run -- bash orders.sh
 set -euo pipefail
+
+# Start again inside a sandbox, whose topic keeps records however old they are.
+if [ "${1-}" != inside ]; then
+	exec ksandbox run --topic orders:1:retention.ms=-1 -- bash "$0" inside
+fi
 
 step() { printf '\n# %s\n' "$*"; }
 
 step "Write sample orders: one on 15 April 2019, three on the 16th and one on the 17th"
-kwrite -t orders --create-topic 1 --key user --timestamp at <<'ORDERS'
+kwrite -t orders --key user --timestamp at <<'ORDERS'
 {"at":"2019-04-15T23:59:59Z","user":"u1","event_id":6,"tag":{"desc":"too early"}}
 {"at":"2019-04-16T00:00:00Z","user":"u1","event_id":7,"tag":{"desc":"coffee"}}
 {"at":"2019-04-16T09:30:00Z","user":"u2","event_id":7328334202200869666,"tag":{"desc":"茶"}}

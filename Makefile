@@ -1,0 +1,57 @@
+VERSION ?= 0.1.0
+PREFIX ?= /usr/local
+TESTFLAGS ?=
+LINT_VERSION = v2.15.0
+
+BUILD = go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X kpipe/internal/app.Version=$(VERSION)'
+LINT = .cache/lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: build test lint demo install dist cross docs bench volume chaos clean
+
+build:
+	$(BUILD) -o bin/ ./cmd/...
+
+test:
+	go test -timeout 30m $(TESTFLAGS) ./...
+
+lint: $(LINT)
+	$(LINT) run ./...
+	go vet ./...
+	CGO_ENABLED=0 go vet ./...
+
+$(LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+demo: build
+	@PATH="$(CURDIR)/bin:$$PATH" bash demo/orders.sh
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/share/doc/kpipe"
+	install bin/* "$(DESTDIR)$(PREFIX)/bin"
+	go run -trimpath ./tools/manual share "$(DESTDIR)$(PREFIX)/share"
+	cp -R README.md docs demo "$(DESTDIR)$(PREFIX)/share/doc/kpipe"
+
+dist:
+	MAKE="$(MAKE)" packaging/dist $(VERSION)
+
+# Without cgo the programs have only the Go client, and need no C library.
+cross:
+	for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} $(BUILD) -o dist/$${target%/*}-$${target#*/}/ ./cmd/... || exit; \
+	done
+
+docs:
+	go run ./tools/manual reference docs/reference
+
+bench: build
+	go build -o .cache/bench ./bench
+	PATH="$(CURDIR)/bin:$$PATH" .cache/bench $(BENCHFLAGS)
+
+volume:
+	KPIPE_VOLUME_RECORDS=2000000 go test ./test -count=1 -run '^TestVolume$$' -v
+
+chaos:
+	KPIPE_CHAOS_KILLS=1000 go test ./test -count=1 -timeout 2h -run '^TestCrash$$' -v
+
+clean:
+	rm -rf bin dist .cache

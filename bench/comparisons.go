@@ -1,0 +1,227 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+var comparisons = []struct {
+	name, title string
+	run         func(*bench)
+}{
+	{"read", "Reading 240-byte values", func(b *bench) {
+		b.standard()
+		b.compareReads("events", b.records)
+	}},
+	{"read-zstd", "Reading zstd batches", func(b *bench) {
+		b.standard()
+		b.topic("zstd", "kwrite --compression zstd < events.in")
+		b.compareReads("zstd", b.records)
+		b.dropTopic("zstd")
+	}},
+	{"read-large", "Reading 10 KB values, a fortieth as many", func(b *bench) {
+		b.events("large", b.records/40, 10_000)
+		b.topic("large", "kwrite < large.in")
+		b.compareReads("large", b.records/40)
+		b.dropTopic("large")
+	}},
+	{"project", "Projecting five columns", (*bench).compareProjections},
+	{"formats", "Projecting five columns from Avro and Protobuf", (*bench).compareFormats},
+	{"write", "Writing 240-byte values", func(b *bench) {
+		b.events("events", b.records, 240)
+		b.compareWrites("events", b.records)
+	}},
+	{"write-large", "Writing 10 KB values, a fortieth as many", func(b *bench) {
+		b.events("large", b.records/40, 10_000)
+		b.compareWrites("large", b.records/40)
+	}},
+	{"pipeline", "Reading, projecting and writing", (*bench).comparePipelines},
+	{"load", "Loading the MaxCompute stand-in", (*bench).compareLoads},
+	{"checkpoint", "The cost of a checkpoint", (*bench).compareCheckpoints},
+	{"scale", "Ten times the records", (*bench).scale},
+	{"start", "Reading one record", (*bench).start},
+}
+
+const (
+	// With these limits kcat's queue never fills, so it never backs off.
+	kcatRead  = "kcat -b $KPIPE_BROKERS -C -e -q -X queued.min.messages=10000000 -X queued.max.messages.kbytes=2097151 -X fetch.wait.max.ms=10"
+	kcatWrite = `kcat -b $KPIPE_BROKERS -P -K '\t' -X enable.idempotence=true -X partitioner=murmur2_random -X queue.buffering.max.messages=10000000 -t ${T}out`
+	readBack  = kcatRead + ` -t ${T}out -f '%k\t%s\n'`
+
+	columns   = "event_id user price desc=tag.desc region=tag.region"
+	jqColumns = "{event_id,user,price,desc:.tag.desc,region:.tag.region}"
+)
+
+var clients = []string{"librdkafka", "go"}
+
+func paths(paths ...string) func(string) []string {
+	return func(line string) (cells []string) {
+		for _, result := range gjson.GetMany(line, paths...) {
+			cells = append(cells, result.String())
+		}
+		return cells
+	}
+}
+
+var fiveColumns = paths("event_id", "user", "price", "desc", "region")
+
+func keyAndColumns(line string) []string {
+	key, value, _ := strings.Cut(line, "\t")
+	return append(fiveColumns(value), key)
+}
+
+func (b *bench) compareReads(topic string, rows int) {
+	all := []contender{{name: "`kcat -C -J`", command: kcatRead + " -J -t ${T}" + topic, cells: paths("partition", "offset", "ts", "key", "payload")}}
+	for _, client := range clients {
+		all = append(all, contender{
+			name: "`kcat-read --client " + client + "`", command: "kcat-read --client " + client + " -t ${T}" + topic,
+			cells: paths("__partition__", "__offset__", "__timestamp__", "__key__", "__value__"),
+		})
+	}
+	b.compare(rows, nil, all...)
+}
+
+func (b *bench) compareProjections() {
+	b.standard()
+	all := []contender{{name: "`jq`", command: "jq -c '.__value__|" + jqColumns + "' events.ndjson", cells: fiveColumns}}
+	if _, err := exec.LookPath("duckdb"); err == nil {
+		// DuckDB is told the types, so that it need not sample the file or parse other fields.
+		b.file("project.sql", `COPY (SELECT v.event_id, v.user, v.price, v.tag."desc", v.tag.region FROM (SELECT __value__ AS v FROM read_ndjson('events.ndjson',
+			columns = {__value__: 'STRUCT(event_id BIGINT, "user" VARCHAR, price DOUBLE, tag STRUCT("desc" VARCHAR, region VARCHAR))'})))
+			TO '/dev/stdout' (FORMAT json);`)
+		all = append(all, contender{name: "`duckdb`", command: "duckdb < project.sql", cells: fiveColumns})
+	}
+	b.compare(b.records, nil, append(all, contender{name: "`kproj`", command: "kproj " + columns + " < events.ndjson", cells: fiveColumns})...)
+}
+
+func (b *bench) compareFormats() {
+	b.standard()
+	b.file("event.avsc", avroSchema)
+	b.file("event.proto", protoSchema)
+	all := []contender{{name: "`kproj`, JSON", command: "kproj " + columns + " < events.ndjson", cells: fiveColumns}}
+	for _, f := range [][2]string{{"avro", "--avro-schema event.avsc"}, {"protobuf", "--proto event.proto --message Event"}} {
+		b.topic(f[0], fmt.Sprintf("kwrite --mode %s %s < events.ndjson", f[0], f[1]))
+		b.run(fmt.Sprintf("kcat-read --client go -t ${T}%s > %[1]s.ndjson", f[0]), nil)
+		b.dropTopic(f[0])
+		all = append(all, contender{name: "`kproj`, " + f[0], command: "kproj --format registry " + columns + " < " + f[0] + ".ndjson", cells: fiveColumns})
+	}
+	b.compare(b.records, nil, all...)
+}
+
+func (b *bench) compareWrites(name string, rows int) {
+	whole := func(line string) []string { return []string{line} }
+	all := []contender{{name: "`kcat -P`", command: kcatWrite + " -l " + name + ".tsv", result: readBack, cells: whole}}
+	for _, client := range clients {
+		all = append(all, contender{
+			name: "`kwrite --client " + client + "`", command: "kwrite --client " + client + " -t ${T}out < " + name + ".in", result: readBack, cells: whole,
+		})
+	}
+	b.compare(rows, func() { b.emptyTopic("out") }, all...)
+}
+
+func copyWith(client, flags string) string {
+	return fmt.Sprintf("kcat-read --client %s -t ${T}events %s | kproj __key__ %s | kwrite --client %[1]s -t ${T}out %[2]s", client, flags, columns)
+}
+
+func (b *bench) comparePipelines() {
+	b.standard()
+	all := []contender{{
+		name: "`kcat -C -J \\| jq \\| kcat -P`", result: readBack, cells: keyAndColumns,
+		command: kcatRead + ` -J -t ${T}events | jq -r '.key+"\t"+(.payload|fromjson|` + jqColumns + `|tojson)' | ` + kcatWrite,
+	}}
+	for _, client := range clients {
+		all = append(all, contender{name: "ours, `--client " + client + "`", command: copyWith(client, ""), result: readBack, cells: keyAndColumns})
+	}
+	b.compare(b.records, func() { b.emptyTopic("out") }, all...)
+}
+
+func (b *bench) emptyTables() {
+	b.file("tables.sql", "DROP TABLE IF EXISTS slim; DROP TABLE IF EXISTS whole;"+
+		"CREATE TABLE slim (event_id BIGINT, `user` STRING, price DOUBLE, `desc` STRING, region STRING);"+
+		"CREATE TABLE whole (event_id BIGINT, `user` STRING, `type` STRING, price DOUBLE, quantity INT, paid BOOLEAN,"+
+		" tag STRUCT<`desc`:STRING,region:STRING>, items ARRAY<STRING>, `at` TIMESTAMP, note STRING);")
+	b.run(`ksandbox sql "$(cat tables.sql)"`, nil)
+}
+
+func (b *bench) compareLoads() {
+	b.standard()
+	b.compare(b.records, b.emptyTables,
+		contender{name: "`kproj`, five columns", command: "kproj " + columns + " < events.ndjson", cells: fiveColumns},
+		contender{
+			name: "`kmc-sink`, all ten fields", command: "kmc-sink --table whole < events.ndjson",
+			result: "ksandbox rows whole", cells: paths("event_id", "user", "price", "tag.desc", "tag.region"),
+		})
+}
+
+func (b *bench) compareCheckpoints() {
+	b.standard()
+	fresh := func() {
+		b.emptyTopic("out")
+		b.emptyTables()
+		for _, name := range []string{"ckpt", "out.ndjson"} {
+			check(os.RemoveAll(filepath.Join(b.dir, name)))
+		}
+	}
+	pair := func(name string, command func(flags string) string, result string, cells func(string) []string) {
+		b.compare(b.records, fresh,
+			contender{name, command(""), cells, result}, contender{"with `--checkpoint`", command("--checkpoint ckpt"), cells, result})
+		fmt.Println()
+	}
+	for _, client := range clients {
+		pair("to Kafka, `--client "+client+"`", func(flags string) string { return copyWith(client, flags) }, readBack, keyAndColumns)
+	}
+	pair("to the stand-in", func(flags string) string {
+		return fmt.Sprintf("kcat-read --client go -t ${T}events %s | kproj %s | kmc-sink --table slim %[1]s", flags, columns)
+	}, "ksandbox rows slim", fiveColumns)
+	// Without a checkpoint the file is synced afterwards, or only one of the two would pay for the disk.
+	pair("to a file, then `sync`", func(flags string) string {
+		return "sh -c 'kcat-read --client go -t ${T}events -o out.ndjson " + flags + " && sync out.ndjson'"
+	}, "cat out.ndjson", paths("__partition__", "__offset__", "__value__"))
+}
+
+// scale runs each stage once on the usual input and once on ten copies of it.
+func (b *bench) scale() {
+	b.standard()
+	fmt.Println("| | Wall s | at 10× | Peak MiB | at 10× |\n|---|--:|--:|--:|--:|")
+	names := []string{"kwrite --client librdkafka", "kwrite --client go", "kcat-read --client librdkafka", "kcat-read --client go", "kproj", "kmc-sink"}
+	results := make([][]sample, len(names))
+	for _, copies := range []int{1, 10} {
+		feed := "cat" + strings.Repeat(" events.ndjson", copies) + " | "
+		for i, name := range names {
+			command := name + " -t ${T}out"
+			switch {
+			case strings.HasPrefix(name, "kwrite"):
+				b.emptyTopic("out")
+				command = feed + command
+			case name == "kproj":
+				b.dropTopic("out")
+				command = feed + "kproj " + columns
+			case name == "kmc-sink":
+				b.emptyTables()
+				command = feed + "kmc-sink --table whole"
+			}
+			results[i] = append(results[i], b.run(command, nil))
+		}
+	}
+	b.emptyTables()
+	for i, r := range results {
+		fmt.Printf("| `%s` | %.2f | %.2f | %d | %d |\n", names[i], r[0].wall.Seconds(), r[1].wall.Seconds(), r[0].peak>>20, r[1].peak>>20)
+	}
+}
+
+func (b *bench) start() {
+	b.standard()
+	fmt.Println("| | Wall ms |\n|---|--:|")
+	for _, args := range []string{"--version", "--client librdkafka -n 1", "--client go -n 1"} {
+		samples := make([]sample, 5*b.runs)
+		for i := range samples {
+			samples[i] = b.run("kcat-read -t ${T}events "+args, nil)
+		}
+		fmt.Printf("| `kcat-read %s` | %d |\n", args, median(samples).wall.Milliseconds())
+	}
+}
