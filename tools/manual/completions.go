@@ -1,0 +1,112 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"kpipe/internal/app"
+)
+
+func flagsOf(p app.Program) []app.FlagDoc {
+	flags := []app.FlagDoc{{Names: []string{"--help"}, Text: "print the help"}, {Names: []string{"--version"}, Text: "print the version"}}
+	for _, group := range p.FlagGroups() {
+		flags = append(flags, group.Flags...)
+	}
+	return flags
+}
+
+// brief is a flag's text up to its first pause, without what a shell would read as syntax.
+func brief(text string) string {
+	if i := strings.IndexAny(text, ":;(["); i >= 0 {
+		text = text[:i]
+	}
+	return strings.NewReplacer("'", "", `\`, "", "]", "").Replace(strings.TrimSpace(text))
+}
+
+func bash(p app.Program) string {
+	words := func(p app.Program) string {
+		var all []string
+		for _, c := range p.Commands {
+			all = append(all, c.Name)
+		}
+		for _, f := range flagsOf(p) {
+			all = append(all, f.Names...)
+		}
+		return strings.Join(all, " ")
+	}
+	var b strings.Builder
+	function := "_" + strings.ReplaceAll(p.Name, "-", "_")
+	fmt.Fprintf(&b, "%s() {\n\tlocal word=${COMP_WORDS[COMP_CWORD]} words='%s'\n", function, words(p))
+	for _, c := range p.Commands {
+		fmt.Fprintf(&b, "\t[[ $COMP_CWORD -gt 1 && ${COMP_WORDS[1]} == %s ]] && words='%s'\n", c.Name, words(c))
+	}
+	condition := "$word == -*"
+	if len(p.Commands) > 0 {
+		condition += " || $COMP_CWORD == 1"
+	}
+	fmt.Fprintf(&b, "\tCOMPREPLY=()\n\tif [[ %s ]]; then\n\t\tCOMPREPLY=($(compgen -W \"$words\" -- \"$word\"))\n\tfi\n}\n", condition)
+	fmt.Fprintf(&b, "complete -o default -F %s %s\n", function, p.Name)
+	return b.String()
+}
+
+func zsh(p app.Program) string {
+	arguments := func(p app.Program) string {
+		specs := []string{"_arguments -S"}
+		for _, f := range flagsOf(p) {
+			var repeat, value string
+			if f.Repeats {
+				repeat = "*"
+			}
+			if f.TakesFile {
+				value = ":file:_files"
+			} else if f.Placeholder != "" {
+				value = ":value: "
+			}
+			for _, name := range f.Names {
+				specs = append(specs, fmt.Sprintf("'%s%s[%s]%s'", repeat, name, brief(f.Text), value))
+			}
+		}
+		if p.Args != "" {
+			specs = append(specs, "'*:argument:_files'")
+		}
+		return strings.Join(specs, " \\\n\t")
+	}
+	if len(p.Commands) == 0 {
+		return fmt.Sprintf("#compdef %s\n%s\n", p.Name, arguments(p))
+	}
+	var names, cases strings.Builder
+	for _, c := range p.Commands {
+		fmt.Fprintf(&names, " '%s[%s]'", c.Name, brief(c.Summary))
+		fmt.Fprintf(&cases, "%s) %s ;;\n", c.Name, arguments(c))
+	}
+	return fmt.Sprintf("#compdef %s\nif (( CURRENT == 2 )); then\n\t_values command%s\n\treturn\nfi\nshift words\n(( CURRENT-- ))\ncase $words[1] in\n%sesac\n",
+		p.Name, &names, &cases)
+}
+
+func fish(p app.Program) string {
+	var b strings.Builder
+	flags := func(c app.Program, condition string) {
+		for _, f := range flagsOf(c) {
+			fmt.Fprintf(&b, "complete -c %s%s", p.Name, condition)
+			for _, name := range f.Names {
+				if long, ok := strings.CutPrefix(name, "--"); ok {
+					b.WriteString(" -l " + long)
+				} else {
+					b.WriteString(" -s " + name[1:])
+				}
+			}
+			if f.TakesFile {
+				b.WriteString(" -r")
+			} else if f.Placeholder != "" {
+				b.WriteString(" -x")
+			}
+			fmt.Fprintf(&b, " -d '%s'\n", brief(f.Text))
+		}
+	}
+	flags(p, "")
+	for _, c := range p.Commands {
+		fmt.Fprintf(&b, "complete -c %s -n __fish_use_subcommand -f -a %s -d '%s'\n", p.Name, c.Name, brief(c.Summary))
+		flags(c, " -n '__fish_seen_subcommand_from "+c.Name+"'")
+	}
+	return b.String()
+}
