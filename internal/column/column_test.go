@@ -56,7 +56,7 @@ func TestConversions(t *testing.T) {
 }
 
 func TestBadTypes(t *testing.T) {
-	for _, text := range []string{"", "varchar", "decimal(10)", "decimal(2,3)", "array", "array<int", "map<int>", "map<bytes,int>", "row<a,a>", "int,", strings.Repeat("array<", 100)} {
+	for _, text := range []string{"", "varchar", "decimal(10)", "decimal(2,3)", "array", "array<int", "map<int>", "map<bytes,int>", "row<a,a>", "int,", "row<\xff>", strings.Repeat("array<", 100)} {
 		if typ, err := ParseType(text); err == nil {
 			t.Errorf("%q was read as %s", text, typ)
 		}
@@ -155,7 +155,7 @@ func FuzzConvert(f *testing.F) {
 	f.Add(`row<"a b":time not null,c{d=bytes}>`, `["14时30分00秒",{"d":"AA=="}]`)
 	f.Fuzz(func(t *testing.T, typeText, value string) {
 		typ, err := ParseType(typeText)
-		if err != nil || !isText(typeText) {
+		if err != nil {
 			return
 		}
 		if again, err := ParseType(typ.String()); err != nil || again.String() != typ.String() {
@@ -171,8 +171,6 @@ func FuzzConvert(f *testing.F) {
 		}
 	})
 }
-
-func isText(s string) bool { return strings.ToValidUTF8(s, "") == s }
 
 func FuzzSource(f *testing.F) {
 	f.Add("n=a.0.b:int", `{"a":[{"b":1}],"a":{"0":{"b":2}}}`)

@@ -48,24 +48,29 @@ type document struct {
 	members []stream.Member
 }
 
-// A walker keeps the members of the objects that it is inside on a stack.
-type walker struct {
-	members  []stream.Member
-	elements [][]byte
-}
-
 // find returns the value at a path, or else that of a member with the whole path as its name.
-func (w *walker) find(doc *document, p *path) []byte {
+func (doc *document) find(p *path) []byte {
 	var value []byte
 	switch {
 	case len(doc.text) == 0 || doc.text[0] != '{' && doc.text[0] != '[':
 	case p.steps == nil:
 		// Modifiers and literals can make any text.
 		value, _ = CleanJSON([]byte(gjson.GetBytes(doc.text, p.text).Raw))
-	case doc.text[0] == '{':
-		value = w.among(doc.members, p.steps)
+	case doc.text[0] == '[':
+		value = inside(doc.text, p.steps)
 	default:
-		value = w.inside(doc.text, p.steps)
+		// Like gjson, go on to a later member of the same name if an earlier one lacks the rest.
+		name := p.steps[0].name
+		for i := range doc.members {
+			if m := &doc.members[i]; len(m.Name) == len(name) && m.Name[0] == name[0] && string(m.Name) == name {
+				if len(p.steps) == 1 {
+					return m.Value
+				}
+				if value = inside(m.Value, p.steps[1:]); value != nil {
+					return value
+				}
+			}
+		}
 	}
 	if value == nil && len(p.steps) != 1 {
 		return Member(doc.members, p.text)
@@ -73,49 +78,70 @@ func (w *walker) find(doc *document, p *path) []byte {
 	return value
 }
 
-// among goes on to a later member of the same name if an earlier one lacks the rest, as gjson does.
-func (w *walker) among(members []stream.Member, steps []step) []byte {
-	name := steps[0].name
-	for i := range members {
-		if m := &members[i]; string(m.Name) == name {
-			if len(steps) == 1 {
-				return m.Value
+// inside follows steps into validated JSON. It checks nothing again, and stops at what it seeks.
+func inside(value []byte, steps []step) []byte {
+	if len(steps) == 0 {
+		return value
+	}
+	if len(value) == 0 || value[0] != '{' && value[0] != '[' {
+		return nil
+	}
+	for i, index := skipBetween(value, 1), 0; i < len(value)-1; index++ {
+		matches := index == steps[0].index
+		if value[0] == '{' {
+			end, escaped := skipString(value, i)
+			name := value[i+1 : end-1]
+			if escaped {
+				name, _ = new(stream.Arena).Text(value[i:end])
 			}
-			if value := w.inside(m.Value, steps[1:]); value != nil {
-				return value
+			matches, i = string(name) == steps[0].name, skipBetween(value, end)
+		}
+		end := skipValue(value, i)
+		if matches {
+			if found := inside(value[i:end:end], steps[1:]); found != nil {
+				return found
 			}
 		}
+		i = skipBetween(value, end)
 	}
 	return nil
 }
 
-func (w *walker) inside(value []byte, steps []step) (found []byte) {
-	switch index := steps[0].index; {
-	case len(value) == 0:
-	case value[0] == '{':
-		start := len(w.members)
-		var err error
-		if w.members, err = stream.Members(w.members, value); err == nil {
-			found = w.among(w.members[start:], steps)
-		} else { // a name holds a lone surrogate
-			found = viaGJSON(value, steps)
-		}
-		w.members = w.members[:start]
-	case value[0] == '[' && index >= 0:
-		if w.elements, _ = stream.Elements(w.elements[:0], value); index < len(w.elements) {
-			if found = w.elements[index]; len(steps) > 1 {
-				found = w.inside(found, steps[1:])
-			}
-		}
+// skipBetween passes the space, commas and colons between names and values.
+func skipBetween(src []byte, i int) int {
+	for src[i] == ',' || src[i] == ':' || src[i] <= ' ' {
+		i++
 	}
-	return found
+	return i
 }
 
-func viaGJSON(value []byte, steps []step) []byte {
-	names := make([]string, len(steps))
-	for i, s := range steps {
-		names[i] = s.name
+func skipString(src []byte, i int) (end int, escaped bool) {
+	for i++; src[i] != '"'; i++ {
+		if src[i] == '\\' {
+			i, escaped = i+1, true
+		}
 	}
-	found, _ := CleanJSON([]byte(gjson.GetBytes(value, strings.Join(names, ".")).Raw))
-	return found
+	return i + 1, escaped
+}
+
+// skipValue passes a value that is inside an object or array.
+func skipValue(src []byte, i int) int {
+	for depth := 0; ; {
+		switch c := src[i]; {
+		case c == '"':
+			if i, _ = skipString(src, i); depth == 0 {
+				return i
+			}
+			continue
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			if depth--; depth <= 0 {
+				return i + 1 + depth
+			}
+		case depth == 0 && (c == ',' || c <= ' '):
+			return i
+		}
+		i++
+	}
 }

@@ -15,7 +15,6 @@ type Scope struct {
 	row        *stream.Row
 	key, value part
 	arena      stream.Arena
-	walker     walker
 	headers    []stream.Header
 	columns    []stream.Member
 }
@@ -37,7 +36,7 @@ func (s *Scope) Reset(row *stream.Row) {
 	s.arena.Reset()
 	s.key.set(row.Get(stream.Key), false, false)
 	if s.value.set(row.Get(stream.Value), false, false); len(row.Fields) > 0 {
-		s.value.parsed, s.value.doc = true, document{s.value.raw, row.Fields}
+		s.value.parsed, s.value.doc.text, s.value.doc.members = true, s.value.raw, row.Fields
 	}
 }
 
@@ -96,7 +95,7 @@ func (s *Scope) Lookup(src *Source) (value []byte, typed bool, err error) {
 	case s.value.raw != nil:
 		value, typed, err = s.inPart(&s.value, stream.Value, &src.path)
 	default:
-		if value = s.walker.find(&document{s.row.Text, s.row.Members}, &src.path); s.isMember(value) {
+		if value = (&document{s.row.Text, s.row.Members}).find(&src.path); s.isMember(value) {
 			return value, true, nil
 		}
 		return s.payload(value, false), false, nil
@@ -129,11 +128,12 @@ func (s *Scope) inPart(p *part, name stream.Attribute, path *path) ([]byte, bool
 		}
 		return p.raw, stream.IsBase64(p.raw), nil
 	}
-	doc, err := s.parse(p, name)
-	if err != nil {
-		return nil, false, err
+	if !p.parsed || p.err != nil {
+		if _, err := s.parse(p, name); err != nil {
+			return nil, false, err
+		}
 	}
-	value := s.walker.find(doc, path)
+	value := p.doc.find(path)
 	if len(value) == 0 || value[0] != '{' && value[0] != '[' {
 		return value, false, nil
 	}
@@ -171,7 +171,7 @@ func (s *Scope) header(src *Source) (value []byte, err error) {
 	for _, h := range slices.Backward(s.headers) {
 		if steps := src.path.steps; len(steps) > 1 && string(h.Key) == steps[0].name {
 			text, _ := CleanJSON(h.Value)
-			return s.payload(s.walker.inside(text, steps[1:]), false), nil
+			return s.payload(inside(text, steps[1:]), false), nil
 		}
 	}
 	return nil, nil

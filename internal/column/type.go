@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // A Kind is a type without its parameters.
@@ -167,6 +168,9 @@ func (p *typeParser) fields(depth int) []Field {
 			if f.Name, p.rest, ok = cutQuoted(p.rest); !ok {
 				p.expected("a field's name")
 			}
+		}
+		if !utf8.ValidString(f.Name) {
+			p.fail(fmt.Errorf("the name %q is not UTF-8", f.Name))
 		}
 		if slices.ContainsFunc(fields, func(other Field) bool { return other.Name == f.Name }) {
 			p.fail(fmt.Errorf("the field %q is declared twice", f.Name))

@@ -78,13 +78,16 @@ func indexNear(o object, name string, guess int) int {
 // An event is what one message says.
 type event struct {
 	database, table string
-	millis          int64 // when it happened; 0 or less if unknown
+	millis          int64 // when it happened; 0 if unknown
 	isDDL           bool
 	statement       string
 	images          []image
 	// convert appends a column's value as its declared type, which may be Any.
 	convert func(dst, name, value []byte, t *column.Type) ([]byte, error)
 }
+
+// snapshotTime is the time that DataWorks gives the rows of a snapshot.
+const snapshotTime = -1
 
 type image struct {
 	op  string
@@ -201,7 +204,7 @@ func (e *event) appendHead(dst []byte, op string) []byte {
 	if e.table != "" {
 		dst = stream.AppendText(appendAttribute(dst, stream.Table), []byte(e.table))
 	}
-	if e.millis > 0 {
+	if e.millis > 0 || e.millis == snapshotTime {
 		dst = strconv.AppendInt(appendAttribute(dst, stream.EventTime), e.millis, 10)
 	}
 	return dst

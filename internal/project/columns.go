@@ -85,7 +85,10 @@ func (w *worker) selectCells(columns []*selection) error {
 			}
 			continue
 		}
-		w.cells = append(w.cells, cell{s.name, value, s, typed})
+		// Filling the cell in place is much faster than building it and copying.
+		w.cells = append(w.cells, cell{})
+		c := &w.cells[len(w.cells)-1]
+		c.name, c.value, c.from, c.typed = s.name, value, s, typed
 	}
 	return nil
 }

@@ -92,7 +92,9 @@ func (r *Row) Parse(line []byte) error {
 	}
 	for i := range r.Members {
 		m := &r.Members[i]
-		if a, ok := AttributeNamed(m.Name); ok {
+		if i <= int(Value) && string(m.Name) == attributeNames[i] { // where kcat-read puts it
+			r.attributes[i] = m.Value
+		} else if a, ok := AttributeNamed(m.Name); ok {
 			r.attributes[a] = m.Value
 		} else {
 			r.plain++

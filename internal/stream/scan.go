@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/bits"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -137,26 +138,28 @@ func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) in
 		if i >= len(src) || src[i] != '"' {
 			return s.fail(src, i, "expected a name in double quotes")
 		}
-		s.escaped = false
 		nameStart := i + 1
-		if i = s.text(src, nameStart); i == bad {
+		var name []byte
+		if i = plainWords(src, nameStart); i+1 < len(src) && src[i] == '"' && src[i+1] == ':' {
+			name, i = src[nameStart:i], i+1
+		} else if name, i = s.name(src, nameStart, members != nil); i == bad {
 			return bad
-		}
-		name := src[nameStart : i-1]
-		if s.escaped && members != nil {
-			var err error
-			if name, err = unescape(nil, name); err != nil {
-				return s.fail(src, nameStart, err.Error())
-			}
-		}
-		if i = s.space(src, i); i >= len(src) || src[i] != ':' {
-			return s.fail(src, i, "expected a colon")
 		}
 		start := s.space(src, i+1)
 		switch {
-		case start < len(src) && src[start] == '"':
-			i = s.text(src, start+1)
-		case fields != nil && start < len(src) && src[start] == '{' && string(name) == "__value__":
+		case start >= len(src):
+			return s.fail(src, start, "")
+		case src[start] == '"':
+			if i = plainWords(src, start+1); i < len(src) && src[i] == '"' {
+				i++
+			} else {
+				i = s.text(src, i)
+			}
+		case src[start]-'1' < 9:
+			if i = digits(src, start); i >= len(src) || src[i] != ',' {
+				i = s.fraction(src, i)
+			}
+		case fields != nil && src[start] == '{' && string(name) == "__value__":
 			*fields = (*fields)[:0]
 			i = s.object(src, start, depth+1, fields, nil)
 		default:
@@ -166,7 +169,18 @@ func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) in
 			return bad
 		}
 		if members != nil {
-			*members = append(*members, Member{name, src[start:i:i]})
+			// Filling the member in place is much faster than building it and copying.
+			n := len(*members)
+			if n == cap(*members) {
+				*members = slices.Grow(*members, 1)
+			}
+			*members = (*members)[:n+1]
+			m := &(*members)[n]
+			m.Name, m.Value = name, src[start:i:i]
+		}
+		if i+1 < len(src) && src[i] == ',' && src[i+1] == '"' {
+			i++
+			continue
 		}
 		if i = s.space(src, i); i < len(src) && src[i] == ',' {
 			i = s.space(src, i+1)
@@ -177,6 +191,24 @@ func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) in
 		}
 		return s.fail(src, i, "expected a comma or }")
 	}
+}
+
+// name scans a name from just after its opening quote, and returns the index of its colon.
+func (s *scanner) name(src []byte, start int, wanted bool) (name []byte, i int) {
+	s.escaped = false
+	if i = s.text(src, start); i == bad {
+		return nil, bad
+	}
+	if name = src[start : i-1]; s.escaped && wanted {
+		var err error
+		if name, err = unescape(nil, name); err != nil {
+			return nil, s.fail(src, start, err.Error())
+		}
+	}
+	if i = s.space(src, i); i >= len(src) || src[i] != ':' {
+		return nil, s.fail(src, i, "expected a colon")
+	}
+	return name, i
 }
 
 func (s *scanner) array(src []byte, i, depth int, elements *[][]byte) int {
@@ -227,6 +259,12 @@ func (s *scanner) number(src []byte, i int) int {
 	if src[start] == '0' && i > start+1 {
 		return s.fail(src, start, "a number has a leading zero")
 	}
+	return s.fraction(src, i)
+}
+
+// fraction scans what may follow the whole part of a number.
+func (s *scanner) fraction(src []byte, i int) int {
+	var start int
 	if i < len(src) && src[i] == '.' {
 		start = i + 1
 		if i = digits(src, start); i == start {
@@ -252,18 +290,24 @@ func digits(src []byte, i int) int {
 }
 
 // plain returns the index of the first quote, backslash, control or non-ASCII byte from i on.
-// It tests eight bytes at a time: each subtraction sets a byte's top bit only for a match, and a
-// borrow can only disturb bytes after the first one.
 func plain(src []byte, i int) int {
+	for i = plainWords(src, i); i < len(src) && src[i]-' ' < 0x60 && src[i] != '"' && src[i] != '\\'; {
+		i++
+	}
+	return i
+}
+
+// plainWords is plain, but may stop short in the last seven bytes, and is small enough to be inlined.
+// It tests eight bytes at a time: each subtraction sets a byte's top bit only for a match, and a
+// borrow can only disturb bytes after the first one. Flipping bit 1 puts the quote just above the
+// control characters.
+func plainWords(src []byte, i int) int {
 	const each = 0x0101010101010101
 	for ; i+8 <= len(src); i += 8 {
-		x := binary.LittleEndian.Uint64(src[i:])
-		if m := (((x ^ each*'"') - each) | ((x ^ each*'\\') - each) | (x - each*' ') | x) & (each * 0x80); m != 0 {
+		x := binary.LittleEndian.Uint64(src[i : i+8])
+		if m := (((x ^ each*2) - each*0x21) | ((x ^ each*'\\') - each) | x) & (each * 0x80); m != 0 {
 			return i + bits.TrailingZeros64(m)>>3
 		}
-	}
-	for i < len(src) && src[i]-' ' < 0x60 && src[i] != '"' && src[i] != '\\' {
-		i++
 	}
 	return i
 }
