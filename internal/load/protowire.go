@@ -122,9 +122,10 @@ func (e *encoder) bindField(f *field, chosen bool) (err error) {
 		return fmt.Errorf("field %s is %s, which column %s (%.200s) cannot hold, and no column is ever retyped",
 			f.descriptor.FullName(), protoTypeText(f.descriptor), f.column.path, f.column.Type)
 	}
-	if f.family == familyMessage {
+	switch f.family {
+	case familyMessage:
 		f.inner, err = e.bind(f.descriptor.Message(), f.node, chosen)
-	} else if f.family == familyTime {
+	case familyTime:
 		parts := []mc.Field{{Name: "seconds", Type: &mc.Type{Kind: mc.BigInt}}, {Name: "nanos", Type: &mc.Type{Kind: mc.Int}}}
 		f.inner, err = e.bind(f.descriptor.Message(), newNode(&mc.Type{Kind: mc.Struct, Fields: parts}, f.node.path), false)
 	}

@@ -50,7 +50,7 @@ func (e *encoder) scalar(t *mc.Type, value []byte) (err error) {
 		b, err = column.ParseBool(text)
 		e.record.Bool(b)
 	case mc.Float, mc.Double:
-		err = e.floatText(t, text)
+		err = e.floatText(t, text, value[0] <= '9' && value[0] != '"')
 	case mc.Decimal:
 		err = e.decimal(t, text)
 	default:
@@ -112,13 +112,17 @@ func (e *encoder) decimal(t *mc.Type, text []byte) (err error) {
 }
 
 // floatText takes a number if the nearest float has the same digits, as far as they were written.
-func (e *encoder) floatText(t *mc.Type, text []byte) error {
+func (e *encoder) floatText(t *mc.Type, text []byte, isNumber bool) (err error) {
 	bits, alwaysKept := 64, 15
 	if t.Kind == mc.Float {
 		bits, alwaysKept = 32, 6
 	}
-	f, err := column.ParseFloat(text, bits)
-	if err != nil {
+	var f float64
+	if isNumber { // the scanner has checked its spelling
+		if f, err = strconv.ParseFloat(string(text), bits); err != nil {
+			return column.ErrRange
+		}
+	} else if f, err = column.ParseFloat(text, bits); err != nil {
 		return err
 	}
 	// Tiny numbers keep fewer digits, or none.

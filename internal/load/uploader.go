@@ -205,6 +205,9 @@ func (u *uploader) put(ctx context.Context, p *part, number int, b *block, table
 	}
 	upload, stale := p.upload, p.stale
 	p.mu.Unlock()
+	if _, ok := errors.AsType[*mc.NetworkError](err); ok {
+		err = fmt.Errorf("%w; --tunnel-endpoint names another tunnel", err)
+	}
 	if err != nil {
 		return fmt.Errorf("starting an upload to %s: %w", p, err)
 	}

@@ -95,24 +95,10 @@ const (
 	Hour  TimeUnit = "hour"
 )
 
-func (u TimeUnit) layout() string {
-	switch u {
-	case Year:
-		return "2006"
-	case Month:
-		return "2006-01"
-	case Day:
-		return time.DateOnly
-	case Hour:
-		return "2006-01-02 15:00:00"
-	}
-	return ""
-}
-
 // ParseTimeUnit reads a unit's name in any case.
 func ParseTimeUnit(name string) (TimeUnit, error) {
 	u := TimeUnit(strings.ToLower(name))
-	if u.layout() == "" {
+	if u != Year && u != Month && u != Day && u != Hour {
 		return "", fmt.Errorf("%q is not year, month, day or hour", name)
 	}
 	return u, nil
@@ -122,5 +108,18 @@ func ParseTimeUnit(name string) (TimeUnit, error) {
 // The service puts everything before 1960 in the last unit of 1959.
 func (u TimeUnit) AppendPartition(dst []byte, seconds int64) []byte {
 	const start1960 = -315619200
-	return time.Unix(max(seconds, start1960-1), 0).UTC().AppendFormat(dst, u.layout())
+	start := len(dst)
+	// This is the one layout that the time package writes quickly.
+	dst = time.Unix(max(seconds, start1960-1), 0).UTC().AppendFormat(dst, time.RFC3339)
+	switch u {
+	case Year:
+		return dst[:start+len("2006")]
+	case Month:
+		return dst[:start+len("2006-01")]
+	case Hour:
+		dst[start+len(time.DateOnly)] = ' '
+		return append(dst[:start+len("2006-01-02 15")], ":00:00"...)
+	default:
+		return dst[:start+len(time.DateOnly)]
+	}
 }
