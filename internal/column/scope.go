@@ -90,6 +90,11 @@ func (s *Scope) Lookup(src *Source) (value []byte, typed bool, err error) {
 	switch {
 	case src.constant != nil:
 		return src.constant, false, nil
+	case !src.inAttribute && s.value.parsed && s.value.err == nil && s.value.raw != nil:
+		if value = s.value.doc.find(&src.path); len(value) > 0 && value[0] != '{' && value[0] != '[' {
+			return value, false, nil // the common case, ahead of all that objects need
+		}
+		value, typed = s.found(&s.value, &src.path, value)
 	case src.inAttribute:
 		value, typed, err = s.inAttribute(src)
 	case s.value.raw != nil:
@@ -128,17 +133,21 @@ func (s *Scope) inPart(p *part, name stream.Attribute, path *path) ([]byte, bool
 		}
 		return p.raw, stream.IsBase64(p.raw), nil
 	}
-	if !p.parsed || p.err != nil {
-		if _, err := s.parse(p, name); err != nil {
-			return nil, false, err
-		}
+	doc, err := s.parse(p, name)
+	if err != nil {
+		return nil, false, err
 	}
-	value := p.doc.find(path)
+	value, typed := s.found(p, path, doc.find(path))
+	return value, typed, nil
+}
+
+// found readies a value from inside a key or value for the line format.
+func (s *Scope) found(p *part, path *path, value []byte) ([]byte, bool) {
 	if len(value) == 0 || value[0] != '{' && value[0] != '[' {
-		return value, false, nil
+		return value, false
 	}
 	typed := p.typedInside() || p == &s.value && (s.Typed([]byte(path.text)) || path.steps != nil && s.Typed([]byte(path.steps[0].name)))
-	return s.payload(value, typed), typed, nil
+	return s.payload(value, typed), typed
 }
 
 func (s *Scope) inAttribute(src *Source) ([]byte, bool, error) {

@@ -16,8 +16,7 @@ import (
 // A cell is one column of an output row.
 type cell struct {
 	name, value []byte
-	from        *selection // nil if * chose it
-	typed       bool       // base64 forms in the value are bytes
+	typed       bool // base64 forms in the value are bytes
 }
 
 var null = []byte("null")
@@ -85,10 +84,7 @@ func (w *worker) selectCells(columns []*selection) error {
 			}
 			continue
 		}
-		// Filling the cell in place is much faster than building it and copying.
-		w.cells = append(w.cells, cell{})
-		c := &w.cells[len(w.cells)-1]
-		c.name, c.value, c.from, c.typed = s.name, value, s, typed
+		w.cells = append(w.cells, cell{s.name, value, typed})
 	}
 	return nil
 }
@@ -138,8 +134,9 @@ func isOp(value []byte) bool {
 
 // appendRow appends the row as NDJSON, without the newline.
 func (w *worker) appendRow(dst []byte) ([]byte, error) {
-	flat := w.row.Get(stream.Value) == nil
-	switch {
+	switch flat := w.row.Get(stream.Value) == nil; {
+	case w.direct:
+		return w.appendColumns(w.open(dst))
 	case len(w.columns) > 0:
 	case w.decodedKey == nil && w.decodedValue == nil:
 		return append(dst, w.row.Text...), nil
@@ -158,6 +155,18 @@ func (w *worker) appendRow(dst []byte) ([]byte, error) {
 	return w.appendRecord(dst, w.arena.Keep(append(appendCells(append(w.arena.Tail(), '{'), w.cells), '}'))), nil
 }
 
+// appendColumns ends a flat row with columns that need no gathering first.
+func (w *worker) appendColumns(dst []byte) ([]byte, error) {
+	for _, s := range w.columns {
+		value, _, err := w.evaluate(s)
+		if err != nil {
+			return dst, err
+		}
+		dst = append(append(column.Comma(dst), s.quoted...), value...)
+	}
+	return append(dst, '}'), nil
+}
+
 // open starts a row.
 func (w *worker) open(dst []byte) []byte {
 	if w.op == nil {
@@ -168,13 +177,7 @@ func (w *worker) open(dst []byte) []byte {
 
 func appendCells(dst []byte, cells []cell) []byte {
 	for i := range cells {
-		c := &cells[i]
-		if c.from != nil {
-			dst = append(column.Comma(dst), c.from.quoted...)
-		} else {
-			dst = column.AppendName(dst, c.name)
-		}
-		dst = append(dst, c.value...)
+		dst = append(column.AppendName(dst, cells[i].name), cells[i].value...)
 	}
 	return dst
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"kpipe/internal/column"
 	"kpipe/internal/format"
@@ -13,6 +14,8 @@ import (
 // A worker takes rows through the plan, on one goroutine. Its buffers are reused from row to row.
 type worker struct {
 	*plan
+	direct bool // the output is a flat row of named columns, the common case
+
 	out   *output
 	input *stream.Row // as it was read, for a reject
 	row   *stream.Row // the input, or a change row made of it
@@ -31,7 +34,10 @@ type worker struct {
 	names                                    []string
 }
 
-func (p *plan) newWorker() stream.Worker[*output] { return (&worker{plan: p}).process }
+func (p *plan) newWorker() stream.Worker[*output] {
+	direct := len(p.columns) > 0 && !p.keep && !slices.ContainsFunc(p.columns, func(s *selection) bool { return s.Source == nil || s.isOp })
+	return (&worker{plan: p, direct: direct}).process
+}
 
 func (w *worker) process(row *stream.Row, out *output) error {
 	w.input, w.row, w.out, w.decodedKey, w.decodedValue = row, row, out, nil, nil
