@@ -110,6 +110,12 @@ func (s *sink) Stage(ctx context.Context, _ int64) (checkpoint.Receipt, error) {
 	if err := errors.Join(s.catchUp(ctx), s.env.SyncRejects()); err != nil || s.dryRun {
 		return nil, err
 	}
+	if len(s.uploader.parts) > 0 {
+		// If another writer has grown the table, uploads begun before that are replaced while they still can be.
+		if err := s.reread(ctx); err != nil {
+			return nil, err
+		}
+	}
 	s.uploader.table = s.table
 	if p := s.plan.Load(); s.upload.overwrite && p != nil {
 		for _, partition := range p.named {

@@ -110,19 +110,34 @@ func (t *target) follow(ctx context.Context, inferred []mc.Field, types ...proto
 	}
 	if len(statements) > 0 && !t.dryRun {
 		// Another writer may have got there first, with other types or in another order.
-		if table, err = t.client.Describe(ctx); err != nil {
-			return err
-		}
-		if t.table != nil && !mc.Extends(table.Columns, t.table.Columns) {
-			return fmt.Errorf("columns of table %s were dropped, moved or retyped during the load", t.name)
-		}
-		if p, err = t.planFor(table, types); err != nil {
-			return err
-		}
+		return t.reread(ctx, types...)
 	}
-	t.table, t.types = table, p.messages
-	t.plan.Store(p)
+	t.adopt(p)
 	return nil
+}
+
+// reread plans for the table as it is now.
+func (t *target) reread(ctx context.Context, types ...protoreflect.MessageDescriptor) error {
+	table, err := t.client.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	if t.table != nil && !mc.Extends(table.Columns, t.table.Columns) {
+		return fmt.Errorf("columns of table %s were dropped, moved or retyped during the load", t.name)
+	}
+	if t.plan.Load() != nil && len(types) == 0 && mc.Extends(t.table.Columns, table.Columns) {
+		return nil
+	}
+	p, err := t.planFor(table, types)
+	if err == nil {
+		t.adopt(p)
+	}
+	return err
+}
+
+func (t *target) adopt(p *plan) {
+	t.table, t.types = p.table, p.messages
+	t.plan.Store(p)
 }
 
 // wantedColumns lists the metadata, the messages' fields and the other columns. A declared type wins.
