@@ -92,14 +92,14 @@ func (d *dirtyRecords) sync() error {
 		return nil
 	}
 	d.unsynced = false
-	if err := syncFile(d.file); err != nil {
+	if err := SyncFile(d.file); err != nil {
 		return fmt.Errorf("--rejects: %w", err)
 	}
 	return nil
 }
 
-// syncFile leaves pipes and devices alone, which cannot be synced.
-func syncFile(f *os.File) error {
+// SyncFile makes a file durable. It leaves pipes and devices alone, which cannot be synced.
+func SyncFile(f *os.File) error {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return err
 	}

@@ -34,9 +34,6 @@ func (*Stdout) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// Sync makes the output durable if it is a file.
-func (*Stdout) Sync() error { return syncFile(os.Stdout) }
-
 // WhileOpen returns a context that ends, with the error of a closed stdout as its cause, once the
 // next stage has gone. It is for waits that no write would otherwise end.
 func (*Stdout) WhileOpen(ctx context.Context) context.Context {

@@ -1,6 +1,7 @@
 package read
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"kpipe/internal/app"
 	"kpipe/internal/checkpoint"
 	"kpipe/internal/stream"
 )
@@ -16,20 +18,17 @@ import (
 // flushBytes is about the batch that the next stage reads.
 const flushBytes = 256 << 10
 
-type syncWriter interface {
-	io.Writer
-	Sync() error
-}
-
 // output buffers rows on their way to stdout or a file.
 type output struct {
-	to      syncWriter
+	to      io.Writer
 	file    *os.File
 	buffer  []byte
 	rows    int64 // buffered ones included
 	flushed int64
 	err     error // after a failed write, nothing more may be written or committed
 }
+
+func (o *output) sync() error { return app.SyncFile(cmp.Or(o.file, os.Stdout)) }
 
 func (o *output) close() error {
 	if o.file == nil {

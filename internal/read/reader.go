@@ -268,15 +268,25 @@ func (r *reader) emit(c *cursor, record *stream.Record) error {
 	}
 	r.advance(c, record.Offset+1)
 	switch {
-	case r.counted() && r.o.expect && r.timeout.Stop() && r.watchesForMore():
-		return nil
-	case r.counted() && !r.watchesForMore():
-		return errComplete
+	case r.counted():
+		return r.reachCount()
 	case r.out.rows-r.waves.rowsBefore >= r.o.waveRecords:
 		return r.endWave(&stream.Mark{})
 	case len(r.out.buffer) >= flushBytes:
 		return r.flush()
 	}
+	return nil
+}
+
+func (r *reader) reachCount() error {
+	// The flush takes rows back if a rebalance has just moved their partitions.
+	if err := r.flush(); err != nil || !r.counted() {
+		return err
+	}
+	if !r.watchesForMore() {
+		return errComplete
+	}
+	r.timeout.Stop()
 	return nil
 }
 

@@ -198,7 +198,7 @@ func (r *reader) commitGroup(final bool) error {
 // durable cuts written offsets down to what is safe to commit. Any goroutine may call it.
 func (r *reader) durable(written kafka.Offsets) (kafka.Offsets, error) {
 	if r.o.checkpoint == "" {
-		return written, r.out.to.Sync()
+		return written, r.out.sync()
 	}
 	state, err := checkpoint.Load(r.o.checkpoint)
 	if state == nil {

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
+	"strings"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -78,6 +80,9 @@ func lasting(e ck.Error) bool {
 	switch e.Code() {
 	case ck.ErrTransport, ck.ErrAllBrokersDown, ck.ErrResolve, ck.ErrTimedOut, ck.ErrTimedOutQueue, ck.ErrMaxPollExceeded:
 		return e.IsFatal()
+	case ck.ErrSsl, ck.ErrAuthentication: // a broker that stops in mid-handshake gives these too
+		return e.IsFatal() || !slices.ContainsFunc([]string{"disconnected", "transport failure", "connection reset", "unexpected eof", "broken pipe"},
+			func(cause string) bool { return strings.Contains(strings.ToLower(e.Error()), cause) })
 	}
 	return e.IsFatal() || !e.IsRetriable()
 }

@@ -102,7 +102,7 @@ func (p *producer) readEvents() {
 		case ck.OAuthBearerTokenRefresh:
 			authenticate(p.settings, p.handle)
 		case ck.Error:
-			if e.IsFatal() || e.Code() == ck.ErrAuthentication {
+			if e.IsFatal() || e.Code() == ck.ErrAuthentication && lasting(e) {
 				p.Fail(classify(e))
 			}
 		}
