@@ -73,7 +73,7 @@ func TestWriteWaitsUntilItsCommitIsVisible(t *testing.T) {
 	inWriteWorlds(t, func(t *testing.T, w *world) {
 		const staleAnswers = 3
 		var asked atomic.Int64
-		w.cluster().ControlKey(kmsg.ListOffsets.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) { //nolint:staticcheck // kfake's order of results
+		w.cluster().ControlKey(kmsg.ListOffsets.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
 			w.cluster().KeepControl()
 			if r.(*kmsg.ListOffsetsRequest).IsolationLevel != 1 || asked.Add(1) > staleAnswers {
 				return nil, nil, false
