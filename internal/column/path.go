@@ -78,70 +78,20 @@ func (doc *document) find(p *path) []byte {
 	return value
 }
 
-// inside follows steps into validated JSON. It checks nothing again, and stops at what it seeks.
+// inside follows steps into validated JSON.
 func inside(value []byte, steps []step) []byte {
-	if len(steps) == 0 {
+	switch {
+	case len(steps) == 0 || len(value) == 0:
 		return value
-	}
-	if len(value) == 0 || value[0] != '{' && value[0] != '[' {
+	case value[0] == '[':
+		return inside(stream.Element(value, steps[0].index), steps[1:])
+	case value[0] != '{':
 		return nil
 	}
-	for i, index := skipBetween(value, 1), 0; i < len(value)-1; index++ {
-		matches := index == steps[0].index
-		if value[0] == '{' {
-			end, escaped := skipString(value, i)
-			name := value[i+1 : end-1]
-			if escaped {
-				name, _ = new(stream.Arena).Text(value[i:end])
-			}
-			matches, i = string(name) == steps[0].name, skipBetween(value, end)
+	for member, end := stream.NextMember(value, 0, steps[0].name); member != nil; member, end = stream.NextMember(value, end, steps[0].name) {
+		if found := inside(member, steps[1:]); found != nil {
+			return found
 		}
-		end := skipValue(value, i)
-		if matches {
-			if found := inside(value[i:end:end], steps[1:]); found != nil {
-				return found
-			}
-		}
-		i = skipBetween(value, end)
 	}
 	return nil
-}
-
-// skipBetween passes the space, commas and colons between names and values.
-func skipBetween(src []byte, i int) int {
-	for src[i] == ',' || src[i] == ':' || src[i] <= ' ' {
-		i++
-	}
-	return i
-}
-
-func skipString(src []byte, i int) (end int, escaped bool) {
-	for i++; src[i] != '"'; i++ {
-		if src[i] == '\\' {
-			i, escaped = i+1, true
-		}
-	}
-	return i + 1, escaped
-}
-
-// skipValue passes a value that is inside an object or array.
-func skipValue(src []byte, i int) int {
-	for depth := 0; ; {
-		switch c := src[i]; {
-		case c == '"':
-			if i, _ = skipString(src, i); depth == 0 {
-				return i
-			}
-			continue
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			if depth--; depth <= 0 {
-				return i + 1 + depth
-			}
-		case depth == 0 && (c == ',' || c <= ' '):
-			return i
-		}
-		i++
-	}
 }

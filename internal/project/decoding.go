@@ -16,6 +16,7 @@ import (
 	"kpipe/internal/format/protobuf"
 	"kpipe/internal/format/registry"
 	"kpipe/internal/schema"
+	"kpipe/internal/stream"
 )
 
 // A decoding reads a row's key or its value.
@@ -27,6 +28,14 @@ type decoding struct {
 	typed   bool // base64 forms in the result are bytes
 	// unknown counts the Protobuf messages with fields that their type lacks.
 	unknown interface{ Unknown() int64 }
+}
+
+// result leaves the JSON text null undecoded, since as a value it would become a tombstone.
+func (d *decoding) result(decoded []byte) []byte {
+	if d.name == "json" && stream.IsNull(decoded) {
+		return nil
+	}
+	return decoded
 }
 
 func formatNames() []string { return append(format.Names(), "avro", "protobuf", "registry") }

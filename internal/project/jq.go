@@ -73,7 +73,7 @@ func (t *transform) run(line []byte) (rows [][]byte, err error) {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(line))
 	decoder.UseNumber()
-	var input any
+	var input map[string]any
 	if err := decoder.Decode(&input); err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (t *transform) run(line []byte) (rows [][]byte, err error) {
 		if !ok {
 			return nil, fmt.Errorf("the program gave %s, but a row is an object; wrap it, as in {value: ...}, or drop it with select", gojq.Preview(result))
 		}
-		row, err := t.appendRow(nil, object, &in)
+		row, err := t.appendRow(nil, object, input, &in)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +98,7 @@ func (t *transform) run(line []byte) (rows [][]byte, err error) {
 	return nil, fmt.Errorf("the program made more than %d MiB of one row", stream.MaxLine>>20)
 }
 
-func (t *transform) appendRow(dst []byte, object map[string]any, in *stream.Row) (_ []byte, err error) {
+func (t *transform) appendRow(dst []byte, object, input map[string]any, in *stream.Row) (_ []byte, err error) {
 	known := slices.Concat(in.Members, in.Fields)
 	dst = append(dst, '{')
 	op := in.Get(stream.Op)
@@ -111,7 +111,7 @@ func (t *transform) appendRow(dst []byte, object map[string]any, in *stream.Row)
 	var value []byte
 	for _, key := range t.order(object, known) {
 		name := []byte(strings.ToValidUTF8(key, "\ufffd"))
-		for taken := t.wouldSteer(name, in); taken; _, taken = object[string(name)] {
+		for taken := t.wouldSteer(key, object, input); taken; _, taken = object[string(name)] {
 			name = append([]byte("_"), name...)
 		}
 		if string(name) == "__op__" && !stream.IsNull(op) {
@@ -131,17 +131,19 @@ func (t *transform) appendRow(dst []byte, object map[string]any, in *stream.Row)
 
 func (t *transform) mentions(name string) bool { return strings.Contains(t.text, name) }
 
-// wouldSteer reports whether a name has a meaning in the line format that neither the input row
-// nor the program's author gave it.
-func (t *transform) wouldSteer(name []byte, in *stream.Row) bool {
-	a, isAttribute := stream.AttributeNamed(name)
-	switch {
-	case !isAttribute || a == stream.Error || a == stream.RawLine:
-		return stream.Reserved(name)
-	case column.Member(in.Fields, string(name)) != nil && in.Get(a) == nil:
-		return a == stream.Value || !t.mentions(string(name))
+// wouldSteer reports whether a member of a result has a meaning in the line format that neither the
+// input row nor the program's author gave it.
+func (t *transform) wouldSteer(name string, result, input map[string]any) bool {
+	if a, ok := stream.AttributeNamed([]byte(name)); !ok || a == stream.Error || a == stream.RawLine {
+		return stream.Reserved([]byte(name))
 	}
-	return in.Get(a) == nil && !t.mentions(string(name))
+	own, had := input[name]
+	if name != stream.Value.String() {
+		return !t.mentions(name) && (!had || gojq.Compare(result[name], own) != 0)
+	}
+	fields, _ := own.(map[string]any)
+	field, inPayload := fields[name]
+	return !had && !t.mentions(name) || inPayload && gojq.Compare(result[name], field) == 0
 }
 
 // isLiftedPayload reports whether a base64 form was somewhere in the input, but not as bytes.

@@ -63,7 +63,6 @@ func (o *output) addLine(grown []byte) error {
 	if bytes.HasPrefix(line, []byte(`{"__wave__":`)) {
 		return errors.New("the row would pass for a mark")
 	}
-	o.bytes = append(grown, '\n')
-	o.ends = append(o.ends, len(o.bytes))
+	o.bytes, o.ends = append(grown, '\n'), append(o.ends, len(grown)+1)
 	return nil
 }

@@ -87,7 +87,7 @@ func (w *worker) decodeKey() error {
 		if w.keyRoom, err = w.key.AppendJSON(w.keyRoom[:0], message); errors.Is(err, format.Empty) {
 			w.keyRoom, err = append(w.keyRoom[:0], "null"...), nil
 		}
-		w.decodedKey = w.keyRoom
+		w.decodedKey = w.key.result(w.keyRoom)
 	}
 	if err != nil {
 		return fmt.Errorf("%s as %s: %w", stream.Key, w.key.name, err)
@@ -116,7 +116,7 @@ func (w *worker) decodeValue() error {
 		return nil
 	}
 	w.valueRoom, err = w.value.AppendJSON(w.valueRoom[:0], message)
-	w.decodedValue = w.valueRoom
+	w.decodedValue = w.value.result(w.valueRoom)
 	return err
 }
 
@@ -124,7 +124,8 @@ func (w *worker) decodeValue() error {
 func (w *worker) handleChanges() error {
 	for line := range bytes.Lines(w.decodedValue) {
 		op, rest, _ := bytes.Cut(line[:len(line)-1], []byte(","))
-		text := append(w.changeRoom[:0], op...)
+		text := w.changeRoom[:0]
+		text = append(text, op...)
 		for _, m := range w.input.Members {
 			if a, ok := stream.AttributeNamed(m.Name); ok && (a < stream.Value || a == stream.ReadTime) {
 				text = append(column.AppendName(text, m.Name), m.Value...)
@@ -152,7 +153,8 @@ func (w *worker) passDDL() error {
 	if w.keep || len(w.columns) == 0 {
 		return w.out.addLine(append(w.out.bytes, w.row.Text...))
 	}
-	line := append(w.out.bytes, `{"__op__":`+format.OpDDL...)
+	w.op = []byte(format.OpDDL)
+	line := w.open(w.out.bytes)
 	for _, a := range []stream.Attribute{stream.Database, stream.Table, stream.EventTime, stream.DDL} {
 		if value := w.row.Get(a); value != nil {
 			line = append(column.AppendName(line, []byte(a.String())), value...)

@@ -86,13 +86,13 @@ func (r *Row) Parse(line []byte) error {
 	if err := s.finish(line, s.object(line, 0, 1, &r.Members, &r.Fields)); err != nil {
 		r.reset(line)
 		if last := line[len(line)-1]; s.failedAt == len(line) && (last == '{' || last == '[' || last == ',') {
-			return fmt.Errorf("%w; if the input is pretty-printed, put each object on one line with: jq -c .", err)
+			return fmt.Errorf("%w; if the input is pretty-printed, put each object on one line with jq -c", err)
 		}
 		return err
 	}
 	for i := range r.Members {
 		m := &r.Members[i]
-		if i <= int(Value) && string(m.Name) == attributeNames[i] { // where kcat-read puts it
+		if isUsualAttribute(i, m.Name) {
 			r.attributes[i] = m.Value
 		} else if a, ok := AttributeNamed(m.Name); ok {
 			r.attributes[a] = m.Value
@@ -107,6 +107,26 @@ func (r *Row) Parse(line []byte) error {
 		return r.forgetError()
 	}
 	return nil
+}
+
+// isUsualAttribute reports whether member i has the name that kcat-read writes there. Comparing with
+// constants takes no call.
+func isUsualAttribute(i int, name []byte) bool {
+	switch i {
+	case int(Topic):
+		return string(name) == "__topic__"
+	case int(Partition):
+		return string(name) == "__partition__"
+	case int(Offset):
+		return string(name) == "__offset__"
+	case int(Timestamp):
+		return string(name) == "__timestamp__"
+	case int(Key):
+		return string(name) == "__key__"
+	case int(Headers):
+		return string(name) == "__headers__"
+	}
+	return i == int(Value) && string(name) == "__value__"
 }
 
 // wrapValue makes the line {"__value__":value}, for input that has one value a line.

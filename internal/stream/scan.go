@@ -314,6 +314,9 @@ func plainWords(src []byte, i int) int {
 
 // text scans a string from just after its opening quote.
 func (s *scanner) text(src []byte, i int) int {
+	if i = plainWords(src, i); i < len(src) && src[i] == '"' {
+		return i + 1
+	}
 	for {
 		if i = plain(src, i); i >= len(src) {
 			return s.fail(src, i, "")
