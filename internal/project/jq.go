@@ -100,6 +100,10 @@ func (t *transform) run(line []byte) (rows [][]byte, err error) {
 
 func (t *transform) appendRow(dst []byte, object, input map[string]any, in *stream.Row) (_ []byte, err error) {
 	known := slices.Concat(in.Members, in.Fields)
+	if fields, _ := input["__value__"].(map[string]any); !slices.ContainsFunc(slices.Collect(maps.Keys(object)), func(key string) bool { return !has(fields, key) }) {
+		known = in.Fields // the result is made of the value alone
+	}
+	places := byName(known)
 	dst = append(dst, '{')
 	op := in.Get(stream.Op)
 	if given, _ := gojq.Marshal(object["__op__"]); stream.IsNull(op) && isOp(given) && t.mentions("__op__") {
@@ -111,13 +115,13 @@ func (t *transform) appendRow(dst []byte, object, input map[string]any, in *stre
 	var value []byte
 	for _, key := range t.order(object, known) {
 		name := []byte(strings.ToValidUTF8(key, "\ufffd"))
-		for taken := t.wouldSteer(key, object, input); taken; _, taken = object[string(name)] {
+		for taken := t.wouldSteer(key, object, input); taken; taken = has(object, string(name)) {
 			name = append([]byte("_"), name...)
 		}
 		if string(name) == "__op__" && !stream.IsNull(op) {
 			continue
 		}
-		if value, err = t.appendValue(value[:0], object[key], column.Member(known, key), 1); err != nil {
+		if value, err = t.appendValue(value[:0], object[key], places[key], 1); err != nil {
 			return nil, err
 		}
 		if dst = column.AppendName(dst, name); stream.IsBase64(value) && isLiftedPayload(value, in) {
@@ -127,6 +131,19 @@ func (t *transform) appendRow(dst []byte, object, input map[string]any, in *stre
 		}
 	}
 	return append(dst, '}'), nil
+}
+
+func has(object map[string]any, key string) bool {
+	_, ok := object[key]
+	return ok
+}
+
+func byName(members []stream.Member) map[string][]byte {
+	values := make(map[string][]byte, len(members))
+	for _, m := range members {
+		values[string(m.Name)] = m.Value
+	}
+	return values
 }
 
 func (t *transform) mentions(name string) bool { return strings.Contains(t.text, name) }
@@ -162,13 +179,13 @@ func (t *transform) order(object map[string]any, known []stream.Member) []string
 	rest := maps.Clone(object)
 	keys := make([]string, 0, len(object))
 	take := func(key string) {
-		if _, ok := rest[key]; ok {
+		if has(rest, key) {
 			keys = append(keys, key)
 			delete(rest, key)
 		}
 	}
 	for _, literal := range t.literals {
-		if len(literal) == len(object) && !slices.ContainsFunc(literal, func(key string) bool { _, ok := object[key]; return !ok }) {
+		if len(literal) == len(object) && !slices.ContainsFunc(literal, func(key string) bool { return !has(object, key) }) {
 			for _, key := range literal {
 				take(key)
 			}
@@ -190,10 +207,7 @@ func (t *transform) appendValue(dst []byte, value any, before []byte, depth int)
 	switch value := value.(type) {
 	case map[string]any:
 		known, _ := stream.Members(nil, before)
-		places := make(map[string][]byte, len(known))
-		for _, m := range known {
-			places[string(m.Name)] = m.Value
-		}
+		places := byName(known)
 		dst = append(dst, '{')
 		for _, key := range t.order(value, known) {
 			dst = column.AppendName(dst, []byte(strings.ToValidUTF8(key, "\ufffd")))

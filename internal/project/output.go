@@ -63,6 +63,7 @@ func (o *output) addLine(grown []byte) error {
 	if bytes.HasPrefix(line, []byte(`{"__wave__":`)) {
 		return errors.New("the row would pass for a mark")
 	}
-	o.bytes, o.ends = append(grown, '\n'), append(o.ends, len(grown)+1)
+	grown = append(grown, '\n')
+	o.bytes, o.ends = grown, append(o.ends, len(grown))
 	return nil
 }
