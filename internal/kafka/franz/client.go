@@ -25,15 +25,11 @@ func NewDriver(s *config.Settings) kafka.Driver { return driver{s} }
 
 // newClient lets the user's settings override the tuning, but not what correctness rests on.
 func newClient(s *config.Settings, role config.Role, tuning []kgo.Opt, fixed ...kgo.Opt) (*kgo.Client, error) {
-	user, err := options(s, role)
-	if err != nil {
-		return nil, err
-	}
 	common := []kgo.Opt{kgo.DisableClientMetrics(), kgo.MetadataMinAge(100 * time.Millisecond), kgo.RetryBackoffFn(backoff)}
 	if role != config.Admin { // first contact has shown that a closed connection is no mistake in the settings
 		common = append(common, kgo.AlwaysRetryEOF())
 	}
-	return kgo.NewClient(slices.Concat(common, tuning, user, fixed)...)
+	return kgo.NewClient(slices.Concat(common, tuning, options(s, role), fixed)...)
 }
 
 func backoff(tries int) time.Duration { return min(10*time.Millisecond<<min(tries, 7), time.Second) }

@@ -16,7 +16,7 @@ import (
 )
 
 // options gives the brokers, the security, the log and whatever tuning the user set.
-func options(s *config.Settings, role config.Role) ([]kgo.Opt, error) {
+func options(s *config.Settings, role config.Role) []kgo.Opt {
 	opts := []kgo.Opt{kgo.SeedBrokers(s.Brokers...), kgo.ClientID(s.ClientID), kgo.Dialer(s.Dial), kgo.WithLogger(logger{s.Log})}
 	if s.SASL != nil {
 		opts = append(opts, kgo.SASL(mechanism(s.SASL)))
@@ -31,7 +31,7 @@ func options(s *config.Settings, role config.Role) ([]kgo.Opt, error) {
 	for name, n := range tuning {
 		opts = append(opts, tune(name, n, tuning)...)
 	}
-	return opts, nil
+	return opts
 }
 
 func tune(name string, n int, tuning map[string]int) []kgo.Opt {
