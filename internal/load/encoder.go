@@ -178,13 +178,15 @@ func (e *encoder) cell(slot int, m *message) error {
 	start := e.record.Len()
 	e.cellEnd = start + e.maxCell
 	var err error
-	if f != nil {
+	switch {
+	case f != nil:
 		err = e.field(f)
-	} else {
-		held := e.holdsBytes
-		e.holdsBytes = held || value[0] == '{' && slices.Contains(e.plan.metadata, slot) // such as a key
+	case !e.holdsBytes && value[0] == '{' && slices.Contains(e.plan.metadata, slot): // a key is no payload
+		e.holdsBytes = true
 		err = e.json(n, value)
-		e.holdsBytes = held
+		e.holdsBytes = false
+	default:
+		err = e.json(n, value)
 	}
 	if err != nil {
 		return err

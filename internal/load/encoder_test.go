@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -147,6 +148,18 @@ func TestPlainTimeAgreesWithTheFullParser(t *testing.T) {
 			text := []byte(texts.Draw(t, "text"))
 			want, err := column.ParseTimestamp(text, noZone)
 			if got, ok := plainTime(text); ok && (err != nil || !got.Equal(want) || got.Location() != want.Location()) {
+				t.Fatalf("%s: got %v, want %v, %v", text, got, want, err)
+			}
+		}
+	})
+}
+
+func TestPlainDoubleAgreesWithTheFullParser(t *testing.T) {
+	testenv.Check(t, func(t *rapid.T) {
+		for range 50 {
+			text := []byte(rapid.StringMatching(`-?\d{0,9}\.{0,2}\d{0,12}`).Draw(t, "text"))
+			want, err := column.ParseFloat(text, 64)
+			if got, ok := plainDouble(text); ok && (err != nil || math.Float64bits(got) != math.Float64bits(want)) {
 				t.Fatalf("%s: got %v, want %v, %v", text, got, want, err)
 			}
 		}

@@ -64,6 +64,11 @@ func (c *config) isNull(value []byte) bool {
 // json writes a validated JSON value that is not null.
 func (e *encoder) json(n *node, value []byte) error {
 	switch n.Kind {
+	case mc.String: // most cells are strings with no escapes
+		if value[0] == '"' && bytes.IndexByte(value, '\\') < 0 {
+			e.record.Bytes(value[1 : len(value)-1])
+			return nil
+		}
 	case mc.Array:
 		return e.jsonArray(n, value)
 	case mc.Map:

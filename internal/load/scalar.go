@@ -50,7 +50,7 @@ func (e *encoder) scalar(t *mc.Type, value []byte) (err error) {
 		b, err = column.ParseBool(text)
 		e.record.Bool(b)
 	case mc.Float, mc.Double:
-		err = e.floatText(t, text, value[0] <= '9' && value[0] != '"')
+		err = e.floatText(t, text)
 	case mc.Decimal:
 		err = e.decimal(t, text)
 	default:
@@ -78,6 +78,29 @@ func plainInt(text []byte) (n int64, ok bool) {
 		n = n*10 + int64(c)
 	}
 	return sign * n, true
+}
+
+// plainDouble does the same for a short number with no exponent. Its digits and its
+// power of ten are both exact as doubles, so one division rounds correctly.
+func plainDouble(text []byte) (f float64, ok bool) {
+	if len(text) == 0 || len(text) > 15 {
+		return 0, false
+	}
+	digits, divisor, step := int64(0), 1.0, 1.0
+	if text[0] == '-' {
+		divisor, text = -1, text[1:]
+	}
+	for _, c := range text {
+		switch {
+		case c-'0' < 10:
+			digits, divisor, ok = digits*10+int64(c-'0'), divisor*step, true
+		case c == '.' && step == 1:
+			step = 10
+		default:
+			return 0, false
+		}
+	}
+	return float64(digits) / divisor, ok
 }
 
 func integerBits(k mc.Kind) int { return 8 << (k - mc.TinyInt) }
@@ -112,17 +135,17 @@ func (e *encoder) decimal(t *mc.Type, text []byte) (err error) {
 }
 
 // floatText takes a number if the nearest float has the same digits, as far as they were written.
-func (e *encoder) floatText(t *mc.Type, text []byte, isNumber bool) (err error) {
+func (e *encoder) floatText(t *mc.Type, text []byte) error {
+	if f, ok := plainDouble(text); ok && t.Kind == mc.Double {
+		e.record.Double(f)
+		return nil
+	}
 	bits, alwaysKept := 64, 15
 	if t.Kind == mc.Float {
 		bits, alwaysKept = 32, 6
 	}
-	var f float64
-	if isNumber { // the scanner has checked its spelling
-		if f, err = strconv.ParseFloat(string(text), bits); err != nil {
-			return column.ErrRange
-		}
-	} else if f, err = column.ParseFloat(text, bits); err != nil {
+	f, err := column.ParseFloat(text, bits)
+	if err != nil {
 		return err
 	}
 	// Tiny numbers keep fewer digits, or none.
