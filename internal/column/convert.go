@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -190,16 +191,19 @@ func (t *Type) AppendKey(dst, key []byte) ([]byte, error) {
 	return append(dst, ':'), err
 }
 
+var memberLists = sync.Pool{New: func() any { return new([]stream.Member) }}
+
 // AppendRow appends an object of exactly these fields, each through convert. They are taken from an
-// object by name, or from an array by position.
+// object by name, or from an array by position. It validates the value.
 func AppendRow(dst, value []byte, fields []Field, convert func(t *Type, dst, value []byte) ([]byte, error)) ([]byte, error) {
-	var members []stream.Member
+	members := memberLists.Get().(*[]stream.Member)
+	defer memberLists.Put(members)
 	var elements [][]byte
 	var err error
-	if value[0] == '[' {
-		elements, err = stream.Elements(make([][]byte, 0, 16), value)
+	if *members = (*members)[:0]; value[0] == '[' {
+		elements, err = stream.Elements(nil, value)
 	} else {
-		members, err = stream.Members(make([]stream.Member, 0, 16), value)
+		*members, err = stream.Members(*members, value)
 	}
 	if err != nil {
 		return dst, err
@@ -207,7 +211,7 @@ func AppendRow(dst, value []byte, fields []Field, convert func(t *Type, dst, val
 	dst = append(dst, '{')
 	for i := range fields {
 		f := &fields[i]
-		found := Member(members, f.Name)
+		found := Member(*members, f.Name)
 		if i < len(elements) {
 			found = elements[i]
 		}

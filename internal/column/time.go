@@ -72,17 +72,18 @@ func checkYear(t time.Time) error {
 
 // AppendTime appends t as a JSON string in the layout of a Date, Time, Timestamp or TimestampTZ.
 func AppendTime(dst []byte, t time.Time, kind Kind) ([]byte, error) {
-	layout := TimestampLayout
+	layout := time.RFC3339Nano // for which the time package has a fast path
 	switch kind {
 	case Date:
 		layout = DateLayout
 	case Time:
 		layout = TimeLayout
-	case TimestampTZ:
-		layout = time.RFC3339Nano
 	}
 	t = t.UTC()
-	return append(t.AppendFormat(append(dst, '"'), layout), '"'), checkYear(t)
+	if dst = t.AppendFormat(append(dst, '"'), layout); kind == Timestamp {
+		dst = dst[:len(dst)-len("Z")]
+	}
+	return append(dst, '"'), checkYear(t)
 }
 
 // ParseClock reads a time of day, as the time since midnight.

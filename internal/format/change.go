@@ -153,7 +153,7 @@ func (c *changes) AppendJSON(dst, message []byte) ([]byte, error) {
 	if text := bytes.TrimSpace(message); len(text) == 0 || string(text) == "null" {
 		return dst, Tombstone
 	}
-	if bytes.IndexByte(message, '\n') >= 0 || bytes.IndexByte(message, '\r') >= 0 || message[0] != '{' {
+	if !isOneLineObject(message) {
 		var err error
 		if message, err = column.CleanJSON(message); err != nil {
 			return dst, err

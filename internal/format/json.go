@@ -56,11 +56,11 @@ func raise(flag *atomic.Bool) {
 
 func (p *picker) AppendJSON(dst, message []byte) (_ []byte, err error) {
 	convert := appendPayloadAs
-	if p.inner == nil {
-		message, err = column.CleanJSON(message)
-	} else {
+	if p.inner != nil {
 		convert = (*column.Type).Append
 		message, err = p.inner.AppendJSON(nil, message)
+	} else if !isOneLineObject(message) {
+		message, err = column.CleanJSON(message)
 	}
 	switch {
 	case err != nil:
@@ -78,6 +78,11 @@ func (p *picker) AppendJSON(dst, message []byte) (_ []byte, err error) {
 		}
 		return convert(t, dst, value)
 	})
+}
+
+// isOneLineObject reports whether a message needs no cleaning before its members are read.
+func isOneLineObject(message []byte) bool {
+	return len(message) > 0 && message[0] == '{' && bytes.IndexByte(message, '\n') < 0 && bytes.IndexByte(message, '\r') < 0
 }
 
 // appendPayloadAs converts JSON from a message, in which only a declared type can make bytes.

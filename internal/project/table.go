@@ -67,7 +67,8 @@ func newTable(f *cli.Context, names []string) (table, error) {
 // addCells adds w.cells as a row of the table.
 func (w *worker) addCells() (err error) {
 	out := w.out
-	r := tableRow{tombstone: w.tombstone, input: w.input.Text, line: w.input.Line}
+	r := &w.tableRow
+	*r = tableRow{tombstone: w.tombstone, input: w.input.Text, line: w.input.Line}
 	if w.op != nil {
 		// jq and others may have spelled the + with an escape.
 		text, _ := w.arena.Bytes(w.op)
@@ -85,7 +86,7 @@ func (w *worker) addCells() (err error) {
 		}
 	}
 	r.names = w.names
-	if err := w.table.admit(&r, w.cells); errors.Is(err, format.Tombstone) {
+	if err := w.table.admit(r, w.cells); errors.Is(err, format.Tombstone) {
 		out.count(string(format.Tombstone))
 		return nil
 	} else if err != nil {
@@ -101,7 +102,7 @@ func (w *worker) addCells() (err error) {
 		out.bytes, out.cells = grown, append(out.cells, grown[start:])
 	}
 	r.cells = out.cells[first:]
-	out.rows, out.ends = append(out.rows, r), append(out.ends, len(out.bytes))
+	out.rows, out.ends = append(out.rows, *r), append(out.ends, len(out.bytes))
 	return nil
 }
 

@@ -31,6 +31,7 @@ type worker struct {
 	change, transformed                      stream.Row
 	topic                                    []byte
 	topicMatches                             bool
+	tableRow                                 tableRow
 	names                                    []string
 }
 
