@@ -50,6 +50,7 @@ func jobFlags() []cli.Flag {
 
 		&cli.StringFlag{Category: delivery, Name: "checkpoint", TakesFile: true, Usage: "keep progress in `FILE`; a rerun then writes each record exactly once to Kafka or MaxCompute"},
 		&cli.StringFlag{Category: delivery, Name: "resolve", Usage: "`OUTCOME` of a checkpoint's pending wave whose receipt has expired: committed or lost"},
+		&cli.DurationFlag{Category: delivery, Name: "commit-interval", DefaultText: "the file's, or the stages' own", Usage: "end a wave and commit it every `DURATION`"},
 		&cli.StringFlag{Category: delivery, Name: "max-errors", DefaultText: "the file's", Usage: "let each stage skip `N` dirty records, or \"unlimited\""},
 		&cli.StringFlag{Category: delivery, Name: "rejects", TakesFile: true, Usage: "append each dirty record to `FILE`, with its __error__"},
 	}
@@ -67,7 +68,7 @@ func parseOptions(f *cli.Context) (o plan.Options, err error) {
 		Vars: &setting.Vars{Values: map[string]string{}}, Timezone: f.String("timezone"),
 		SourceOnly: f.Bool("source-only"), Once: f.Bool("once"), MaxRecords: f.Int64("max-records"),
 		Checkpoint: f.String("checkpoint"), Resolve: f.String("resolve"), MaxErrors: f.String("max-errors"), Rejects: f.String("rejects"),
-		Protos: f.StringSlice("proto"), DescriptorSet: f.String("descriptor-set"),
+		CommitInterval: f.Duration("commit-interval"), Protos: f.StringSlice("proto"), DescriptorSet: f.String("descriptor-set"),
 	}
 	var vars []plan.Property
 	for name, list := range map[string]*[]plan.Property{"var": &vars, "property": &o.Source.Properties, "sink-property": &o.Sink.Properties} {

@@ -79,7 +79,7 @@ func (m *macros) evaluate(macro string) string {
 func (m *macros) lookUp(name string) string {
 	value, ok := m.job.Vars.Lookup(name, m.trace)
 	if !ok {
-		m.trace.Lacks(name)
+		m.trace.Miss(name)
 	}
 	return value
 }

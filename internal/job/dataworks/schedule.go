@@ -31,7 +31,7 @@ func parameters(j *plan.Job) func(string, *setting.Trace) string {
 			}
 			if !ok {
 				if groups[1] != "" {
-					trace.Lacks(name)
+					trace.Miss(name)
 				}
 				return groups[0]
 			}

@@ -16,20 +16,16 @@ func (t *translation) writeKafka(p *setting.Node) {
 	if _, ok := p.Get("batchSize").Int(0); ok {
 		c.Add("batch.size", p.Get("batchSize"))
 	}
-	topics := plan.Topics(p.Need("topic"))
-	if len(topics) > 1 {
-		p.Get("topic").Refusef("a writer has one topic")
+	if acks := p.Get("acks").Choice("all", "all", "-1", "0", "1"); acks == "0" || acks == "1" {
+		c.Add("acks", p.Get("acks"))
 	}
-	s := t.Write(c, false).Flag("-t", strings.Join(topics, ","))
+	s := t.Write(c, true).Flag("-t", plan.Topic(p.Need("topic")))
 	t.paced = cmp.Or(t.paced, s)
 	if partition, ok := p.Get("partition").Int(0); ok {
 		s.Flag("--partition", strconv.FormatInt(partition, 10))
 	}
 	t.writeValue(s, p)
 	t.writeKey(s, p)
-	if acks := p.Get("acks").Choice("all", "all", "-1", "0", "1"); acks == "0" || acks == "1" {
-		s.Flag("--acks", acks)
-	}
 }
 
 // index honours the number of one of the reader's columns.

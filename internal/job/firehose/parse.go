@@ -117,7 +117,7 @@ func (p *parser) expand(text string, quoted bool, trace *setting.Trace) string {
 			_, fallback, _ := strings.Cut(groups[2], "-")
 			return fallback
 		case !ok:
-			trace.Lacks(name)
+			trace.Miss(name)
 			return groups[0]
 		}
 		return value

@@ -108,7 +108,7 @@ func (r *resolver) piece(v *value, p piece) *setting.Node {
 				return groups[2][1:]
 			}
 			if groups[2] == "" {
-				n.Lacks(groups[1])
+				n.Miss(groups[1])
 			}
 			return groups[0]
 		})
@@ -157,7 +157,7 @@ func (r *resolver) substitute(v *value, p piece) *setting.Node {
 		return nil
 	default:
 		n.Value = "${" + name + "}"
-		n.Lacks(name)
+		n.Miss(name)
 	}
 	return n
 }

@@ -197,7 +197,7 @@ func (r *relay) pass(sig os.Signal, processes []*process) {
 		}
 		first, r.lastStop = r.lastStop.IsZero(), time.Now()
 	}
-	for _, p := range processes {
+	for _, p := range slices.Backward(processes) { // none sees its input end before it has the signal
 		if heard := p.onTerminal && sig == syscall.SIGINT; !heard && (!first || !p.Shielded) {
 			p.signal(sig)
 		}

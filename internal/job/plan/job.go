@@ -26,6 +26,7 @@ type Options struct {
 	MaxRecords       int64
 	Checkpoint       string
 	Resolve          string
+	CommitInterval   time.Duration
 	MaxErrors        string
 	Rejects          string
 	Protos           []string
@@ -52,10 +53,9 @@ type Job struct {
 
 // A sink is what the end of the pipeline can do with marks.
 type sink struct {
-	marks      bool            // it reads them
-	stage      *pipeline.Stage // takes --checkpoint, unless nil
-	cannot     string          // why it takes none
-	keepsPlace bool            // give it a checkpoint for the run, if the user gave none
+	marks  bool            // it reads them
+	stage  *pipeline.Stage // takes --checkpoint, unless nil
+	cannot string          // why it takes none
 }
 
 const onlyPrints = "it only prints"
@@ -142,11 +142,21 @@ func (j *Job) Psql() *pipeline.Stage {
 	return s
 }
 
-// Write ends the job with a kwrite. Transactions, which a checkpoint brings, need rights and
-// broker features of their own, so they are used only when asked for.
-func (j *Job) Write(c Connection, transactions bool) *pipeline.Stage {
+// Write ends the job with a kwrite, to one topic or to those that its rows name.
+func (j *Job) Write(c Connection, oneTopic bool) *pipeline.Stage {
 	s := j.Add("kwrite")
-	j.sink = sink{marks: true, stage: s, keepsPlace: transactions}
+	last := map[string]string{}
+	for _, p := range slices.Concat(c.Properties, j.Source.Properties, j.Sink.Properties) {
+		last[p.Name] = strings.ToLower(p.Value)
+	}
+	switch j.sink.marks = true; {
+	case !oneTopic:
+		j.sink.cannot = "its rows choose their topic"
+	case last["acks"] == "0" || last["acks"] == "1" || last["enable.idempotence"] == "false":
+		j.sink.cannot = "that takes transactions, and so acks=all and idempotence"
+	default:
+		j.sink.stage = s
+	}
 	if j.Source.Brokers != "" && j.Sink.Brokers == "" && j.reader != nil && j.sourceBroker != c.Brokers() {
 		j.Sheet.Notef("the file names two clusters and -b replaces both; --sink-brokers sets the sink's apart")
 	}
@@ -157,7 +167,10 @@ func (j *Job) Write(c Connection, transactions bool) *pipeline.Stage {
 // Load ends the job with a kmc-sink.
 func (j *Job) Load(atomic bool) *pipeline.Stage {
 	s := j.Add("kmc-sink")
-	if j.sink = (sink{marks: true, stage: s, keepsPlace: j.reading.Commit}); atomic {
+	if j.CommitInterval > 0 && !atomic {
+		s.Flag("--commit-interval", j.CommitInterval.String())
+	}
+	if j.sink = (sink{marks: true, stage: s}); atomic {
 		j.sink = sink{marks: true, cannot: "it commits everything at once; to repeat it, run it again"}
 	}
 	return s
@@ -197,7 +210,6 @@ func (j *Job) finishRead() {
 		r.Commit = false
 		j.Sheet.Notef("with --source-only nothing is committed to group %s, so the job itself will still get these records", r.Group)
 	}
-	fromGroup := func(entry string) bool { return entry == "committed" || strings.HasSuffix(entry, "=committed") }
 	explicit := slices.ContainsFunc(r.From, func(entry string) bool { return !fromGroup(entry) })
 	if explicit || !r.Commit {
 		j.reader.Option("--from", strings.Join(r.From, ","))
@@ -213,7 +225,12 @@ func (j *Job) finishRead() {
 	}
 }
 
+func fromGroup(entry string) bool {
+	return entry == "committed" || strings.HasSuffix(entry, "=committed")
+}
+
 func (j *Job) finishDelivery() {
+	resumes := j.reading.Commit && slices.ContainsFunc(j.reading.From, fromGroup)
 	switch {
 	case j.Checkpoint != "" && j.sink.cannot != "":
 		j.Sheet.Refusef("this job's sink cannot keep a --checkpoint: %s", j.sink.cannot)
@@ -222,27 +239,21 @@ func (j *Job) finishDelivery() {
 		if j.sink.stage != nil { // else the user's own sink follows
 			j.sink.stage.Flag("--checkpoint", j.Checkpoint).Option("--resolve", j.Resolve)
 		}
-	case j.sink.keepsPlace:
+	case resumes && j.sink.stage != nil:
 		// The reader commits to its group only what a checkpoint shows as stored.
 		j.reader.Scratch, j.sink.stage.Scratch = true, true
 	case j.sink.marks:
 		j.reader.Flag("--marks")
-		if j.reading.Commit && slices.Contains(j.reading.From, "committed") && j.sink.cannot != onlyPrints {
-			j.Sheet.Notef("group %s is committed as rows leave the reader, so a rerun skips those that a failed sink did not store; %s", j.reading.Group, j.remedy())
+		if resumes && j.sink.cannot != onlyPrints {
+			j.Sheet.Notef("group %s is committed as rows leave the reader, so a rerun skips those that a failed sink did not store; "+
+				"after a failure, rerun from an explicit start", j.reading.Group)
 		}
 	default:
 		return
 	}
-	if j.WaveInterval > 0 {
-		j.reader.Flag("--wave-interval", j.WaveInterval.String())
+	if interval := cmp.Or(j.CommitInterval, j.WaveInterval); interval > 0 {
+		j.reader.Flag("--wave-interval", interval.String())
 	}
-}
-
-func (j *Job) remedy() string {
-	if j.sink.stage != nil {
-		return "--checkpoint FILE prevents that"
-	}
-	return "after a failure, rerun from an explicit start"
 }
 
 // Marked reports whether the stream will have waves.

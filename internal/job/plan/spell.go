@@ -53,13 +53,22 @@ func Topics(n *setting.Node) []string {
 	topics := n.List()
 	for _, topic := range topics {
 		if !IsTopic(topic) {
-			n.Refusef("%.80q is not a topic's name, which has only letters, digits, dots, - and _", topic)
+			n.Notef("Kafka allows only letters, digits, dots, - and _ in a name, so there can be no topic %.80q", topic)
 		}
 	}
 	if len(topics) == 0 {
 		n.Refusef("it names no topic")
 	}
 	return topics
+}
+
+// Topic honours the one topic of a sink.
+func Topic(n *setting.Node) string {
+	topics := Topics(n)
+	if len(topics) > 1 {
+		n.Refusef("a sink has one topic")
+	}
+	return strings.Join(topics, ",")
 }
 
 // Pattern honours a Java regular expression.

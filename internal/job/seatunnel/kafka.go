@@ -38,12 +38,10 @@ func (t *translation) writeKafka(p *setting.Node) {
 	c := plan.Connection{Owner: p, Servers: p.Get("bootstrap.servers")}
 	c.AddBlock(p.Section("kafka.config"))
 	semantics := p.Get("semantics")
-	exactlyOnce := semantics.Choice("NON", "NON", "AT_LEAST_ONCE", "EXACTLY_ONCE") == "EXACTLY_ONCE"
-	if exactlyOnce && t.Checkpoint == "" {
+	if semantics.Choice("NON", "NON", "AT_LEAST_ONCE", "EXACTLY_ONCE") == "EXACTLY_ONCE" && t.Checkpoint == "" {
 		semantics.Notef("each wave is one transaction, but a rerun after a crash repeats none only with --checkpoint FILE")
 	}
-	s := t.Write(c, exactlyOnce)
-	t.chooseTopic(s, p.Need("topic"), exactlyOnce || t.Checkpoint != "")
+	s := t.addWriter(c, p.Need("topic"))
 	t.encode(s, p)
 	if partition, ok := p.Get("partition").Int(0); ok {
 		s.Flag("--partition", strconv.FormatInt(partition, 10))
@@ -61,20 +59,13 @@ func (t *translation) writeKafka(p *setting.Node) {
 	p.Idle("as in SeaTunnel, client properties count only in kafka.config", "kafka.*")
 }
 
-// chooseTopic takes "${field}" for a field of each row, unless a variable has that name.
-func (t *translation) chooseTopic(s *pipeline.Stage, topic *setting.Node, transactions bool) {
-	if topic == nil || topic.Unset == "" || topic.Value != "${"+topic.Unset+"}" || !t.hasField(topic.Unset) {
-		topics := plan.Topics(topic)
-		if len(topics) > 1 {
-			topic.Refusef("a sink has one topic")
-		}
-		s.Flag("-t", strings.Join(topics, ","))
-		return
+// addWriter takes a topic "${field}" for a field of each row, unless a variable has that name.
+func (t *translation) addWriter(c plan.Connection, topic *setting.Node) *pipeline.Stage {
+	if topic != nil && topic.Value == "${"+topic.Unset+"}" && t.hasField(topic.Unset) {
+		topic.Skip()
+		return t.Write(c, false).Flag("--topic-from", plan.Field(topic.Unset))
 	}
-	if s.Flag("--topic-from", plan.Field(topic.Unset)); transactions {
-		topic.Refusef("writing exactly once needs a fixed topic")
-	}
-	topic.Skip()
+	return t.Write(c, true).Flag("-t", plan.Topic(topic))
 }
 
 func (t *translation) encode(s *pipeline.Stage, p *setting.Node) {

@@ -28,7 +28,11 @@ func (t table) regexp() string {
 	if t.topics == nil {
 		return t.pattern
 	}
-	return strings.ReplaceAll(strings.Join(t.topics, "|"), ".", `\.`)
+	literals := make([]string, len(t.topics))
+	for i, topic := range t.topics {
+		literals[i] = regexp.QuoteMeta(topic)
+	}
+	return strings.Join(literals, "|")
 }
 
 // tableOptions may stand in the source itself or in each entry of table_list.

@@ -23,8 +23,8 @@ func (t *Trace) Fail(problem string) {
 	}
 }
 
-// Lacks records a variable without a value.
-func (t *Trace) Lacks(name string) {
+// Miss records a variable without a value.
+func (t *Trace) Miss(name string) {
 	if t.Problem == "" {
 		t.Unset, t.Problem = name, "the variable "+name+" has no value (--var "+name+"=VALUE gives it one)"
 	}

@@ -1,0 +1,100 @@
+package job
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"kpipe/internal/job/plan"
+	"kpipe/internal/job/setting"
+)
+
+// scriptJobs returns the job files that the end-to-end scripts hold.
+func scriptJobs(t testing.TB) (jobs []txtar.File) {
+	scripts, _ := filepath.Glob("../../testdata/scripts/job_*.txtar") // the pattern is valid
+	for _, script := range scripts {
+		archive, err := txtar.ParseFile(script)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, file := range archive.Files {
+			if slices.Contains([]string{".json", ".conf", ".env"}, filepath.Ext(file.Name)) {
+				jobs = append(jobs, file)
+			}
+		}
+	}
+	if len(jobs) == 0 {
+		t.Fatal("no job files")
+	}
+	return jobs
+}
+
+func remarksOn(name, text string, sourceOnly bool) ([]setting.Remark, error) {
+	j, err := translate(name, text, "", plan.Options{Vars: &setting.Vars{}, ScheduledAt: time.Unix(1e9, 0), SourceOnly: sourceOnly})
+	if err != nil {
+		return nil, err
+	}
+	j.Finish().Script(nil)
+	return j.Sheet.Close(), nil
+}
+
+// Wherever an unknown setting is put in a job that is otherwise good, a remark names it, or the block that it is in.
+func TestNoSettingGoesUnnoticed(t *testing.T) {
+	tried := 0
+	for _, file := range scriptJobs(t) {
+		text := string(file.Data)
+		before, err := remarksOn(file.Name, text, false)
+		if err != nil || slices.ContainsFunc(before, func(r setting.Remark) bool { return r.Refusal }) {
+			continue
+		}
+		for i := range len(text) {
+			if text[i] != '{' || text[max(i-1, 0)] == '$' || strings.HasPrefix(text[i+1:], `\"`) {
+				continue
+			}
+			after, err := remarksOn(file.Name, text[:i+1]+`"odd name": [{"x": 1}],`+text[i+1:], false)
+			if tried++; err != nil || !strings.Contains(fmt.Sprint(after), "odd name") {
+				t.Errorf("%s, at byte %d: %v, %v", file.Name, i, after, err)
+			}
+		}
+	}
+	if tried < 50 {
+		t.Errorf("only %d places were tried", tried)
+	}
+}
+
+func TestHostileFilesAreRefused(t *testing.T) {
+	doubling := "SINK_A0=xx\n"
+	for i := range 60 {
+		doubling += fmt.Sprintf("SINK_A%d=${SINK_A%d}${SINK_A%[2]d}\n", i+1, i)
+	}
+	for name, text := range map[string]string{
+		"deep.json":    strings.Repeat("[", 4<<20),
+		"doubling.env": doubling,
+		"macros.json":  `{"config": {"stages": "` + strings.Repeat("${", 1000) + strings.Repeat("}", 1000) + `"}}`,
+		"latin1.conf":  "source.Kafka { topic = \"caf\xe9\" }",
+	} {
+		if remarks, err := remarksOn(name, text, false); err == nil && !slices.ContainsFunc(remarks, func(r setting.Remark) bool { return r.Refusal }) {
+			t.Errorf("%s was taken", name)
+		}
+	}
+}
+
+// FuzzTranslate checks that no file makes a translation panic, or remark on a line that is not there.
+func FuzzTranslate(f *testing.F) {
+	for _, file := range scriptJobs(f) {
+		f.Add(string(file.Data), false)
+	}
+	f.Fuzz(func(t *testing.T, text string, sourceOnly bool) {
+		remarks, _ := remarksOn("job", text, sourceOnly)
+		for _, r := range remarks {
+			if r.Line > strings.Count(text, "\n")+1 {
+				t.Errorf("no such line: %v", r)
+			}
+		}
+	})
+}
