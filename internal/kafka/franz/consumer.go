@@ -45,7 +45,8 @@ func (c *consumer) Poll(wait time.Duration) ([]kafka.Fetch, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), wait)
 	defer cancel()
 	var failure error
-	c.client.PollRecords(ctx, pollRecords).EachPartition(func(got kgo.FetchTopicPartition) {
+	// Taking all that is buffered lets the next fetch start while this one is written.
+	c.client.PollFetches(ctx).EachPartition(func(got kgo.FetchTopicPartition) {
 		p := kafka.Partition{Topic: got.Topic, ID: got.Partition}
 		if n := len(got.Records); n > 0 {
 			c.fetches = append(c.fetches, kafka.Fetch{Partition: p, Records: c.converter.convert(got.Records), Next: got.Records[n-1].Offset + 1})
@@ -56,9 +57,6 @@ func (c *consumer) Poll(wait time.Duration) ([]kafka.Fetch, error) {
 	})
 	return c.fetches, failure
 }
-
-// pollRecords keeps a poll's converted records in the cache.
-const pollRecords = 4096
 
 func (c *consumer) Seek(starts kafka.Offsets) error {
 	var known []kafka.Partition
