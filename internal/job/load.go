@@ -24,14 +24,18 @@ var translators = map[string]func(*plan.Job){
 
 // translate makes a job of a file's text. The system is found from the text, unless it is named.
 func translate(file, text, system string, o plan.Options) (*plan.Job, error) {
-	root, found, err := parse(file, strings.ToValidUTF8(text, "\ufffd"), system, o.Vars)
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.ToValidUTF8(text, "\ufffd"))
+	root, found, err := parse(file, text, system, o.Vars)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	sheet := &setting.Sheet{File: file}
 	sheet.Adopt(root)
 	j := plan.New(sheet, o)
-	translators[cmp.Or(system, found)](j)
+	if system = cmp.Or(system, found); system != "firehose" && (len(o.Protos) > 0 || o.DescriptorSet != "") {
+		sheet.Notef("--proto and --descriptor-set have no effect: they are for Firehose")
+	}
+	translators[system](j)
 	return j, nil
 }
 

@@ -92,7 +92,7 @@ func FuzzTranslate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, sourceOnly bool) {
 		remarks, _ := remarksOn("job", text, sourceOnly)
 		for _, r := range remarks {
-			if r.Line > strings.Count(text, "\n")+1 {
+			if r.Line > strings.Count(text, "\n")+strings.Count(text, "\r")+1 {
 				t.Errorf("no such line: %v", r)
 			}
 		}

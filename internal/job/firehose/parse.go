@@ -17,7 +17,6 @@ func Parse(text string, vars *setting.Vars) (*setting.Node, error) {
 		special: regexp.MustCompile(`\$\{(\w+)(:?-[^}]*)?\}|\\(["\\$])`), comment: regexp.MustCompile(`[ \t]#.*`),
 	}
 	root := &setting.Node{Kind: setting.Object}
-	text = strings.ReplaceAll(text, "\r\n", "\n")
 	for line := 1; text != ""; line++ {
 		text = strings.TrimLeft(text, " \t\ufeff")
 		first, rest, _ := strings.Cut(text, "\n")

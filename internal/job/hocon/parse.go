@@ -53,7 +53,7 @@ type parser struct {
 
 // Parse reads a file and resolves its substitutions.
 func Parse(text string, vars *setting.Vars) (*setting.Node, error) {
-	p := &parser{rest: strings.ReplaceAll(text, "\r\n", "\n"), line: 1}
+	p := &parser{rest: text, line: 1}
 	var fields []field
 	if p.skipBlank(); p.take("{") {
 		fields = p.fields("}")
