@@ -46,11 +46,9 @@ func TestDocs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	readme, err := filepath.Glob(filepath.Join(root, "README.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, page := range append(readme, pages...) {
+	readme, _ := filepath.Glob(filepath.Join(root, "README.md")) // these are valid if the first is
+	migration, _ := filepath.Glob(filepath.Join(root, "docs", "migration", "*.md"))
+	for _, page := range slices.Concat(readme, pages, migration) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

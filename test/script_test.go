@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 )
 
-var usesKafka = regexp.MustCompile(`kcat-read|kwrite|kjob run`)
+var usesKafka = regexp.MustCompile(`kcat-read|kwrite|kjob run|job-both`)
 
 func TestScripts(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(root, "testdata", "scripts", "*.txtar"))

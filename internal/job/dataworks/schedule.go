@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -154,7 +155,7 @@ func format(at time.Time, pattern string, business bool) (text string, err error
 	text = regexp.MustCompile(`yyyy|yy|mm|dd|hh24|hh12|hh|mi|ss|[a-zA-SU-Z]`).ReplaceAllStringFunc(pattern, func(token string) string {
 		if layouts[token] == "" {
 			err = errors.New("its tokens are yyyy, yy, mm, dd, hh24, hh12, mi and ss")
-		} else if business && !strings.Contains("yyyy mm dd", token) {
+		} else if business && !slices.Contains([]string{"yyyy", "yy", "mm", "dd"}, token) {
 			err = errors.New("${...} is a date; hours, minutes and seconds need $[...]")
 		}
 		return at.Format(layouts[token])

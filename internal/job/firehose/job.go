@@ -69,7 +69,7 @@ func read(j *plan.Job, env *setting.Node) {
 		"SOURCE_KAFKA_CONSUMER_CONFIG_MANUAL_COMMIT_MIN_INTERVAL_MS")
 	r := plan.Reading{
 		Connection: plan.Connection{Owner: env, Servers: env.Get("SOURCE_KAFKA_BROKERS")}, From: []string{"committed"},
-		Group: cmp.Or(j.GroupOverride(), env.Need("SOURCE_KAFKA_CONSUMER_GROUP_ID").Trimmed()), Commit: true, Follow: true,
+		Group: cmp.Or(j.GroupOverride(), env.Need("SOURCE_KAFKA_CONSUMER_GROUP_ID").Trimmed()), Commit: true, Member: true, Follow: true,
 	}
 	for _, m := range env.Members() {
 		if name, ok := strings.CutPrefix(m.Name, "SOURCE_KAFKA_CONSUMER_CONFIG_"); ok && !m.Settled() && m.Given() {

@@ -157,6 +157,7 @@ func usableProfile(n *setting.Node, brokers string) string {
 // the file come first, so that what the variable already holds wins.
 func (j *Job) passProperties(s *pipeline.Stage, fromFile, overrides []Property, secretName string) {
 	var secret Secret
+	var text strings.Builder
 	for _, p := range fromFile {
 		switch why := idleProperties[p.Name]; {
 		case why != "" && (p.Name != "enable.auto.commit" || !strings.EqualFold(p.Value, "false")):
@@ -165,33 +166,35 @@ func (j *Job) passProperties(s *pipeline.Stage, fromFile, overrides []Property, 
 		case !isWord(p.Name):
 			p.Node.Refusef("a client property's name is letters, digits and dots")
 		case isSecret(p.Name):
-			secret.Value += propertyLine(p)
+			text.WriteString(propertyLine(p))
 			secret.Join(p.Node.Trace)
 		default:
 			s.Flag("-X", p.Name+"="+p.Value)
 		}
 	}
-	needed := secret.Value != ""
+	needed := text.Len() > 0
 	variables := []string{"KPIPE_PROPERTIES"}
 	if s.Program == "kwrite" {
 		variables = append(variables, "KJOB_SINK_PROPERTIES")
 		needed = needed || os.Getenv(variables[1]) != ""
 	}
 	for _, name := range variables {
-		secret.Value += os.Getenv(name) + "\n"
+		text.WriteString(os.Getenv(name) + "\n")
 	}
 	for _, p := range overrides {
 		if !isSecret(p.Name) {
 			s.Flag("-X", p.Name+"="+p.Value)
 			continue
 		}
-		secret.Value, needed = secret.Value+propertyLine(p), true
+		text.WriteString(propertyLine(p))
+		needed = true
 		variable := variables[0]
 		if !slices.Contains(j.Source.Properties, p) {
 			variable = variables[1]
 		}
 		j.need(variable, "put the line "+p.Name+"=VALUE in it")
 	}
+	secret.Value = text.String()
 	if j.Secrets[secretName] = secret; needed {
 		j.PassSecret(s, "KPIPE_PROPERTIES", secretName, secret)
 	}

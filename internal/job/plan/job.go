@@ -96,6 +96,7 @@ type Reading struct {
 	Follow bool
 	Group  string
 	Commit bool // the system would commit to Group
+	Member bool // the system would share the partitions with the group's other members
 }
 
 // Read starts the pipeline with a kcat-read.
@@ -209,6 +210,11 @@ func (j *Job) finishRead() {
 	if r.Commit && j.leftOff && j.Checkpoint == "" {
 		r.Commit = false
 		j.Sheet.Notef("with --source-only nothing is committed to group %s, so the job itself will still get these records", r.Group)
+	}
+	if r.Commit && r.Follow && !r.Member && j.Checkpoint != "" {
+		// To commit while following is to be a member, which starts at the group's offsets and not at the checkpoint's.
+		r.Commit = false
+		j.Sheet.Notef("--checkpoint alone keeps this stream's place; nothing is committed to group %s", r.Group)
 	}
 	explicit := slices.ContainsFunc(r.From, func(entry string) bool { return !fromGroup(entry) })
 	if explicit || !r.Commit {
