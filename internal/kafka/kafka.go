@@ -164,8 +164,8 @@ type Producer interface {
 
 // The bounds of a producer's queue.
 const (
-	QueueRecords = 50_000
-	QueueBytes   = 16 << 20
+	QueueRecords = 32_000
+	QueueBytes   = 8 << 20
 )
 
 // Heartbeat is how often a member asks whether the group is rebalancing.
