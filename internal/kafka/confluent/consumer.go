@@ -10,23 +10,13 @@ import (
 
 	"kpipe/internal/kafka"
 	"kpipe/internal/kafka/config"
-	"kpipe/internal/stream"
-)
-
-// A poll returns about this much at most.
-const (
-	pollRecords = 1024
-	pollBytes   = 1 << 20
 )
 
 type consumer struct {
 	handle   *ck.Consumer
 	settings *config.Settings
 	assigned map[kafka.Partition]bool
-
-	fetches []kafka.Fetch
-	records []stream.Record
-	headers []stream.Header
+	poller   *poller
 }
 
 func (d driver) newConsumer(tuning, fixed ck.ConfigMap) (*ck.Consumer, error) {
@@ -61,7 +51,7 @@ func (d driver) Consume(starts kafka.Offsets) (kafka.Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &consumer{handle: handle, settings: d.settings, assigned: map[kafka.Partition]bool{}}
+	c := &consumer{handle: handle, settings: d.settings, assigned: map[kafka.Partition]bool{}, poller: newPoller(handle)}
 	if err := c.Seek(starts); err != nil {
 		c.Close()
 		return nil, err
@@ -70,56 +60,15 @@ func (d driver) Consume(starts kafka.Offsets) (kafka.Consumer, error) {
 }
 
 func (c *consumer) Poll(wait time.Duration) ([]kafka.Fetch, error) {
-	clear(c.records)
-	clear(c.headers)
-	c.fetches, c.records, c.headers = c.fetches[:0], c.records[:0], c.headers[:0]
-	for size, millis := 0, int(wait.Milliseconds()); len(c.records) < pollRecords && size < pollBytes; millis = 0 {
-		switch e := c.handle.Poll(millis).(type) {
-		case nil:
-			return c.fetches, nil
-		case *ck.Message:
-			if err := e.TopicPartition.Error; err != nil {
-				return c.fetches, classify(err)
-			}
-			c.add(e)
-			size += len(e.Key) + len(e.Value)
-		case ck.PartitionEOF:
-			c.fetchOf(partitionOf(ck.TopicPartition(e))).Next = int64(e.Offset)
-		case ck.OAuthBearerTokenRefresh:
-			authenticate(c.settings, c.handle)
-		case ck.Error:
-			// The binding looks for the coordinator of the unused group, which a login may not be allowed to.
-			if lasting(e) && e.Code() != ck.ErrGroupAuthorizationFailed {
-				return c.fetches, classify(e)
-			}
-		}
+	fetches, tokenWanted, e := c.poller.poll(wait)
+	if tokenWanted {
+		authenticate(c.settings, c.handle)
 	}
-	return c.fetches, nil
-}
-
-// fetchOf returns the last fetch, or a new one if that is another partition's.
-func (c *consumer) fetchOf(p kafka.Partition) *kafka.Fetch {
-	if n := len(c.fetches); n == 0 || c.fetches[n-1].Partition != p {
-		c.fetches = append(c.fetches, kafka.Fetch{Partition: p})
+	// librdkafka looks for the coordinator of the unused group, which a login may not be allowed to.
+	if e != nil && lasting(*e) && e.Code() != ck.ErrGroupAuthorizationFailed {
+		return fetches, classify(*e)
 	}
-	return &c.fetches[len(c.fetches)-1]
-}
-
-func (c *consumer) add(m *ck.Message) {
-	f := c.fetchOf(partitionOf(m.TopicPartition))
-	first := len(c.headers)
-	for _, h := range m.Headers {
-		c.headers = append(c.headers, stream.Header{Key: []byte(h.Key), Value: h.Value})
-	}
-	timestamp := int64(stream.NoTimestamp)
-	if m.TimestampType != ck.TimestampNotAvailable {
-		timestamp = m.Timestamp.UnixMilli()
-	}
-	c.records = append(c.records, stream.Record{
-		Topic: f.Partition.Topic, Partition: f.Partition.ID, Offset: int64(m.TopicPartition.Offset), Timestamp: timestamp,
-		Key: m.Key, Headers: c.headers[first:], Value: m.Value,
-	})
-	f.Records, f.Next = c.records[len(c.records)-len(f.Records)-1:], int64(m.TopicPartition.Offset)+1
+	return fetches, nil
 }
 
 func (c *consumer) Seek(starts kafka.Offsets) error {
@@ -146,5 +95,6 @@ func (c *consumer) Stop(partitions []kafka.Partition) error {
 
 // Close does not wait: librdkafka takes its time, and a consumer has nothing to save.
 func (c *consumer) Close() {
+	c.poller.free()
 	go func() { _ = c.handle.Close() }()
 }

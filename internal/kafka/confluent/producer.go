@@ -20,12 +20,12 @@ type producer struct {
 	kafka.Tally
 	handle   *ck.Producer
 	settings *config.Settings
-	headers  []ck.Header
+	packer   packer
 
 	mu sync.Mutex
 	// waiting holds the input line of each message that has no delivery report yet. A partition's
 	// reports come in order, and this costs far less than a value attached to each message.
-	waiting map[kafka.Partition]*[]int64
+	waiting map[string][][]int64 // by topic and partition
 	queued  int
 	changed chan struct{} // has a value if reports came since it was last read
 }
@@ -58,7 +58,7 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &producer{handle: handle, settings: s, waiting: map[kafka.Partition]*[]int64{}, changed: make(chan struct{}, 1)}
+	p := &producer{handle: handle, settings: s, packer: packer{client: native(handle, "rk")}, waiting: map[string][][]int64{}, changed: make(chan struct{}, 1)}
 	go d.forwardLog(handle.Logs())
 	authenticate(s, handle)
 	go p.readEvents()
@@ -95,93 +95,79 @@ func (driver) Check(m *kafka.Message) error {
 }
 
 func (p *producer) readEvents() {
-	for event := range p.handle.Events() {
-		switch e := event.(type) {
-		case *ck.Message:
-			p.report(e.TopicPartition)
-		case ck.OAuthBearerTokenRefresh:
-			authenticate(p.settings, p.handle)
-		case ck.Error:
-			if e.IsFatal() || e.Code() == ck.ErrAuthentication && lasting(e) {
-				p.Fail(classify(e))
-			}
+	events := p.handle.Events()
+	for event := range events {
+		p.mu.Lock()
+		p.take(event)
+		for range len(events) { // reports come in bursts
+			p.take(<-events)
 		}
-		if len(p.handle.Events()) == 0 {
-			select {
-			case p.changed <- struct{}{}:
-			default:
-			}
+		p.mu.Unlock()
+		select {
+		case p.changed <- struct{}{}:
+		default:
 		}
 	}
 }
 
-func (p *producer) report(tp ck.TopicPartition) {
-	partition := partitionOf(tp)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	lines := p.waiting[partition]
-	if tp.Error == nil {
-		p.Acknowledge(partition, int64(tp.Offset))
-	} else {
-		p.Fail(&kafka.DeliveryError{Partition: partition, Line: (*lines)[0], Err: classify(tp.Error)})
+func (p *producer) take(event ck.Event) {
+	switch e := event.(type) {
+	case *ck.Message:
+		partition := partitionOf(e.TopicPartition)
+		lines := &p.waiting[partition.Topic][partition.ID]
+		if err := e.TopicPartition.Error; err == nil {
+			p.Acknowledge(partition, int64(e.TopicPartition.Offset))
+		} else {
+			p.Fail(&kafka.DeliveryError{Partition: partition, Line: (*lines)[0], Err: classify(err)})
+		}
+		*lines = (*lines)[1:]
+		p.queued--
+	case ck.OAuthBearerTokenRefresh:
+		go authenticate(p.settings, p.handle)
+	case ck.Error:
+		if e.IsFatal() || e.Code() == ck.ErrAuthentication && lasting(e) {
+			p.Fail(classify(e))
+		}
 	}
-	*lines = (*lines)[1:]
-	p.queued--
 }
 
+// expect notes messages of one topic.
 func (p *producer) expect(messages []kafka.Message) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	partitions := p.waiting[messages[0].Topic]
 	for i := range messages {
-		partition := kafka.Partition{Topic: messages[i].Topic, ID: messages[i].Partition}
-		lines := p.waiting[partition]
-		if lines == nil {
-			lines = new([]int64)
-			p.waiting[partition] = lines
+		m := &messages[i]
+		for int(m.Partition) >= len(partitions) {
+			partitions = append(partitions, nil)
 		}
-		*lines = append(*lines, messages[i].Line)
+		partitions[m.Partition] = append(partitions[m.Partition], m.Line)
 	}
+	p.waiting[messages[0].Topic] = partitions
 	p.queued += len(messages)
 }
 
-func (p *producer) Send(ctx context.Context, messages []kafka.Message) error {
-	if err := p.Err(); err != nil {
-		return err
-	}
-	p.expect(messages)
-	for i := range messages {
-		if err := p.send(ctx, &messages[i]); err != nil {
-			p.mu.Lock()
-			p.queued -= len(messages) - i
-			p.mu.Unlock()
-			p.Fail(&kafka.DeliveryError{Partition: kafka.Partition{Topic: messages[i].Topic, ID: messages[i].Partition}, Line: messages[i].Line, Err: classify(err)})
-			break
+// Send waits on a full queue for the delivery timeout at most, by when what is queued has failed.
+func (p *producer) Send(_ context.Context, messages []kafka.Message) error {
+	for len(messages) > 0 && p.Err() == nil {
+		n := 1
+		for n < len(messages) && messages[n].Topic == messages[0].Topic {
+			n++
 		}
+		p.expect(messages[:n])
+		if queued, err := p.packer.produce(messages[:n]); err != nil {
+			p.mu.Lock()
+			p.queued -= n - queued
+			p.mu.Unlock()
+			m := &messages[queued]
+			p.Fail(&kafka.DeliveryError{Partition: kafka.Partition{Topic: m.Topic, ID: m.Partition}, Line: m.Line, Err: classify(err)})
+		}
+		messages = messages[n:]
 	}
 	return p.Err()
 }
 
-func (p *producer) send(ctx context.Context, m *kafka.Message) error {
-	p.headers = p.headers[:0]
-	for _, h := range m.Headers {
-		p.headers = append(p.headers, ck.Header{Key: string(h.Key), Value: h.Value})
-	}
-	message := ck.Message{
-		TopicPartition: ck.TopicPartition{Topic: &m.Topic, Partition: m.Partition},
-		Timestamp:      time.UnixMilli(m.Timestamp), Key: m.Key, Headers: p.headers, Value: m.Value,
-	}
-	for {
-		err := p.handle.Produce(&message, nil)
-		if e, ok := errors.AsType[ck.Error](err); !ok || e.Code() != ck.ErrQueueFull {
-			return err
-		}
-		if err := errors.Join(p.await(ctx), p.Err()); err != nil {
-			return err
-		}
-	}
-}
-
-// await returns when more reports have come. Room in the queue comes a moment after its report, hence the timer.
+// await returns when more reports have come, or after a short while.
 func (p *producer) await(ctx context.Context) error {
 	select {
 	case <-p.changed:

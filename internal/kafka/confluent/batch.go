@@ -1,0 +1,127 @@
+//go:build cgo
+
+package confluent
+
+// #include <stdlib.h>
+// #include "batch.h"
+import "C"
+
+import (
+	"reflect"
+	"time"
+	"unsafe"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"kpipe/internal/kafka"
+	"kpipe/internal/stream"
+)
+
+// native returns one of librdkafka's own pointers, which the binding keeps private: "rk" is the
+// client and "rkq" its queue. If a new version of the binding renames them, every Kafka test panics here.
+func native(h ck.Handle, field string) unsafe.Pointer {
+	return reflect.ValueOf(h).Elem().FieldByName("handle").FieldByName(field).UnsafePointer()
+}
+
+// A poller takes a consumer's events a batch at a time. Its records are not copied.
+type poller struct {
+	queue unsafe.Pointer
+	state *C.kp_poll
+
+	fetches []kafka.Fetch
+	records []stream.Record
+	headers []stream.Header
+}
+
+func newPoller(consumer *ck.Consumer) *poller {
+	return &poller{queue: native(consumer, "rkq"), state: (*C.kp_poll)(C.calloc(1, C.sizeof_kp_poll))}
+}
+
+// free must come before the consumer is closed, which waits for its records to be released.
+func (p *poller) free() { C.kp_poll_free(p.state) }
+
+// poll returns fetches that are valid until the next call, and the error event that ended them, if one did.
+func (p *poller) poll(wait time.Duration) (_ []kafka.Fetch, tokenWanted bool, failure *ck.Error) {
+	C.kp_poll_next(p.state, p.queue, C.int(wait.Milliseconds()))
+	p.fetches, p.records, p.headers = p.fetches[:0], p.records[:0], p.headers[:0]
+	for _, h := range unsafe.Slice(p.state.headers, p.state.header_count) {
+		p.headers = append(p.headers, stream.Header{Key: view(h.name), Value: view(h.value)})
+	}
+	headers := p.headers
+	var topic *C.char
+	var f *kafka.Fetch
+	for i := range p.state.event_count {
+		e := &p.state.events[i]
+		if e.topic != nil && (e.topic != topic || int32(e.partition) != f.Partition.ID) {
+			p.fetches = append(p.fetches, kafka.Fetch{Partition: kafka.Partition{Topic: C.GoString(e.topic), ID: int32(e.partition)}})
+			topic, f = e.topic, &p.fetches[len(p.fetches)-1]
+		}
+		switch {
+		case e.kind == C.KP_RECORD:
+			p.records = append(p.records, stream.Record{
+				Topic: f.Partition.Topic, Partition: f.Partition.ID, Offset: int64(e.offset), Timestamp: int64(e.timestamp),
+				Key: view(e.key), Headers: headers[:e.header_count], Value: view(e.value),
+			})
+			headers = headers[e.header_count:]
+			f.Records, f.Next = p.records[len(p.records)-len(f.Records)-1:], int64(e.offset)+1
+		case e.kind == C.KP_TOKEN_WANTED:
+			tokenWanted = true
+		case e.kind == C.KP_ERROR && ck.ErrorCode(e.error) == ck.ErrPartitionEOF && e.topic != nil:
+			f.Next = int64(e.offset)
+		case e.kind == C.KP_ERROR:
+			failure = new(ck.NewError(ck.ErrorCode(e.error), C.GoString(e.reason), e.fatal != 0))
+		}
+	}
+	if failure != nil && f != nil && f.Next == 0 {
+		p.fetches = p.fetches[:len(p.fetches)-1] // it was opened for the error, and is no progress
+	}
+	return p.fetches, tokenWanted, failure
+}
+
+func view(b C.kp_bytes) []byte {
+	if b.size < 0 {
+		return nil
+	}
+	return unsafe.Slice((*byte)(unsafe.Pointer(b.data)), b.size)
+}
+
+// A packer lays messages out without pointers, which is how Go may pass them to C.
+type packer struct {
+	client      unsafe.Pointer
+	messages    []C.kp_message
+	bytes       []byte
+	headerSizes []C.int64_t
+}
+
+func (p *packer) add(b []byte) C.int64_t {
+	if b == nil {
+		return -1
+	}
+	p.bytes = append(p.bytes, b...)
+	return C.int64_t(len(b))
+}
+
+// produce queues messages of one topic, and says how many it did.
+func (p *packer) produce(messages []kafka.Message) (int, error) {
+	p.messages, p.bytes, p.headerSizes = p.messages[:0], p.bytes[:0], p.headerSizes[:0]
+	for i := range messages {
+		m := &messages[i]
+		p.messages = append(p.messages, C.kp_message{
+			partition: C.int32_t(m.Partition), header_count: C.int32_t(len(m.Headers)), timestamp: C.int64_t(m.Timestamp),
+			key_size: p.add(m.Key), value_size: p.add(m.Value),
+		})
+		for _, h := range m.Headers {
+			p.headerSizes = append(p.headerSizes, max(p.add(h.Key), 0), p.add(h.Value))
+		}
+	}
+	p.bytes = append(p.bytes, 0) // so that an empty value still has an address, and is not taken for null
+	topic := C.CString(messages[0].Topic)
+	defer C.free(unsafe.Pointer(topic))
+	var code C.int
+	queued := C.kp_produce(p.client, topic, &p.messages[0], C.size_t(len(messages)),
+		(*C.char)(unsafe.Pointer(&p.bytes[0])), unsafe.SliceData(p.headerSizes), &code)
+	if code != 0 {
+		return int(queued), ck.NewError(ck.ErrorCode(code), ck.ErrorCode(code).String(), false)
+	}
+	return int(queued), nil
+}
