@@ -141,7 +141,8 @@ func (b *bench) comparePipelines() {
 }
 
 func (b *bench) emptyTables() {
-	b.file("tables.sql", "DROP TABLE IF EXISTS slim; DROP TABLE IF EXISTS whole;"+
+	b.file("tables.sql", "DROP TABLE IF EXISTS slim; DROP TABLE IF EXISTS five; DROP TABLE IF EXISTS whole;"+
+		"CREATE TABLE five (event_id BIGINT, `user` STRING, price DOUBLE, tag STRUCT<`desc`:STRING,region:STRING>);"+
 		"CREATE TABLE slim (event_id BIGINT, `user` STRING, price DOUBLE, `desc` STRING, region STRING);"+
 		"CREATE TABLE whole (event_id BIGINT, `user` STRING, `type` STRING, price DOUBLE, quantity INT, paid BOOLEAN,"+
 		" tag STRUCT<`desc`:STRING,region:STRING>, items ARRAY<STRING>, `at` TIMESTAMP, note STRING);")
@@ -150,11 +151,16 @@ func (b *bench) emptyTables() {
 
 func (b *bench) compareLoads() {
 	b.standard()
+	nested := paths("event_id", "user", "price", "tag.desc", "tag.region")
 	b.compare(b.records, b.emptyTables,
 		contender{name: "`kproj`, five columns", command: "kproj " + columns + " < events.ndjson", cells: fiveColumns},
 		contender{
+			name: "`kmc-sink`, the same five", command: "kmc-sink --table five --ignore-unknown < events.ndjson 2> /dev/null",
+			result: "ksandbox rows five", cells: nested,
+		},
+		contender{
 			name: "`kmc-sink`, all ten fields", command: "kmc-sink --table whole < events.ndjson",
-			result: "ksandbox rows whole", cells: paths("event_id", "user", "price", "tag.desc", "tag.region"),
+			result: "ksandbox rows whole", cells: nested,
 		})
 }
 

@@ -49,7 +49,7 @@ func check(err error) {
 func main() {
 	b := &bench{prefix: fmt.Sprintf("kpipe-bench-%d-", os.Getpid()), made: map[string]bool{}}
 	flag.IntVar(&b.records, "records", 2_000_000, "how many events")
-	flag.IntVar(&b.runs, "runs", 5, "timed runs of each contender")
+	flag.IntVar(&b.runs, "runs", 3, "timed runs of each contender")
 	only := flag.String("only", "", "run the comparisons whose name matches this")
 	flag.Parse()
 	defer func() {

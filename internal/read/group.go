@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"kpipe/internal/checkpoint"
 	"kpipe/internal/kafka"
 	"kpipe/internal/ranges"
 )
@@ -37,13 +38,13 @@ type membership struct {
 }
 
 func (r *reader) join(partitions []kafka.Partition, fail context.CancelCauseFunc) (err error) {
+	if err := r.moveGroup(partitions); err != nil {
+		return err
+	}
 	if r.o.checkpoint != "" {
 		_, err = r.handshake(nil)
 	} else {
 		err = r.openStream(nil)
-	}
-	if err == nil && r.o.movesGroup() {
-		err = r.moveGroup(partitions)
 	}
 	if err != nil {
 		return err
@@ -55,7 +56,16 @@ func (r *reader) join(partitions []kafka.Partition, fail context.CancelCauseFunc
 	return r.group.subscribe()
 }
 
+// moveGroup applies an explicit start. Under a checkpoint, start flags count only the first time.
 func (r *reader) moveGroup(partitions []kafka.Partition) error {
+	if !r.o.movesGroup() {
+		return nil
+	}
+	if r.o.checkpoint != "" {
+		if state, err := checkpoint.Load(r.o.checkpoint); state != nil || err != nil {
+			return err
+		}
+	}
 	starts, err := r.starts(r.ctx, partitions)
 	if err != nil {
 		return err

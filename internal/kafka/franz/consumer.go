@@ -22,7 +22,7 @@ type consumer struct {
 }
 
 func (d driver) Consume(starts kafka.Offsets) (kafka.Consumer, error) {
-	tuning := []kgo.Opt{kgo.FetchMaxBytes(4 << 20), kgo.FetchMaxWait(250 * time.Millisecond)}
+	tuning := []kgo.Opt{kgo.FetchMaxBytes(2 << 20), kgo.FetchMaxWait(250 * time.Millisecond)}
 	client, err := newClient(d.settings, config.Consumer, tuning,
 		kgo.ConsumePartitions(nest(starts, exactly)), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchIsolationLevel(isolation(d.settings)),
