@@ -110,5 +110,6 @@ func run(env *app.Env) error {
 	if o.plan {
 		return res.printPlan(env.Stopping)
 	}
+	raiseHeapFloor()
 	return newReader(res, cluster).run()
 }
