@@ -114,6 +114,20 @@ func TestTimesReadBack(t *testing.T) {
 	})
 }
 
+func TestPlainTimeAgreesWithTheFullParser(t *testing.T) {
+	zone := time.FixedZone("", 3600)
+	testenv.Check(t, func(t *rapid.T) {
+		texts := rapid.StringMatching(`(1969|2024|20x0)-(0[0-4]|1[23])-(0[01]|2[89]|3[0-2])[T ](09|2[34]):(00|59|60):(07|60)(\.\d{0,10})?(Z|\+08:00)?`)
+		for range 50 {
+			text := []byte(texts.Draw(t, "text"))
+			want, err := anyTime(text, zone)
+			if got, ok := plainTime(text, zone); ok && (err != nil || !got.Equal(want) || got.Location() != want.Location()) {
+				t.Fatalf("%s: got %v, want %v, %v", text, got, want, err)
+			}
+		}
+	})
+}
+
 var names = rapid.SampledFrom([]string{"a", "b", "0", "1", "01", "-1", "a b", "é", "a:b", "$x", "a,b", "a=b", "%", "<", "99999999999"})
 
 func drawJSON(t *rapid.T, kind, depth int) string {

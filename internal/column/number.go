@@ -159,11 +159,32 @@ func (n Number) AppendFixed(dst []byte, precision, scale int) ([]byte, error) {
 
 // ParseInt reads a whole number that fits so many bits, however it is spelled: 5, 5.0 or 0.5e1.
 func ParseInt(text []byte, bits int) (int64, error) {
+	if n, ok := plainInt(text); ok && n<<(64-bits)>>(64-bits) == n {
+		return n, nil
+	}
 	n, ok := ParseNumber(text)
 	if !ok {
 		return 0, errNumber
 	}
 	return n.Int(bits)
+}
+
+// plainInt is the fast way to read the usual spelling of an integer.
+func plainInt(text []byte) (n int64, ok bool) {
+	sign := int64(1)
+	if len(text) > 0 && text[0] == '-' {
+		sign, text = -1, text[1:]
+	}
+	if len(text) == 0 || len(text) > 18 {
+		return 0, false
+	}
+	for _, c := range text {
+		if c -= '0'; c > 9 {
+			return 0, false
+		}
+		n = n*10 + int64(c)
+	}
+	return sign * n, true
 }
 
 // ParseFloat reads the nearest float of 32 or 64 bits, or NaN, Infinity or -Infinity.
@@ -176,6 +197,29 @@ func ParseFloat(text []byte, bits int) (float64, error) {
 		return 0, ErrRange
 	}
 	return f, nil
+}
+
+// KeepsDigits reports whether f, which ParseFloat made of text, is that number to as many digits as it has.
+func KeepsDigits(text []byte, f float64, bits int) bool {
+	alwaysKept := 15
+	if bits == 32 {
+		alwaysKept = 6
+	}
+	tiny := math.Abs(f) < 1e-37 // such numbers keep fewer digits, or none
+	if len(text) <= alwaysKept && !tiny {
+		return true
+	}
+	written, _ := ParseNumber(text)
+	if written.Digits() == 0 || written.Digits() <= alwaysKept && !tiny {
+		return true
+	}
+	var room [40]byte
+	for _, precision := range [...]int{-1, min(written.Digits(), 800) - 1} {
+		if kept, _ := ParseNumber(strconv.AppendFloat(room[:0], f, 'e', precision, bits)); kept.Compare(written) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // AppendFloat appends the shortest JSON number that reads back as f. JSON has no number for NaN and

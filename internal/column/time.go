@@ -6,13 +6,6 @@ import (
 	"time"
 )
 
-// The layouts in which typed dates and times are written.
-const (
-	DateLayout      = time.DateOnly
-	TimeLayout      = "15:04:05.999999999"
-	TimestampLayout = DateLayout + "T" + TimeLayout
-)
-
 var (
 	errTimestamp = errors.New("expected a date such as 2019-04-16, 2019/04/16 or 20190416, perhaps with a time, or epoch milliseconds")
 	errClock     = errors.New("expected a time such as 14:30:00 or 14:30:00.250")
@@ -23,6 +16,44 @@ var (
 // with / or . in the date), 20190416, 20190416143000, 2019年04月16日 14时30分00秒, or epoch
 // milliseconds. Text without a zone is read in loc. Where the value is a JSON number, use ParseEpoch.
 func ParseTimestamp(text []byte, loc *time.Location) (time.Time, error) {
+	if t, ok := plainTime(text, loc); ok {
+		return t, nil
+	}
+	return anyTime(text, loc)
+}
+
+// plainTime is the fast way to read the usual spellings: 2019-04-16T09:30:00 or
+// the same with a space, then perhaps a fraction, then perhaps Z.
+func plainTime(text []byte, loc *time.Location) (time.Time, bool) {
+	if len(text) < 19 || text[4] != '-' || text[7] != '-' || text[10] != 'T' && text[10] != ' ' || text[13] != ':' || text[16] != ':' {
+		return time.Time{}, false
+	}
+	ok := true
+	number := func(digits []byte) (n int) {
+		for _, c := range digits {
+			n, ok = n*10+int(c-'0'), ok && c-'0' < 10
+		}
+		return n
+	}
+	rest, nanos := text[19:], 0
+	if n := len(rest) - 1; n >= 0 && rest[n] == 'Z' {
+		loc, rest = time.UTC, rest[:n]
+	}
+	if len(rest) > 0 {
+		if rest[0] != '.' || len(rest) == 1 || len(rest) > 10 {
+			return time.Time{}, false
+		}
+		nanos = number(rest[1:])
+		for range 10 - len(rest) {
+			nanos *= 10
+		}
+	}
+	month, day, hour, minute, second := number(text[5:7]), number(text[8:10]), number(text[11:13]), number(text[14:16]), number(text[17:19])
+	at := time.Date(number(text[:4]), time.Month(month), day, hour, minute, second, nanos, loc)
+	return at, ok && 1 <= month && month <= 12 && 1 <= day && hour < 24 && minute < 60 && second < 60 && (day <= 28 || at.Day() == day)
+}
+
+func anyTime(text []byte, loc *time.Location) (time.Time, error) {
 	if digits, rest := cutDigits(text); len(rest) > 0 || len(digits) != 8 && len(digits) != 14 {
 		if _, ok := ParseNumber(text); ok {
 			return ParseEpoch(text)
@@ -60,30 +91,10 @@ func ParseEpoch(text []byte) (time.Time, error) {
 	seconds, _ := ParseInt(whole, 64)
 	nanos, _ := ParseInt(fraction, 64)
 	t := time.Unix(seconds, nanos*int64(n.sign())).UTC()
-	return t, checkYear(t)
-}
-
-func checkYear(t time.Time) error {
-	if year := t.Year(); year < 0 || year > 9999 {
-		return ErrRange
+	if !hasFourDigitYear(t.Unix()) {
+		return t, ErrRange
 	}
-	return nil
-}
-
-// AppendTime appends t as a JSON string in the layout of a Date, Time, Timestamp or TimestampTZ.
-func AppendTime(dst []byte, t time.Time, kind Kind) ([]byte, error) {
-	layout := time.RFC3339Nano // for which the time package has a fast path
-	switch kind {
-	case Date:
-		layout = DateLayout
-	case Time:
-		layout = TimeLayout
-	}
-	t = t.UTC()
-	if dst = t.AppendFormat(append(dst, '"'), layout); kind == Timestamp {
-		dst = dst[:len(dst)-len("Z")]
-	}
-	return append(dst, '"'), checkYear(t)
+	return t, nil
 }
 
 // ParseClock reads a time of day, as the time since midnight.

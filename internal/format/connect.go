@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format/typed"
 	"kpipe/internal/stream"
 )
 
@@ -182,8 +183,7 @@ func appendCount(dst, value []byte, kind column.Kind, unit time.Duration) ([]byt
 	return dst, nil
 }
 
-// maxInteger, in bytes and in digits of scale, is beyond any database's numbers in common use, and
-// keeps their conversion quick.
+// maxInteger, in characters, is beyond any database's numbers in common use, and keeps their conversion quick.
 const maxInteger = 16 << 10
 
 func integerBytes(quoted []byte) ([]byte, error) {
@@ -201,13 +201,8 @@ func appendUnscaled(dst, quoted, scaleText []byte) ([]byte, error) {
 		return dst, err
 	}
 	scale, err := column.ParseInt(bytes.Trim(scaleText, `"`), 32)
-	if err != nil || max(scale, -scale) > maxInteger || len(raw) == 0 {
+	if err != nil || max(scale, -scale) > typed.MaxDigits || len(raw) == 0 {
 		return dst, errors.New("a decimal has no digits or no usable scale")
 	}
-	unscaled := new(big.Int).SetBytes(raw)
-	if raw[0] >= 0x80 {
-		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
-	}
-	n, _ := column.ParseNumber(unscaled.Append(nil, 10))
-	return n.Shift(-int(scale)).AppendFixed(dst, 4*maxInteger, int(max(scale, 0)))
+	return typed.AppendDecimal(dst, raw, int(scale))
 }

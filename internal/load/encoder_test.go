@@ -141,19 +141,6 @@ func FuzzProtobuf(f *testing.F) {
 	})
 }
 
-func TestPlainTimeAgreesWithTheFullParser(t *testing.T) {
-	testenv.Check(t, func(t *rapid.T) {
-		texts := rapid.StringMatching(`(1969|2024|20x0)-(0[0-4]|1[23])-(0[01]|2[89]|3[0-2])[T ](09|2[34]):(00|59|60):(07|60)(\.\d{0,10})?(Z|\+08:00)?`)
-		for range 50 {
-			text := []byte(texts.Draw(t, "text"))
-			want, err := column.ParseTimestamp(text, noZone)
-			if got, ok := plainTime(text); ok && (err != nil || !got.Equal(want) || got.Location() != want.Location()) {
-				t.Fatalf("%s: got %v, want %v, %v", text, got, want, err)
-			}
-		}
-	})
-}
-
 func TestPlainDoubleAgreesWithTheFullParser(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
 		for range 50 {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"unicode/utf8"
 
 	"kpipe/internal/column"
@@ -38,13 +37,9 @@ func (e *encoder) scalar(t *mc.Type, value []byte) (err error) {
 	case mc.Varchar, mc.Char:
 		err = e.text(t, text)
 	case mc.TinyInt, mc.SmallInt, mc.Int, mc.BigInt:
-		n, ok := plainInt(text)
-		if !ok {
-			n, err = column.ParseInt(text, 64)
-		}
-		if err == nil {
-			err = e.integer(t, n)
-		}
+		var n int64
+		n, err = column.ParseInt(text, integerBits(t.Kind))
+		e.record.Int(n)
 	case mc.Boolean:
 		var b bool
 		b, err = column.ParseBool(text)
@@ -62,25 +57,7 @@ func (e *encoder) scalar(t *mc.Type, value []byte) (err error) {
 	return nil
 }
 
-// plainInt is the fast way to read the usual spelling of an integer.
-func plainInt(text []byte) (n int64, ok bool) {
-	sign := int64(1)
-	if len(text) > 0 && text[0] == '-' {
-		sign, text = -1, text[1:]
-	}
-	if len(text) == 0 || len(text) > 18 {
-		return 0, false
-	}
-	for _, c := range text {
-		if c -= '0'; c > 9 {
-			return 0, false
-		}
-		n = n*10 + int64(c)
-	}
-	return sign * n, true
-}
-
-// plainDouble does the same for a short number with no exponent. Its digits and its
+// plainDouble is the fast way to read a short number with no exponent. Its digits and its
 // power of ten are both exact as doubles, so one division rounds correctly.
 func plainDouble(text []byte) (f float64, ok bool) {
 	if len(text) == 0 || len(text) > 15 {
@@ -140,33 +117,18 @@ func (e *encoder) floatText(t *mc.Type, text []byte) error {
 		e.record.Double(f)
 		return nil
 	}
-	bits, alwaysKept := 64, 15
+	bits := 64
 	if t.Kind == mc.Float {
-		bits, alwaysKept = 32, 6
+		bits = 32
 	}
 	f, err := column.ParseFloat(text, bits)
 	if err != nil {
 		return err
 	}
-	// Tiny numbers keep fewer digits, or none.
-	if (len(text) > alwaysKept || math.Abs(f) < 1e-30) && e.rounding == column.Unnecessary && !e.keepsDigits(text, f, bits) {
+	if e.rounding == column.Unnecessary && !column.KeepsDigits(text, f, bits) {
 		return errDigits
 	}
 	return e.float(t, f)
-}
-
-func (e *encoder) keepsDigits(text []byte, f float64, bits int) bool {
-	written, ok := column.ParseNumber(text)
-	if !ok {
-		return true // it has none
-	}
-	for _, precision := range [...]int{-1, min(written.Digits(), 800) - 1} {
-		e.digits = strconv.AppendFloat(e.digits[:0], f, 'e', precision, bits)
-		if stored, _ := column.ParseNumber(e.digits); stored.Compare(written) == 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // float refuses what is not finite: how the service takes that is unknown, and no reply names a row.

@@ -60,11 +60,8 @@ func checkYear(t time.Time) error {
 func (e *encoder) timeText(t *mc.Type, text []byte, quoted bool) (err error) {
 	var at time.Time
 	if quoted {
-		var ok bool
-		if at, ok = plainTime(text); !ok {
-			at, err = column.ParseTimestamp(text, noZone)
-		}
-	} else if ms, ok := plainInt(text); ok {
+		at, err = column.ParseTimestamp(text, noZone)
+	} else if ms, notWhole := column.ParseInt(text, 64); notWhole == nil {
 		at = time.UnixMilli(ms)
 	} else {
 		at, err = column.ParseEpoch(text)
@@ -73,37 +70,6 @@ func (e *encoder) timeText(t *mc.Type, text []byte, quoted bool) (err error) {
 		return err
 	}
 	return e.time(t, at)
-}
-
-// plainTime is the fast way to read the usual spellings: 2019-04-16T09:30:00 or
-// the same with a space, then perhaps a fraction, then perhaps Z.
-func plainTime(text []byte) (time.Time, bool) {
-	if len(text) < 19 || text[4] != '-' || text[7] != '-' || text[10] != 'T' && text[10] != ' ' || text[13] != ':' || text[16] != ':' {
-		return time.Time{}, false
-	}
-	ok := true
-	number := func(digits []byte) (n int) {
-		for _, c := range digits {
-			n, ok = n*10+int(c-'0'), ok && c-'0' < 10
-		}
-		return n
-	}
-	zone, rest, nanos := noZone, text[19:], 0
-	if n := len(rest) - 1; n >= 0 && rest[n] == 'Z' {
-		zone, rest = time.UTC, rest[:n]
-	}
-	if len(rest) > 0 {
-		if rest[0] != '.' || len(rest) == 1 || len(rest) > 10 {
-			return time.Time{}, false
-		}
-		nanos = number(rest[1:])
-		for range 10 - len(rest) {
-			nanos *= 10
-		}
-	}
-	month, day, hour, minute, second := number(text[5:7]), number(text[8:10]), number(text[11:13]), number(text[14:16]), number(text[17:19])
-	at := time.Date(number(text[:4]), time.Month(month), day, hour, minute, second, nanos, zone)
-	return at, ok && 1 <= month && month <= 12 && 1 <= day && hour < 24 && minute < 60 && second < 60 && (day <= 28 || at.Day() == day)
 }
 
 // time writes an instant, or a reading in noZone. DATE and TIMESTAMP_NTZ store

@@ -23,7 +23,7 @@ func appendTime(dst []byte, n *node, count int64) []byte {
 		}
 	}
 	if n.clock != column.Time || seconds >= 0 && seconds < typed.SecondsPerDay {
-		if out, ok := typed.AppendTime(dst, seconds, nanos, n.clock); ok {
+		if out, ok := column.AppendUnix(dst, seconds, nanos, n.clock); ok {
 			return out
 		}
 	}
@@ -87,7 +87,7 @@ func appendDuration(dst, b []byte) []byte {
 	dst = strconv.AppendInt(append(dst, `"P`...), part(0), 10)
 	dst = strconv.AppendInt(append(dst, 'M'), part(1), 10)
 	dst = strconv.AppendInt(append(dst, "DT"...), part(2)/1000, 10)
-	return append(typed.AppendFraction(dst, part(2)%1000*1e6), `S"`...)
+	return append(column.AppendFraction(dst, part(2)%1000*1e6), `S"`...)
 }
 
 func encodeDuration(dst, text []byte) ([]byte, error) {

@@ -100,7 +100,7 @@ func (d *decoder) wellKnown(dst []byte, m *Message, chains []chain) []byte {
 		return out
 	case formTimestamp:
 		if within(1, 0, 1e9-1) {
-			out, ok = typed.AppendTime(dst, n[0], n[1], column.TimestampTZ)
+			out, ok = column.AppendUnix(dst, n[0], n[1], column.TimestampTZ)
 		}
 	case formDuration:
 		if ok = within(0, 0, maxDurationSeconds) && within(1, 0, 1e9-1); ok {
@@ -111,12 +111,12 @@ func (d *decoder) wellKnown(dst []byte, m *Message, chains []chain) []byte {
 	case formDate:
 		if within(0, 1, 9999) && within(1, 1, 12) && within(2, 1, 31) {
 			if t := time.Date(int(n[0]), time.Month(n[1]), int(n[2]), 0, 0, 0, 0, time.UTC); t.Day() == int(n[2]) {
-				out, ok = typed.AppendTime(dst, t.Unix(), 0, column.Date)
+				out, ok = column.AppendUnix(dst, t.Unix(), 0, column.Date)
 			}
 		}
 	case formClock:
 		if within(0, 0, 23) && within(1, 0, 59) && within(2, 0, 59) && within(3, 0, 1e9-1) {
-			out, ok = typed.AppendTime(dst, (n[0]*60+n[1])*60+n[2], n[3], column.Time)
+			out, ok = column.AppendUnix(dst, (n[0]*60+n[1])*60+n[2], n[3], column.Time)
 		}
 	}
 	if !ok {
@@ -126,7 +126,7 @@ func (d *decoder) wellKnown(dst []byte, m *Message, chains []chain) []byte {
 }
 
 func appendSeconds(dst []byte, seconds, nanos int64) []byte {
-	return append(typed.AppendFraction(strconv.AppendInt(dst, seconds, 10), nanos), `S"`...)
+	return append(column.AppendFraction(strconv.AppendInt(dst, seconds, 10), nanos), `S"`...)
 }
 
 func (e *encoder) dynamicValue(dst []byte, m *Message, value []byte) ([]byte, error) {

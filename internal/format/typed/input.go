@@ -3,7 +3,6 @@ package typed
 import (
 	"bytes"
 	"errors"
-	"math"
 	"strconv"
 	"time"
 
@@ -104,20 +103,7 @@ func Bare(value []byte) []byte {
 }
 
 // Int reads a whole number that fits so many bits.
-func Int(value []byte, bits int) (int64, error) {
-	text := Bare(value)
-	if len(text) == 0 || len(text) > bits*9/32 { // shorter ones cannot overflow
-		return column.ParseInt(text, bits)
-	}
-	var n int64
-	for _, c := range text {
-		if c-'0' > 9 {
-			return column.ParseInt(text, bits)
-		}
-		n = n*10 + int64(c-'0')
-	}
-	return n, nil
-}
+func Int(value []byte, bits int) (int64, error) { return column.ParseInt(Bare(value), bits) }
 
 // Uint reads a whole number that fits so many bits with no sign.
 func Uint(value []byte, bits int) (uint64, error) {
@@ -139,40 +125,10 @@ func Uint(value []byte, bits int) (uint64, error) {
 func Float(value []byte, bits int) (float64, error) {
 	text := Bare(value)
 	f, err := column.ParseFloat(text, bits)
-	if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
-		return f, err
+	if err == nil && !column.KeepsDigits(text, f, bits) {
+		return 0, errDigits
 	}
-	digits, safe := significantDigits(text), 15
-	if bits == 32 {
-		safe = 6
-	}
-	if digits == 0 || digits <= safe && math.Abs(f) > 1e-37 {
-		return f, nil
-	}
-	given, _ := column.ParseNumber(text)
-	var room [40]byte
-	for _, precision := range [...]int{-1, min(digits, 800) - 1} {
-		if kept, _ := column.ParseNumber(strconv.AppendFloat(room[:0], f, 'e', precision, bits)); kept.Compare(given) == 0 {
-			return f, nil
-		}
-	}
-	return 0, errDigits
-}
-
-func significantDigits(text []byte) int {
-	count, last := 0, 0
-	for _, c := range text {
-		switch {
-		case c|0x20 == 'e':
-			return last
-		case c >= '1' && c <= '9':
-			count++
-			last = count
-		case c == '0' && count > 0:
-			count++
-		}
-	}
-	return last
+	return f, err
 }
 
 // Instant reads a time as a column of type timestamp does, in UTC unless it has a zone.

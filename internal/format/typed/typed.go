@@ -1,5 +1,5 @@
-// Package typed holds what the Avro and Protobuf codecs share: the JSON spelling of typed values,
-// its exact reading, limits, and errors that name a field.
+// Package typed holds what the codecs of formats with schemas share: the JSON spelling of typed
+// values, its exact reading, limits, and errors that name a field.
 package typed
 
 import (
@@ -16,6 +16,9 @@ import (
 
 // MaxDepth bounds nesting, so that a value still fits in a row.
 const MaxDepth = 200
+
+// SecondsPerDay is the length of every day in Unix time.
+const SecondsPerDay = 24 * 60 * 60
 
 // Faults that both codecs meet.
 var (
