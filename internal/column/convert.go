@@ -50,10 +50,11 @@ func (t *Type) Append(dst, value []byte) ([]byte, error) {
 func (k Kind) HasDate() bool { return k == Date || k == Timestamp || k == TimestampTZ }
 
 // isCompactDate reports whether a JSON number is yyyyMMdd or yyyyMMddHHmmss rather than epoch
-// milliseconds, as which it would be on the first day of 1970 or after the year 2286.
+// milliseconds, as which it would be in the first two days of 1970 or after the year 2286.
 func (t *Type) isCompactDate(number []byte) bool {
 	if digits, rest := cutDigits(number); len(rest) > 0 || len(digits) != 14 {
-		return len(rest) == 0 && len(digits) == 8 && t.Kind == Date
+		const secondMidnight = "86400000" // the one date that has 8 digits as milliseconds
+		return len(rest) == 0 && len(digits) == 8 && t.Kind == Date && string(digits) != secondMidnight
 	}
 	_, err := ParseTimestamp(number, time.UTC)
 	return err == nil

@@ -57,6 +57,11 @@ func (s *Source) IsBytes() bool {
 	return s.header != "" || s.inAttribute && s.path.text == "" && (s.attribute == stream.Key || s.attribute == stream.Value)
 }
 
+// IsMillis reports whether the source is an attribute that holds epoch milliseconds.
+func (s *Source) IsMillis() bool {
+	return s.inAttribute && s.path.text == "" && (s.attribute == stream.Timestamp || s.attribute == stream.EventTime || s.attribute == stream.ReadTime)
+}
+
 // A Spec is a column as typed on the command line: [NAME=]SOURCE[:TYPE].
 type Spec struct {
 	Name   string

@@ -45,7 +45,9 @@ func (w *worker) evaluate(s *selection) (value []byte, typed bool, err error) {
 		return value, typed, nil
 	}
 	var grown []byte
-	if !s.rawBytes || stream.IsNull(value) {
+	if s.millis && value[0]-'0' < 10 {
+		grown, err = s.Type.AppendEpoch(w.arena.Tail(), value)
+	} else if !s.rawBytes || stream.IsNull(value) {
 		grown, err = s.Type.Append(w.arena.Tail(), value)
 	} else if value, err = w.arena.Bytes(value); err == nil {
 		grown = stream.AppendBase64(w.arena.Tail(), value)

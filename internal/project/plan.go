@@ -32,6 +32,7 @@ type selection struct {
 	isOp         bool
 	readTime     bool
 	rawBytes     bool
+	millis       bool // a number is epoch milliseconds, even if it looks like yyyyMMdd
 	// For the warning about a column that no row has.
 	sought, found atomic.Bool
 }
@@ -93,6 +94,7 @@ func newSelection(spec column.Spec) *selection {
 	if spec.Source != nil {
 		s.readTime = spec.Source.String() == stream.ReadTime.String()
 		s.rawBytes = spec.Source.IsBytes() && spec.Type.Kind == column.Bytes
+		s.millis = spec.Source.IsMillis() && spec.Type.Kind.HasDate()
 	}
 	return s
 }
