@@ -11,6 +11,7 @@ import (
 
 	"kpipe/internal/job/pipeline"
 	"kpipe/internal/job/setting"
+	"kpipe/internal/kafka/config"
 )
 
 // An Override is the connection flags of the command line.
@@ -86,16 +87,19 @@ func (j *Job) GroupOverride() (group string) {
 	return group
 }
 
-// idleProperties are those that the stages would warn of without knowing their line.
-var idleProperties = map[string]string{
-	"max.poll.records":        "batches are sized in bytes",
-	"enable.auto.commit":      "offsets are committed once their rows are written, if at all",
-	"auto.commit.interval.ms": "offsets are committed once their rows are written, if at all",
-	"key.deserializer":        "the job's own types and formats decide",
-	"value.deserializer":      "the job's own types and formats decide",
-	"key.serializer":          "the job's own types and formats decide",
-	"value.serializer":        "the job's own types and formats decide",
-	"group.id":                "this job neither reads nor commits that group's offsets",
+// review says why one of the file's properties has no effect, or why it is refused. The stages
+// would say so too, but they do not know its line.
+func review(p Property) (idle string, err error) {
+	switch p.Name {
+	case "key.deserializer", "value.deserializer", "key.serializer", "value.serializer":
+		return "the job's own types and formats decide", nil
+	case "group.id":
+		return "this job neither reads nor commits that group's offsets", nil
+	}
+	if !isWord(p.Name) {
+		return "", errors.New("a client property's name is letters, digits and dots")
+	}
+	return config.Review(p.Name, p.Value)
 }
 
 // isSecret errs towards secrecy: under sasl and ssl, a name that is not known to be harmless may be a mistyped one.
@@ -159,12 +163,12 @@ func (j *Job) passProperties(s *pipeline.Stage, fromFile, overrides []Property, 
 	var secret Secret
 	var text strings.Builder
 	for _, p := range fromFile {
-		switch why := idleProperties[p.Name]; {
-		case why != "" && (p.Name != "enable.auto.commit" || !strings.EqualFold(p.Value, "false")):
-			p.Node.NoEffectOf(p.Name, why)
-		case why != "":
-		case !isWord(p.Name):
-			p.Node.Refusef("a client property's name is letters, digits and dots")
+		switch idle, err := review(p); {
+		case err != nil:
+			p.Node.Refusef("%v", err)
+		case idle != "":
+			p.Node.NoEffectOf(p.Name, idle)
+		case p.Name == "enable.auto.commit": // it is false, as always
 		case isSecret(p.Name):
 			text.WriteString(propertyLine(p))
 			secret.Join(p.Node.Trace)
