@@ -64,7 +64,9 @@ func run(env *app.Env) error {
 			return err
 		}
 	}
+	stopTimer := s.startTimer(env.Context)
 	err = checkpoint.Run(env, cfg.delivery, s.stage(), s)
+	stopTimer()
 	if s.ignored > 0 {
 		env.Stats.Counter("ignored_fields").Store(s.ignored)
 		env.Warnf("--ignore-unknown left out %d values that have no column", s.ignored)
@@ -99,7 +101,7 @@ func newSink(env *app.Env, cfg *config) (*sink, error) {
 		}
 	}
 	return &sink{
-		target:   &target{config: cfg, env: env, client: client, refreshed: time.Now(), lookedUp: map[string]time.Time{}},
+		target:   &target{config: cfg, env: env, client: client, lookedUp: map[string]time.Time{}},
 		uploader: newUploader(cfg.upload, client, env.Stats.Counter("blocks")),
 	}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -64,7 +65,6 @@ func (t *target) refreshForGaps(ctx context.Context, rows []deferredRow) error {
 	if cause == nil {
 		return nil
 	}
-	t.refreshed = now
 	if changed, err := t.protobuf.messages.Refresh(); err != nil {
 		return stream.Failed.Errorf("%w: %w", cause, err)
 	} else if !changed {
@@ -73,18 +73,38 @@ func (t *target) refreshForGaps(ctx context.Context, rows []deferredRow) error {
 	return t.follow(ctx, nil, t.protobuf.messages.Descriptor())
 }
 
-// refreshIfDue is the timer. Its failure is only a warning, since no row has needed it yet.
-func (t *target) refreshIfDue(ctx context.Context) error {
-	o := t.protobuf
-	if o == nil || o.messages.Descriptor() == nil || o.refresh == 0 || time.Since(t.refreshed) < o.refresh {
-		return nil
+// startTimer refreshes the descriptors at each interval, whether or not rows come, until stop.
+func (s *sink) startTimer(ctx context.Context) (stop func()) {
+	if o := s.protobuf; o == nil || o.messages.Descriptor() == nil || o.refresh <= 0 {
+		return func() {}
 	}
-	changed, err := o.messages.Refresh()
-	if t.refreshed = time.Now(); err != nil {
-		t.env.Warnf("keeping the old descriptors: %v", err)
+	ctx, cancel := context.WithCancel(ctx)
+	var timer sync.WaitGroup
+	timer.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(s.protobuf.refresh):
+				s.refresh(ctx)
+			}
+		}
+	})
+	return func() { cancel(); timer.Wait() }
+}
+
+// refresh only warns of a failure, since no row has needed the new descriptors yet.
+func (s *sink) refresh(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.plan.Load() == nil || len(s.staged) > 0 { // DDL could outdate uploads that are pending or staged
+		return
 	}
-	if !changed {
-		return nil
+	if changed, err := s.protobuf.messages.Refresh(); err != nil {
+		s.env.Warnf("keeping the old descriptors: %v", err)
+	} else if changed {
+		if err := s.follow(ctx, nil, s.protobuf.messages.Descriptor()); err != nil && ctx.Err() == nil {
+			s.env.Warnf("%v; unless that is mended, the next row stops the load", err)
+		}
 	}
-	return t.follow(ctx, nil, o.messages.Descriptor())
 }

@@ -30,6 +30,7 @@ const (
 type sink struct {
 	*target
 	uploader *uploader
+	mu       sync.Mutex // keeps the descriptors' timer apart from the commit loop
 
 	waiting      []deferredRow // for the table to be created or to grow
 	waitingBytes int
@@ -42,9 +43,15 @@ var _ checkpoint.Sink[*output] = (*sink)(nil)
 
 func (s *sink) Name() string { return "maxcompute:" + strings.ToLower(s.name.String()) }
 
-func (s *sink) Open(ctx context.Context, _ checkpoint.Session) error { return s.open(ctx) }
+func (s *sink) Open(ctx context.Context, _ checkpoint.Session) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.open(ctx)
+}
 
 func (s *sink) Write(ctx context.Context, out *output) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err := s.send(ctx, out); err != nil {
 		return err
 	}
@@ -53,11 +60,9 @@ func (s *sink) Write(ctx context.Context, out *output) error {
 		s.waitingBytes += len(row.text)
 	}
 	if s.table != nil || s.protobuf != nil || len(s.waiting) >= sampleRows || s.waitingBytes >= sampleBytes {
-		if err := s.catchUp(ctx); err != nil {
-			return err
-		}
+		return s.catchUp(ctx)
 	}
-	return s.refreshIfDue(ctx)
+	return nil
 }
 
 func (s *sink) send(ctx context.Context, out *output) error {
@@ -107,6 +112,8 @@ func (s *sink) catchUp(ctx context.Context) error {
 
 // Stage uploads what is left. The receipt lists the uploads, which is all that is needed to finish them.
 func (s *sink) Stage(ctx context.Context, _ int64) (checkpoint.Receipt, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err := errors.Join(s.catchUp(ctx), s.env.SyncRejects()); err != nil || s.dryRun {
 		return nil, err
 	}
@@ -138,6 +145,8 @@ func (s *sink) Stage(ctx context.Context, _ int64) (checkpoint.Receipt, error) {
 }
 
 func (s *sink) Commit(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	uploads := s.staged
 	s.staged = nil
 	for _, u := range uploads {

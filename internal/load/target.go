@@ -18,7 +18,7 @@ import (
 )
 
 // A target keeps the table, and the workers' plan for it, in step with the
-// rows. Only the commit loop's goroutine calls it; workers only load the plan.
+// rows. The sink calls it under its lock; workers only load the plan.
 type target struct {
 	*config
 	env    *app.Env
@@ -29,8 +29,7 @@ type target struct {
 	table  *mc.Table                               // nil until it exists
 	types  map[protoreflect.MessageDescriptor]bool // those that the table has been fitted to
 
-	refreshed time.Time
-	lookedUp  map[string]time.Time // when each gap last caused a refresh
+	lookedUp map[string]time.Time // when each gap last caused a refresh
 }
 
 // open reads the table and makes the changes that need no rows, if that is still to do.
