@@ -23,6 +23,8 @@ type Options struct {
 	Resolve  string // what to assume of a pending wave whose receipt has expired
 	Atomic   bool   // commit once, and only with proof that the input is complete
 	TrustEOF bool   // take the end of a pipe as that proof
+	// PassMarks writes each mark to stdout once the rows before it are committed.
+	PassMarks bool
 	// Interval is the least time between commits. Zero commits at every mark, and in a stream
 	// without marks only at the end.
 	Interval time.Duration
@@ -39,12 +41,14 @@ func Flags() []cli.Flag {
 		&cli.BoolFlag{Category: category, Name: "atomic",
 			Usage: "commit only at the end, and only if a last mark, a file on stdin or --trust-eof proves the input complete"},
 		&cli.BoolFlag{Category: category, Name: "trust-eof", Usage: "take the end of a pipe as proof that the input is complete"},
+		&cli.BoolFlag{Category: category, Name: "pass-marks", Usage: "write marks to stdout once their rows are committed, for kjob confirm"},
 	}
 }
 
 // ParseFlags reads those flags.
 func ParseFlags(flags *cli.Context) (Options, error) {
 	o := Options{Path: flags.String("checkpoint"), Resolve: flags.String("resolve"), Atomic: flags.Bool("atomic"), TrustEOF: flags.Bool("trust-eof")}
+	o.PassMarks = flags.Bool("pass-marks")
 	switch {
 	case flags.IsSet("checkpoint") && o.Path == "":
 		return o, stream.Usage.Errorf("--checkpoint needs the name of a file")

@@ -95,6 +95,9 @@ func (l *loop[O]) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if l.Options.PassMarks && l.latest != nil && l.latest.Closes() {
+			return l.end(ctx) // the reader keeps its output open until it sees this mark as done
+		}
 	}
 }
 
@@ -121,11 +124,17 @@ func (l *loop[O]) batch(ctx context.Context, b *stream.Batch[O]) error {
 	}
 	switch l.latest = b.Mark; {
 	case !l.opened:
+		if err := l.pass(); err != nil { // first, since the reader waits for it only so long
+			return err
+		}
 		return l.open(ctx, b.Mark)
 	case l.Options.Atomic && !(b.Mark.Last && l.Options.Path != ""):
 		return nil // it commits at the end of the input, unless the reader may be waiting for the checkpoint
 	case !l.uncommitted:
-		return l.Skip(b.Mark)
+		if err := l.Skip(b.Mark); err != nil {
+			return err
+		}
+		return l.pass()
 	case b.Mark.Closes() || time.Since(l.lastCommit) >= l.Options.Interval:
 		return l.commit(ctx)
 	}
@@ -166,7 +175,15 @@ func (l *loop[O]) commit(ctx context.Context) error {
 	if l.ticker != nil {
 		l.ticker.Reset(l.Options.Interval)
 	}
-	return nil
+	return l.pass()
+}
+
+// pass writes the latest mark, before which nothing is uncommitted, for a later stage that keeps the checkpoint.
+func (l *loop[O]) pass() (err error) {
+	if l.Options.PassMarks && l.latest != nil {
+		_, err = l.env.Stdout.Write(l.latest.Append(nil))
+	}
+	return err
 }
 
 func (l *loop[O]) end(ctx context.Context) error {

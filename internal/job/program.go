@@ -55,6 +55,14 @@ kjob run sync.json --scheduled-at '2019-04-16 01:00:00' \
 				Examples:    "# As kjob print writes it\npg_password=$(kjob secret orders.conf pg_password)",
 			},
 			{
+				Name: "confirm", Summary: "keep a checkpoint for a sink that cannot", Run: confirm,
+				Description: "It reads the marks that a sink with --pass-marks has committed, and saves their offsets as done.\n" +
+					"A crash between a commit and its mark repeats that wave, so delivery is at least once.",
+				Examples: "# Move a group only past what PostgreSQL has stored\n" +
+					"kcat-read -t cdc -g shop --checkpoint c | kproj --output sql --into t --pass-marks | psql -X -q | kjob confirm --checkpoint c",
+				Flags: []cli.Flag{&cli.StringFlag{Name: "checkpoint", TakesFile: true, Usage: "keep progress in `FILE`, which kcat-read must be given too"}},
+			},
+			{
 				Name: "generate", Summary: "write the rows of a DataWorks stream reader", Args: "COLUMN...", Run: generateRows,
 				Description: "A column is TYPE=VALUE, or TYPE~LOW,HIGH for random values: a range of numbers for long and double,\n" +
 					"of epoch milliseconds for date and of lengths for string and bytes, or the odds false:true for bool.\n" +

@@ -270,6 +270,7 @@ func (c *config) readDelivery(r *flagReader) {
 		"--overwrite with --partition-by needs a --partition for each partition to replace")
 	r.refuse(c.allowEmpty && !overwrite, "--allow-empty needs --overwrite")
 	r.refuse(c.dryRun && c.delivery.Path != "", "--dry-run takes no --checkpoint, which would count its rows as loaded")
+	r.refuse(c.dryRun && c.delivery.PassMarks, "--dry-run takes no --pass-marks, which would count its rows as loaded")
 	c.upload = uploadOptions{
 		compression: parsed(r, "compression", mc.ParseCompression),
 		parallel:    r.count("uploads", 1, 64),

@@ -59,7 +59,7 @@ func run(env *app.Env) error {
 	}
 	// Find a wrong table at once, rather than at the first row. Under a checkpoint
 	// the opening mark is due at once, and the reader is waiting for it to be taken.
-	if cfg.delivery.Path == "" {
+	if cfg.delivery.Path == "" && !cfg.delivery.PassMarks {
 		if err := s.open(env.Context); err != nil {
 			return err
 		}

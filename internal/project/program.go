@@ -72,5 +72,6 @@ func flags() []cli.Flag {
 		&cli.BoolFlag{Category: output, Name: "exact-cells", Usage: "in csv, do not put ' before text that a spreadsheet would run as a formula"},
 		&cli.StringFlag{Category: output, Name: "into", Usage: "the `[SCHEMA.]TABLE` that sql changes"},
 		&cli.StringSliceFlag{Category: output, Name: "primary-key", Usage: "the `COLUMNS` by which sql upserts and deletes; without them it only inserts"},
+		&cli.BoolFlag{Category: output, Name: "pass-marks", Usage: "in sql, have psql print each mark once its wave is committed, for kjob confirm"},
 	}
 }

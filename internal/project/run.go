@@ -34,7 +34,7 @@ func run(env *app.Env) error {
 	if p.table == nil {
 		err = copyLines(whileOpen, env, in)
 	} else {
-		err = (&printer{env: env, table: p.table}).run(whileOpen, in)
+		err = (&printer{env: env, table: p.table, passMarks: env.Flags.Bool("pass-marks")}).run(whileOpen, in)
 	}
 	if kind, _ := stream.KindOf(err); kind != stream.Closed {
 		p.warn(env)
@@ -73,10 +73,11 @@ func addCounts(env *app.Env, out *output, written int) {
 
 // A printer writes a table. Marks end here, so it is the one to say whether the stream was whole.
 type printer struct {
-	env      *app.Env
-	table    table
-	sequence stream.Sequence
-	text     []byte
+	env       *app.Env
+	table     table
+	passMarks bool
+	sequence  stream.Sequence
+	text      []byte
 }
 
 func (p *printer) run(whileOpen context.Context, in *app.Input[*output]) error {
@@ -110,6 +111,9 @@ func (p *printer) print(whileOpen context.Context, in *app.Input[*output]) error
 			p.text = p.table.commit(p.text)
 		}
 		if b != nil && b.Mark != nil {
+			if p.passMarks {
+				p.text = appendEcho(p.table.start(p.text, nil), b.MarkLine)
+			}
 			if ctx, wake = whileOpen, nil; b.Mark.Closes() {
 				ctx = p.env.Context
 			}

@@ -124,3 +124,8 @@ func (*sqlTable) appendCell(dst, value []byte, _ *output) ([]byte, error) {
 	}
 	return append(dst, '\''), nil
 }
+
+// appendEcho makes psql print a line, which it does only if every statement before has succeeded.
+func appendEcho(dst, line []byte) []byte {
+	return fmt.Appendf(dst, "\\echo '%s'\n", strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(string(line)))
+}

@@ -49,7 +49,7 @@ func newTable(f *cli.Context, names []string) (table, error) {
 		onlyWith(f, kind == "ndjson", "--output ndjson; add another kproj for the output", "keep", "only-topic", "keep-ddl"),
 		onlyWith(f, kind == "text" || kind == "csv", "--output text or csv", "output-delimiter", "output-null"),
 		onlyWith(f, kind == "csv", "--output csv", "exact-cells"),
-		onlyWith(f, kind == "sql", "--output sql", "into", "primary-key"),
+		onlyWith(f, kind == "sql", "--output sql", "into", "primary-key", "pass-marks"),
 	); err != nil {
 		return nil, err
 	}

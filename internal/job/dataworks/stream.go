@@ -26,7 +26,7 @@ func (t *translation) readStream(p, speed *setting.Node) {
 	} else {
 		rows *= channels
 	}
-	t.generator = t.Add("kjob").Flag("generate").Flag("--rows", strconv.FormatInt(rows, 10))
+	t.generator = t.AddCommand("generate").Flag("--rows", strconv.FormatInt(rows, 10))
 	t.generator.Stdin = false
 	for i, item := range items {
 		spec := generated(item)

@@ -24,6 +24,7 @@ type Need struct{ Name, Hint string }
 // A Stage is one program.
 type Stage struct {
 	Program  string
+	Command  string // of a program that has several
 	Operands []string
 	Env      []Variable
 	Stdin    bool // it is first and reads stdin

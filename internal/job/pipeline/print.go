@@ -64,7 +64,7 @@ func (s *Stage) shellWords() []string {
 			words = append(words, v.Name+"="+Quote(v.Value))
 		}
 	}
-	words = append(words, s.Program)
+	words = append(words, strings.TrimSpace(s.Program+" "+s.Command))
 	if s.Scratch {
 		words = append(words, `--checkpoint "$scratch/checkpoint"`)
 	}

@@ -94,6 +94,9 @@ func prepare(s *Stage, scratch string) (*process, error) {
 	if s.Scratch {
 		args = append([]string{"--checkpoint", filepath.Join(scratch, "checkpoint")}, args...)
 	}
+	if s.Command != "" {
+		args = slices.Insert(args, 0, s.Command)
+	}
 	p := &process{Stage: s, cmd: exec.Command(path, args...), onTerminal: s.Stdin && term.IsTerminal(int(os.Stdin.Fd()))}
 	p.cmd.Env, p.cmd.Stderr = os.Environ(), os.Stderr
 	for _, v := range s.Env {

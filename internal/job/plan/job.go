@@ -54,8 +54,8 @@ type Job struct {
 // A sink is what the end of the pipeline can do with marks.
 type sink struct {
 	marks  bool            // it reads them
-	stage  *pipeline.Stage // takes --checkpoint, unless nil
-	cannot string          // why it takes none
+	stage  *pipeline.Stage // stores the rows, unless nil
+	cannot string          // why it takes no --checkpoint, in which case it takes --pass-marks
 }
 
 const onlyPrints = "it only prints"
@@ -69,6 +69,13 @@ func New(sheet *setting.Sheet, o Options) *Job {
 func (j *Job) Add(program string) *pipeline.Stage {
 	s := &pipeline.Stage{Program: program, Stdin: len(j.pipeline.Stages) == 0}
 	j.pipeline.Stages = append(j.pipeline.Stages, s)
+	return s
+}
+
+// AddCommand appends one of kjob's own stages.
+func (j *Job) AddCommand(command string) *pipeline.Stage {
+	s := j.Add("kjob")
+	s.Command = command
 	return s
 }
 
@@ -136,10 +143,10 @@ func (j *Job) PrintText(file string) {
 	j.pipeline.Output, j.sink = file, sink{marks: true, cannot: onlyPrints}
 }
 
-// Psql ends the job with psql, which takes a kproj's SQL.
-func (j *Job) Psql() *pipeline.Stage {
+// Psql ends the job with psql, which takes this kproj's SQL.
+func (j *Job) Psql(project *pipeline.Stage) *pipeline.Stage {
 	s := j.Add("psql")
-	s.Shielded, j.sink = j.Follows(), sink{marks: true, cannot: "PostgreSQL is written through psql"}
+	s.Shielded, j.sink = j.Follows(), sink{marks: true, stage: project, cannot: "PostgreSQL is written through psql"}
 	return s
 }
 
@@ -150,13 +157,11 @@ func (j *Job) Write(c Connection, oneTopic bool) *pipeline.Stage {
 	for _, p := range slices.Concat(c.Properties, j.Source.Properties, j.Sink.Properties) {
 		last[p.Name] = strings.ToLower(p.Value)
 	}
-	switch j.sink.marks = true; {
+	switch j.sink = (sink{marks: true, stage: s}); {
 	case !oneTopic:
 		j.sink.cannot = "its rows choose their topic"
 	case last["acks"] == "0" || last["acks"] == "1" || last["enable.idempotence"] == "false":
 		j.sink.cannot = "that takes transactions, and so acks=all and idempotence"
-	default:
-		j.sink.stage = s
 	}
 	if j.Source.Brokers != "" && j.Sink.Brokers == "" && j.reader != nil && j.sourceBroker != c.Brokers() {
 		j.Sheet.Notef("the file names two clusters and -b replaces both; --sink-brokers sets the sink's apart")
@@ -172,7 +177,7 @@ func (j *Job) Load(atomic bool) *pipeline.Stage {
 		s.Flag("--commit-interval", j.CommitInterval.String())
 	}
 	if j.sink = (sink{marks: true, stage: s}); atomic {
-		j.sink = sink{marks: true, cannot: "it commits everything at once; to repeat it, run it again"}
+		j.sink.cannot = "it commits everything at once; to repeat it, run it again"
 	}
 	return s
 }
@@ -237,6 +242,9 @@ func fromGroup(entry string) bool {
 
 func (j *Job) finishDelivery() {
 	resumes := j.reading.Commit && slices.ContainsFunc(j.reading.From, fromGroup)
+	if resumes && j.sink.stage == nil && j.Checkpoint == "" {
+		j.Sheet.Notef("group %s is committed as rows leave the reader, so a rerun skips those that a failed job did not print", j.reading.Group)
+	}
 	switch {
 	case j.Checkpoint != "" && j.sink.cannot != "":
 		j.Sheet.Refusef("this job's sink cannot keep a --checkpoint: %s", j.sink.cannot)
@@ -247,13 +255,14 @@ func (j *Job) finishDelivery() {
 		}
 	case resumes && j.sink.stage != nil:
 		// The reader commits to its group only what a checkpoint shows as stored.
-		j.reader.Scratch, j.sink.stage.Scratch = true, true
+		keeper := j.sink.stage
+		if j.sink.cannot != "" {
+			keeper.Flag("--pass-marks")
+			keeper = j.AddCommand("confirm")
+		}
+		j.reader.Scratch, keeper.Scratch = true, true
 	case j.sink.marks:
 		j.reader.Flag("--marks")
-		if resumes && j.sink.cannot != onlyPrints {
-			j.Sheet.Notef("group %s is committed as rows leave the reader, so a rerun skips those that a failed sink did not store; "+
-				"after a failure, rerun from an explicit start", j.reading.Group)
-		}
 	default:
 		return
 	}

@@ -43,7 +43,7 @@ func (t *translation) writeJdbc(p *setting.Node) {
 		db.set("connectTimeout", timeout.Trimmed(), timeout)
 	}
 	t.writeSQL(p)
-	psql := t.Psql().Flag("-X").Flag("-q").Flag("-w").Flag("-d", db.uri())
+	psql := t.Psql(t.project).Flag("-X").Flag("-q").Flag("-w").Flag("-d", db.uri())
 	if db.password.Value != "" {
 		t.PassSecret(psql, "PGPASSWORD", passwordName, db.password)
 	}
