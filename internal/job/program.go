@@ -63,6 +63,14 @@ kjob run sync.json --scheduled-at '2019-04-16 01:00:00' \
 				Flags: []cli.Flag{&cli.StringFlag{Name: "checkpoint", TakesFile: true, Usage: "keep progress in `FILE`, which kcat-read must be given too"}},
 			},
 			{
+				Name: "tally", Summary: "fail if several stages together skipped too many dirty records", Run: tally,
+				Examples: "# After a pipeline whose stages wrote these with --stats\nkjob tally --stats 1.json --stats 2.json --max-errors 10",
+				Flags: []cli.Flag{
+					&cli.StringSliceFlag{Name: "stats", TakesFile: true, Usage: "count the dirty records in a stage's summary `FILE` (repeatable)"},
+					&cli.Uint64Flag{Name: "max-errors", Usage: "allow `N` in all"},
+				},
+			},
+			{
 				Name: "generate", Summary: "write the rows of a DataWorks stream reader", Args: "COLUMN...", Run: generateRows,
 				Description: "A column is TYPE=VALUE, or TYPE~LOW,HIGH for random values: a range of numbers for long and double,\n" +
 					"of epoch milliseconds for date and of lengths for string and bytes, or the odds false:true for bool.\n" +

@@ -126,8 +126,8 @@ func (t *translation) limitErrors(errorLimit *setting.Node) {
 	if n, ok := record.Int(0); ok {
 		limit = strconv.FormatInt(n, 10)
 		percentage.NoEffect("record is set")
-		if n > 0 && len(t.Tolerant()) > 1 {
-			record.Notef("each of the %d stages that can meet dirty records may skip %d", len(t.Tolerant()), n)
+		if n > 0 {
+			t.LimitSum(limit)
 		}
 	} else if percentage.Given() {
 		switch share, err := strconv.ParseFloat(percentage.Trimmed(), 64); {

@@ -13,6 +13,7 @@ import (
 type Pipeline struct {
 	Stages []*Stage
 	Output string // the file that takes the last stage's stdout, if any
+	After  *Stage // runs once all of them have succeeded, unless nil
 	// Needs are environment variables that the printed text demands. They hold secrets that were
 	// given on the command line, where it cannot fetch them.
 	Needs []Need
@@ -28,13 +29,15 @@ type Stage struct {
 	Operands []string
 	Env      []Variable
 	Stdin    bool // it is first and reads stdin
-	Scratch  bool // it takes a --checkpoint file that lasts for one run
 	// Shielded keeps the first signal from a program that would drop its input on it. It ends
 	// when the stages before it have.
 	Shielded bool
 
-	flags [][]string
+	flags   [][]string
+	scratch []scratchFile
 }
+
+type scratchFile struct{ flag, name string }
 
 // A Variable is set for one stage.
 type Variable struct {
@@ -63,6 +66,9 @@ func (s *Stage) Switch(name string, on bool) *Stage {
 	}
 	return s
 }
+
+// Scratch adds a flag whose value is a file in a folder that lasts for one run.
+func (s *Stage) Scratch(flag, name string) { s.scratch = append(s.scratch, scratchFile{flag, name}) }
 
 // words returns the arguments in the groups that belong on one line.
 func (s *Stage) words() [][]string {
@@ -97,7 +103,7 @@ func (p *Pipeline) Check() error {
 }
 
 func (p *Pipeline) needsScratch() bool {
-	return slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.Scratch })
+	return slices.ContainsFunc(p.Stages, func(s *Stage) bool { return s.scratch != nil })
 }
 
 // HasSecrets reports whether the printed text would have to fetch something.

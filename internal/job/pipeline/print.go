@@ -33,23 +33,32 @@ func (p *Pipeline) Script(fetch []string) string {
 			b.WriteString(" \\\n")
 			line = "  | "
 		}
-		for j, group := range s.shellWords() {
-			switch {
-			case j == 0:
-				line += group
-			case len(line)+len(group)+3 > lineWidth:
-				b.WriteString(line + " \\\n")
-				line = "      " + group
-			default:
-				line += " " + group
-			}
-		}
-		b.WriteString(line)
+		s.print(&b, line)
 	}
 	if p.Output != "" {
 		b.WriteString(" \\\n  > " + Quote(p.Output))
 	}
+	if p.After != nil {
+		b.WriteString(" &&\n")
+		p.After.print(&b, "")
+	}
 	return b.String() + "\n"
+}
+
+// print goes on from the start of a line.
+func (s *Stage) print(b *strings.Builder, line string) {
+	for i, group := range s.shellWords() {
+		switch {
+		case i == 0:
+			line += group
+		case len(line)+len(group)+3 > lineWidth:
+			b.WriteString(line + " \\\n")
+			line = "      " + group
+		default:
+			line += " " + group
+		}
+	}
+	b.WriteString(line)
 }
 
 func (s *Stage) shellWords() []string {
@@ -65,8 +74,8 @@ func (s *Stage) shellWords() []string {
 		}
 	}
 	words = append(words, strings.TrimSpace(s.Program+" "+s.Command))
-	if s.Scratch {
-		words = append(words, `--checkpoint "$scratch/checkpoint"`)
+	for _, f := range s.scratch {
+		words = append(words, f.flag+` "$scratch/`+f.name+`"`)
 	}
 	for _, group := range s.words() {
 		words = append(words, quoteAll(group))

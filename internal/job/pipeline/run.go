@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -44,6 +45,14 @@ func (p *Pipeline) Run(report func(format string, args ...any)) (int, error) {
 		}
 		defer func() { _ = os.RemoveAll(scratch) }()
 	}
+	status, err := p.run(scratch, report)
+	if status != 0 || err != nil || p.After == nil {
+		return status, err
+	}
+	return (&Pipeline{Stages: []*Stage{p.After}}).run(scratch, report)
+}
+
+func (p *Pipeline) run(scratch string, report func(format string, args ...any)) (int, error) {
 	processes := make([]*process, len(p.Stages))
 	for i, s := range p.Stages {
 		var err error
@@ -90,13 +99,11 @@ func prepare(s *Stage, scratch string) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := slices.Concat(s.words()...)
-	if s.Scratch {
-		args = append([]string{"--checkpoint", filepath.Join(scratch, "checkpoint")}, args...)
+	args := strings.Fields(s.Command)
+	for _, f := range s.scratch {
+		args = append(args, f.flag, filepath.Join(scratch, f.name))
 	}
-	if s.Command != "" {
-		args = slices.Insert(args, 0, s.Command)
-	}
+	args = append(args, slices.Concat(s.words()...)...)
 	p := &process{Stage: s, cmd: exec.Command(path, args...), onTerminal: s.Stdin && term.IsTerminal(int(os.Stdin.Fd()))}
 	p.cmd.Env, p.cmd.Stderr = os.Environ(), os.Stderr
 	for _, v := range s.Env {

@@ -89,6 +89,20 @@ func (j *Job) Project(columns ...string) *pipeline.Stage {
 // Tolerate lets a stage skip so many dirty records, or "unlimited".
 func (j *Job) Tolerate(s *pipeline.Stage, limit string) { j.tolerance[s] = limit }
 
+// LimitSum fails a job at its end if its stages together have skipped more than so many dirty records.
+func (j *Job) LimitSum(limit string) {
+	stages := j.Tolerant()
+	if len(stages) < 2 || j.MaxErrors != "" {
+		return
+	}
+	j.pipeline.After = (&pipeline.Stage{Program: "kjob", Command: "tally"}).Flag("--max-errors", limit)
+	for i, s := range stages {
+		name := strconv.Itoa(i+1) + ".json"
+		s.Scratch("--stats", name)
+		j.pipeline.After.Scratch("--stats", name)
+	}
+}
+
 // Tolerant lists the stages that can meet a dirty record.
 func (j *Job) Tolerant() []*pipeline.Stage {
 	return slices.DeleteFunc(slices.Clone(j.pipeline.Stages), func(s *pipeline.Stage) bool {
@@ -260,7 +274,8 @@ func (j *Job) finishDelivery() {
 			keeper.Flag("--pass-marks")
 			keeper = j.AddCommand("confirm")
 		}
-		j.reader.Scratch, keeper.Scratch = true, true
+		j.reader.Scratch("--checkpoint", "checkpoint")
+		keeper.Scratch("--checkpoint", "checkpoint")
 	case j.sink.marks:
 		j.reader.Flag("--marks")
 	default:
