@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -40,7 +41,7 @@ func (t *Type) Append(dst, value []byte) ([]byte, error) {
 			return dst, t.refuse(value, errors.New("it is not a string in base64"))
 		}
 	}
-	if isNumber := value[0] != '"' && value[0] != '{'; isNumber && t.Kind.HasDate() && !t.isCompactDate(text) {
+	if isNumber := value[0] != '"' && value[0] != '{'; isNumber && t.Kind.HasDate() && !t.isCompactDate(text) && !isShortDate(text, t.Kind) {
 		return t.AppendEpoch(dst, text)
 	}
 	return t.AppendText(dst, text)
@@ -58,6 +59,13 @@ func (t *Type) isCompactDate(number []byte) bool {
 	}
 	_, err := ParseTimestamp(number, time.UTC)
 	return err == nil
+}
+
+// isShortDate reports whether a date is a number such as a year or a count of days, which as
+// milliseconds would quietly become the first day of 1970 or the one before.
+func isShortDate(text []byte, kind Kind) bool {
+	n, ok := plainInt(text)
+	return kind == Date && ok && n != 0 && len(bytes.TrimPrefix(text, []byte("-"))) < len("yyyyMMdd")
 }
 
 // AppendEpoch appends epoch milliseconds as a type whose kind HasDate.
@@ -127,6 +135,9 @@ func appendTimeText(dst, text []byte, kind Kind) ([]byte, error) {
 			return dst, err
 		}
 		return AppendTime(dst, time.Unix(0, int64(clock)), Time)
+	}
+	if isShortDate(text, kind) {
+		return dst, errors.New("it has too few digits for yyyyMMdd or for epoch milliseconds")
 	}
 	when, err := ParseTimestamp(text, time.UTC)
 	if err != nil {
