@@ -94,6 +94,9 @@ func (e *encoder) protoValue(f *field, v wireValue) (err error) {
 			return err
 		}
 	}
+	if v.number > math.MaxUint32 && f.overflows(v.number) {
+		return &schemaGap{fmt.Sprintf("field %s has a number that does not fit its type, %s", f.descriptor.FullName(), f.kind)}
+	}
 	switch t := f.node.Type; f.family {
 	case familyMessage:
 		return e.protoStruct(f.inner, f.node)
@@ -118,6 +121,15 @@ func (e *encoder) protoValue(f *field, v wireValue) (err error) {
 		return f.node.errorf("%w", err)
 	}
 	return nil
+}
+
+// overflows reports whether a number of over 32 bits was written for a wider type than the field's.
+// Protobuf's own readers cut it short.
+func (f *field) overflows(raw uint64) bool {
+	if f.kind == protoreflect.Int32Kind || f.kind == protoreflect.EnumKind {
+		return int64(raw) != int64(int32(raw))
+	}
+	return f.kind == protoreflect.Uint32Kind || f.kind == protoreflect.Sint32Kind
 }
 
 func (e *encoder) protoStruct(m *message, n *node) error {
