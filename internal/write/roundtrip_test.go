@@ -92,16 +92,17 @@ func TestNumbersRoundTrip(t *testing.T) {
 
 const tableFields = "id:bigint,name:string,price:decimal(30,4),ok:boolean,day:date,at:timestamp_tz,raw:bytes,tags:array<int>"
 
+// anySecond favours those whose milliseconds look like yyyyMMdd or yyyyMMddHHmmss.
+var anySecond = rapid.OneOf(rapid.Int64Range(-2e9, 25e10), rapid.SampledFrom([]int64{20190, 86400, 20190416000}))
+
 // drawColumns returns the members of a row of tableFields, as kproj writes them.
-func drawColumns(t *rapid.T, names *rapid.Generator[string], tick time.Duration) string {
+func drawColumns(t *rapid.T, names *rapid.Generator[string], seconds *rapid.Generator[int64], tick time.Duration) string {
 	orNull := func(text string) string {
 		if rapid.IntRange(0, 3).Draw(t, "null") == 3 {
 			return "null"
 		}
 		return text
 	}
-	// Epoch milliseconds of 8 or 14 digits are left out: in JSON they look like yyyyMMdd and yyyyMMddHHmmss.
-	seconds := rapid.OneOf(rapid.Int64Range(-2e9, 0), rapid.Int64Range(2e5, 9e9), rapid.Int64Range(11e10, 25e10))
 	when := time.Unix(seconds.Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanos")).UTC().Truncate(tick)
 	return fmt.Sprintf(`"id":%d,"name":%s,"price":%s,"ok":%s,"day":%s,"at":%s,"raw":%s,"tags":%s`,
 		rapid.SampledFrom([]int64{1, math.MaxInt64}).Draw(t, "id"),
@@ -122,9 +123,11 @@ func decoderOptions(t *testing.T, declared string) *format.Options {
 }
 
 func TestRealtimeJSONRoundTrips(t *testing.T) {
+	// Plain JSON has no types, so 14 digits, the milliseconds of the years 2286 to 5138, may be yyyyMMddHHmmss.
+	seconds := anySecond.Filter(func(s int64) bool { return s < 1e10 || s >= 1e11 })
 	b, o := builderOf(t, "--mode", "json", "--conversion", "realtime", "--fields", tableFields), decoderOptions(t, tableFields)
 	testenv.Check(t, func(t *rapid.T) {
-		want := "{" + drawColumns(t, rapid.String(), time.Nanosecond) + "}"
+		want := "{" + drawColumns(t, rapid.String(), seconds, time.Nanosecond) + "}"
 		if got := decode(t, "json", o, buildLines(t, b, want).messages[0].Value); got != want {
 			t.Fatalf("%s came back as %s", want, got)
 		}
@@ -136,7 +139,7 @@ func TestTextRoundTrips(t *testing.T) {
 	b, o := builderOf(t, "--mode", "text", "--delimiter", `\u0001#\u0001#`), decoderOptions(t, declared)
 	o.Delimiter = "\x01#\x01#"
 	testenv.Check(t, func(t *rapid.T) {
-		columns, _, _ := strings.Cut(drawColumns(t, rapid.StringMatching(`[a-zé"\\\t\n,]+`), time.Nanosecond), `,"raw":`)
+		columns, _, _ := strings.Cut(drawColumns(t, rapid.StringMatching(`[a-zé"\\\t\n,]+`), anySecond, time.Nanosecond), `,"raw":`)
 		want := "{" + columns + `,"raw":{"__base64__":"AP8="},"tags":null}`
 		if got := decode(t, "tsv", o, buildLines(t, b, want).messages[0].Value); got != want {
 			t.Fatalf("%s came back as %s", want, got)
@@ -191,7 +194,7 @@ func drawChanges(t *rapid.T, m mode) (rows, want []string) {
 			rows = append(rows, `{"__op__":"`+op+head+columns+"}")
 			want = append(want, `{"__op__":"`+back+head+`"__value__":{`+columns+"}}")
 		}
-		first, second := drawColumns(t, rapid.String(), tick), drawColumns(t, rapid.String(), tick)
+		first, second := drawColumns(t, rapid.String(), anySecond, tick), drawColumns(t, rapid.String(), anySecond, tick)
 		switch op := rapid.SampledFrom([]string{"+I", "-D", "update", "-U", "+U", "DDL"}).Draw(t, "op"); {
 		case op == "DDL":
 			row := `{"__op__":"DDL` + head + `"__ddl__":"alter table \"t\"\nadd w int","__value__":null}`
