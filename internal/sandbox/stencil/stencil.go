@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -24,8 +23,7 @@ const maxSetBytes = 64 << 20
 
 // Server is a running Stencil stand-in.
 type Server struct {
-	http     *http.Server
-	requests atomic.Int64
+	http *http.Server
 
 	mu      sync.Mutex
 	schemas map[name][][]byte
@@ -62,9 +60,6 @@ func (s *Server) SchemaURL(namespace, schema string) string {
 	return s.URL() + "/v1beta1/namespaces/" + namespace + "/schemas/" + schema
 }
 
-// Requests returns how many GET requests for schemas have arrived.
-func (s *Server) Requests() int { return int(s.requests.Load()) }
-
 // Publish stores a binary FileDescriptorSet and returns its version, from 1.
 // The same bytes as the latest version make no new one.
 func (s *Server) Publish(namespace, schema string, set []byte) (int, error) {
@@ -96,7 +91,6 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 
 // versions answers 404 itself if there are none.
 func (s *Server) versions(w http.ResponseWriter, r *http.Request) [][]byte {
-	s.requests.Add(1)
 	s.mu.Lock()
 	versions := s.schemas[name{r.PathValue("namespace"), r.PathValue("schema")}]
 	s.mu.Unlock()

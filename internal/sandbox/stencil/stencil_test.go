@@ -43,7 +43,4 @@ func TestPublishedVersionsAreServed(t *testing.T) {
 			t.Errorf("%s %s: got %d %q (%v), want %d %q", step.method, step.path, reply.StatusCode, got, err, step.status, step.want)
 		}
 	}
-	if s.Requests() != 5 {
-		t.Errorf("counted %d requests", s.Requests())
-	}
 }
