@@ -3,7 +3,6 @@ package test
 import (
 	"context"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -12,16 +11,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// kafkaFaults holds the world of each *kfake.FaultHandle that kafka-clear has yet to remove.
-var kafkaFaults sync.Map
+// A kafkaFault is one that kafka-clear has yet to remove.
+type kafkaFault struct {
+	*kfake.FaultHandle
+	times int
+}
 
 func init() {
 	register("kafka-fault REQUEST CODE [OPTION=VALUE...]", kafkaFaultCommand)
 	register("kafka-clear", func(s *script, _ []string) {
-		for handle, w := range kafkaFaults.Range {
-			if w == s.world {
-				handle.(*kfake.FaultHandle).Remove()
-				kafkaFaults.Delete(handle)
+		for _, fault := range s.kafkaFaults {
+			fault.Remove()
+		}
+		s.kafkaFaults = nil
+	})
+	register("kafka-await-faults", func(s *script, _ []string) {
+		for i, fault := range s.kafkaFaults {
+			if !eventually(func() bool { return fault.Hits() >= fault.times }) {
+				s.Fatalf("fault %d has refused %d requests of %d", i+1, fault.Hits(), fault.times)
 			}
 		}
 	})
@@ -70,5 +77,5 @@ func kafkaFaultCommand(s *script, args []string) {
 			s.Fatalf("unknown option %s", option)
 		}
 	}
-	kafkaFaults.Store(s.cluster().Fault(fault), s.world)
+	s.kafkaFaults = append(s.kafkaFaults, kafkaFault{s.cluster().Fault(fault), max(fault.Count, 1)})
 }

@@ -30,6 +30,8 @@ type world struct {
 	prefix  string // of topic and group names; empty unless the brokers are outside
 	outside string // KPIPE_TEST_BROKERS
 	box     *sandbox.Sandbox
+
+	kafkaFaults []kafkaFault
 }
 
 // newWorld starts a sandbox that lasts as long as the test.

@@ -128,6 +128,8 @@ func (l *loop[O]) batch(ctx context.Context, b *stream.Batch[O]) error {
 			return err
 		}
 		return l.open(ctx, b.Mark)
+	case l.Options.Atomic && b.Mark.Stopped: // at once, since the reader may be waiting for the checkpoint
+		return stream.Incomplete.Errorf("the reader was stopped before its end")
 	case l.Options.Atomic && !(b.Mark.Last && l.Options.Path != ""):
 		return nil // it commits at the end of the input, unless the reader may be waiting for the checkpoint
 	case !l.uncommitted:
@@ -197,9 +199,6 @@ func (l *loop[O]) end(ctx context.Context) error {
 		if err := l.open(ctx, nil); err != nil {
 			return err
 		}
-	}
-	if l.Options.Atomic && l.marks.Marked() && !l.marks.Complete() {
-		return stream.Incomplete.Errorf("the reader was stopped before its end")
 	}
 	if l.uncommitted || l.Options.Atomic && l.Options.Path == "" {
 		return l.commit(ctx)

@@ -50,8 +50,8 @@ type Admin interface {
 	ClusterID(ctx context.Context) (string, error)
 	// Topics returns the named topics, or all if none is named, by name. A missing one is ErrNoTopic.
 	Topics(ctx context.Context, names ...string) ([]Topic, error)
-	// CreateTopic returns once the topic can be written. One that exists already is no error.
-	CreateTopic(ctx context.Context, name string, partitions int32) error
+	// CreateTopic returns the topic once a broker lists it, which others may do later. One that exists already is no error.
+	CreateTopic(ctx context.Context, name string, partitions int32) (Topic, error)
 	// TopicConfig returns a topic's settings, such as max.message.bytes.
 	TopicConfig(ctx context.Context, name string) (map[string]string, error)
 
@@ -162,11 +162,14 @@ type Producer interface {
 	Close()
 }
 
-// The bounds of a producer's queue.
-const (
-	QueueRecords = 32_000
-	QueueBytes   = 8 << 20
-)
+// QueueRecords bounds a producer's queue.
+const QueueRecords = 32_000
+
+// QueueBytes bounds it too, at the size asked for if one is. But there is always room for the
+// largest record, which would otherwise wait for ever.
+func (o ProducerOptions) QueueBytes(asked int) int {
+	return max(cmp.Or(asked, 8<<20), 2*o.MaxBatchBytes)
+}
 
 // Heartbeat is how often a member asks whether the group is rebalancing.
 const Heartbeat = time.Second

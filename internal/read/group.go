@@ -104,7 +104,7 @@ func (m *membership) onRevoked(member kafka.Member) {
 	case <-time.After(handoverWait):
 	}
 	if err := m.commitTo(member); err != nil {
-		m.reader.env.Warnf("%v; the next owner reads some records again", err)
+		m.warnUncommitted(err)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -137,17 +137,30 @@ func (m *membership) writtenOffsets() kafka.Offsets {
 	return m.written
 }
 
-func (m *membership) isJoined() bool {
+// unsettled reports whether a member has yet to get its partitions, or the cursors for them.
+func (m *membership) unsettled() bool {
+	if m == nil || m.member == nil {
+		return false
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.joined
+	return !m.joined || m.generation != m.reading
 }
 
-func (m *membership) commit() error {
-	if err := m.commitTo(m.member); !errors.Is(err, kafka.ErrRebalanced) {
+// commit leaves a refusal by a rebalance to the revocation that follows, unless this is the last chance to tell.
+func (m *membership) commit(final bool) error {
+	err := m.commitTo(m.member)
+	if !errors.Is(err, kafka.ErrRebalanced) {
 		return err
 	}
-	return nil // the revocation that follows commits, or says that it could not
+	if final {
+		m.warnUncommitted(err)
+	}
+	return nil
+}
+
+func (m *membership) warnUncommitted(cause error) {
+	m.reader.env.Warnf("%v; the next owner reads some records again", cause)
 }
 
 func (m *membership) commitTo(member kafka.Member) error {
@@ -229,7 +242,7 @@ func (r *reader) rebalance() error {
 	m.mu.Unlock()
 	r.watch.wrote()
 	// A start chosen by --reset end would be lost if the next owner had to choose again.
-	if err := m.commit(); err != nil {
+	if err := m.commit(false); err != nil {
 		r.env.Warnf("%v", err)
 	}
 	return nil

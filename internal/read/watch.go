@@ -83,18 +83,21 @@ func (r *reader) probe() (waiting int, err error) {
 
 // endIfIdle ends the read at --idle-timeout, but only once the cluster confirms that nothing is left.
 func (r *reader) endIfIdle() error {
-	if r.o.idle == 0 || time.Since(r.watch.lastRow) < r.o.idle || r.o.expect && !r.counted() || r.group != nil && r.group.member != nil && !r.group.isJoined() {
+	if r.o.idle == 0 || time.Since(r.watch.lastRow) < r.o.idle || r.o.expect && !r.counted() || r.group.unsettled() {
 		return nil
 	}
 	if !r.o.endless && !r.o.expect {
 		return nil // the range has its own end
 	}
+	before := r.positions()
 	waiting, err := r.probe()
 	switch {
 	case err != nil:
 		return fmt.Errorf("nothing came for %v, and it is not known that nothing is left: %w", r.o.idle, err)
 	case waiting > 0:
 		r.watch.wrote()
+		return nil
+	case !maps.Equal(before, r.positions()): // it passed aborted records, and has not seen what lies behind them
 		return nil
 	case r.o.expect:
 		return errComplete
@@ -149,70 +152,4 @@ func (r *reader) reseek() {
 	for _, c := range r.cursors {
 		r.moved = append(r.moved, c)
 	}
-}
-
-func (r *reader) discover() error {
-	if !r.o.endless || r.o.discover == 0 || time.Since(r.watch.lastDiscovery) < r.o.discover {
-		return nil
-	}
-	err := r.refreshTopics()
-	if r.watch.lastDiscovery = time.Now(); errors.Is(err, kafka.ErrUnreachable) {
-		r.watch.unreachable(r.env, err)
-		return nil
-	}
-	return err
-}
-
-// refreshTopics notices topics that have gone and, while following, starts on new partitions from their beginning.
-func (r *reader) refreshTopics() error {
-	topics, err := r.topics(r.ctx)
-	if err != nil {
-		return err
-	}
-	before := r.known
-	r.note(topics)
-	for name, was := range before {
-		switch now, exists := r.known[name]; {
-		case exists && (now.ID == was.ID || now.ID == "" || was.ID == ""):
-		case !r.o.endless || r.o.pattern == nil || r.o.checkpoint != "" || exists:
-			return fmt.Errorf("topic %s was deleted during the read", name)
-		default:
-			r.env.Warnf("topic %s was deleted", name)
-			r.forget(name)
-		}
-	}
-	switch {
-	case !r.o.endless || r.o.discover == 0:
-		r.known = before
-	case r.group == nil:
-		return r.addNew(r.partitionsOf(topics))
-	case !maps.EqualFunc(before, r.known, func(kafka.Topic, kafka.Topic) bool { return true }):
-		return r.group.subscribe()
-	}
-	return nil
-}
-
-func (r *reader) forget(topic string) {
-	for p, c := range r.cursors {
-		if p.Topic == topic {
-			r.advance(c, unlimited)
-			delete(r.cursors, p)
-		}
-	}
-}
-
-func (r *reader) addNew(partitions []kafka.Partition) error {
-	var fresh []kafka.Partition
-	for _, p := range partitions {
-		if r.cursors[p] == nil {
-			fresh = append(fresh, p)
-		}
-	}
-	starts, err := r.admin.Starts(r.ctx, fresh)
-	cursors := map[kafka.Partition]*cursor{}
-	for p, start := range starts {
-		cursors[p] = endlessCursor(p, start)
-	}
-	r.add(cursors)
-	return err
 }

@@ -182,7 +182,7 @@ func (r *reader) commitGroup(final bool) error {
 		}
 	}
 	if r.group != nil {
-		return r.group.commit()
+		return r.group.commit(final)
 	}
 	offsets, err := r.durable(written)
 	if err != nil || len(offsets) == 0 || maps.Equal(offsets, r.waves.committed) {

@@ -95,9 +95,6 @@ type Sequence struct {
 // Marked reports whether the stream opened with a mark.
 func (s *Sequence) Marked() bool { return s.latest != nil }
 
-// Complete reports whether the last mark has come.
-func (s *Sequence) Complete() bool { return s.latest != nil && s.latest.Last }
-
 // Rows notes that n rows have come.
 func (s *Sequence) Rows(n int) error {
 	if n > 0 && s.latest != nil && s.latest.Closes() {

@@ -140,6 +140,26 @@ func agreesWithTheStandardLibrary(t interface{ Fatalf(string, ...any) }, text []
 	if back, err := new(Arena).Bytes(AppendBytes(nil, text)); err != nil || !bytes.Equal(back, text) {
 		t.Fatalf("%q came back as %q, %v", text, back, err)
 	}
+	if err == nil {
+		seekingAgreesWithScanning(t, bytes.TrimSpace(text))
+	}
+}
+
+func seekingAgreesWithScanning(t interface{ Fatalf(string, ...any) }, value []byte) {
+	members, _ := Members(nil, value)
+	end := 0
+	for _, m := range members {
+		var got []byte
+		if got, end = NextMember(value, end, string(m.Name)); !bytes.Equal(got, m.Value) {
+			t.Fatalf("member %q of %s is %s", m.Name, value, got)
+		}
+	}
+	elements, _ := Elements(nil, value)
+	for i, want := range elements {
+		if got := Element(value, i); !bytes.Equal(got, want) {
+			t.Fatalf("element %d of %s is %s", i, value, got)
+		}
+	}
 }
 
 func TestValidateAgreesWithTheStandardLibrary(t *testing.T) {

@@ -59,12 +59,12 @@ func (ts *topics) find(name string) (*topic, error) {
 		if ts.create == 0 {
 			return nil, stream.Failed.Errorf("%w; --create-topic PARTITIONS would create it", err)
 		}
-		if err := ts.admin.CreateTopic(ctx, name, ts.create); err != nil {
+		created, err := ts.admin.CreateTopic(ctx, name, ts.create)
+		if err != nil {
 			return nil, stream.Failed.Errorf("--create-topic: %w", err)
 		}
-		found, err = ts.admin.Topics(ctx, name)
-	}
-	if err != nil {
+		found = []kafka.Topic{created}
+	} else if err != nil {
 		return nil, stream.Failed.Wrap(err)
 	}
 	// Leave to write does not include leave to read the settings.

@@ -73,6 +73,9 @@ func (s *Settings) Tuning(role Role) map[string]int {
 	return set
 }
 
+// QueueBytes returns the size that the user set for a producer's queue, or 0.
+func (s *Settings) QueueBytes() int { return s.tuning["queue.buffering.max.kbytes"] << 10 }
+
 // OnlyLibrdkafka lists the properties set for a role that the Go client has no match for.
 func (s *Settings) OnlyLibrdkafka(role Role) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Tuning(role))), func(name string) bool { return !knobs[name].onlyLibrdkafka })

@@ -26,6 +26,13 @@ typedef struct {
 	int64_t offset;
 } topic_partition;
 
+// This one is private to the library, whose interface gives a header's name only up to its first NUL.
+typedef struct {
+	size_t name_size;
+	char *value;
+	char name[1];
+} header_tail;
+
 enum { EVENT_FETCH = 0x2, EVENT_ERROR = 0x8, EVENT_TOKEN_REFRESH = 0x100 };
 enum { ARG_END = 0, ARG_TOPIC = 2, ARG_PARTITION, ARG_VALUE, ARG_KEY, ARG_FLAGS = 7, ARG_TIMESTAMP, ARG_HEADERS = 10 };
 enum { FLAG_COPY = 0x2, FLAG_BLOCK = 0x4 };
@@ -88,7 +95,10 @@ static size_t read_record(kp_poll *poll, kp_event *e) {
 	const char *name;
 	const void *value;
 	for (; headers && !rd_kafka_header_get_all(headers, e->header_count, &name, &value, &size); e->header_count++) {
-		add_header(poll, (kp_header){{name, (int64_t)strlen(name)}, nullable(value, size)});
+		const header_tail *header = (const header_tail *)(name - offsetof(header_tail, name));
+		if (header->value != value) // its layout has changed
+			abort();
+		add_header(poll, (kp_header){{name, (int64_t)header->name_size}, nullable(value, size)});
 		total += size;
 	}
 	return total;

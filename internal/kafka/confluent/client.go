@@ -77,8 +77,10 @@ func classify(err error) error {
 
 // lasting reports whether an error event needs more than librdkafka's own retries.
 func lasting(e ck.Error) bool {
+	const inconsistentTopicID = 103 // librdkafka has no name for it
 	switch e.Code() {
-	case ck.ErrTransport, ck.ErrAllBrokersDown, ck.ErrResolve, ck.ErrTimedOut, ck.ErrTimedOutQueue, ck.ErrMaxPollExceeded:
+	case ck.ErrTransport, ck.ErrAllBrokersDown, ck.ErrResolve, ck.ErrTimedOut, ck.ErrTimedOutQueue, ck.ErrMaxPollExceeded,
+		ck.ErrRequestTimedOut, inconsistentTopicID:
 		return e.IsFatal()
 	case ck.ErrSsl, ck.ErrAuthentication: // a broker that stops in mid-handshake gives these too
 		return e.IsFatal() || !slices.ContainsFunc([]string{"disconnected", "transport failure", "connection reset", "unexpected eof", "broken pipe"},

@@ -3,7 +3,6 @@
 package confluent
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +34,8 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	fixed := ck.ConfigMap{
 		"acks": s.Acks, "enable.idempotence": s.Idempotent, "message.timeout.ms": int(s.DeliveryTimeout.Milliseconds()),
 		"message.max.bytes": max(o.MaxBatchBytes, 1000), "allow.auto.create.topics": false,
-		"go.delivery.report.fields": "none", "go.events.channel.size": 4096, "go.produce.channel.size": 0,
+		"queue.buffering.max.kbytes": o.QueueBytes(s.QueueBytes()) >> 10,
+		"go.delivery.report.fields":  "none", "go.events.channel.size": 4096, "go.produce.channel.size": 0,
 	}
 	if s.Compression != "" {
 		fixed["compression.type"] = s.Compression
@@ -47,10 +47,7 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 		fixed["transactional.id"], fixed["transaction.timeout.ms"] = o.TransactionalID, int(o.TransactionTimeout.Milliseconds())
 		fixed["message.timeout.ms"] = int(min(s.DeliveryTimeout, o.TransactionTimeout).Milliseconds())
 	}
-	conf, err := d.configure(config.Producer, ck.ConfigMap{
-		"queue.buffering.max.messages": kafka.QueueRecords, "queue.buffering.max.kbytes": max(kafka.QueueBytes, 2*o.MaxBatchBytes) >> 10,
-		"retry.backoff.ms": 20,
-	}, fixed)
+	conf, err := d.configure(config.Producer, ck.ConfigMap{"queue.buffering.max.messages": kafka.QueueRecords, "retry.backoff.ms": 20}, fixed)
 	if err != nil {
 		return nil, err
 	}
@@ -85,11 +82,6 @@ func (p *producer) reachBroker() {
 func (driver) Check(m *kafka.Message) error {
 	if m.Timestamp == 0 {
 		return errors.New("librdkafka would replace timestamp 0 by the current time; --client go can write it")
-	}
-	for _, h := range m.Headers {
-		if bytes.IndexByte(h.Key, 0) >= 0 {
-			return errors.New("librdkafka would cut a header's name at its NUL byte; --client go can write it")
-		}
 	}
 	return m.CheckTimestamp()
 }

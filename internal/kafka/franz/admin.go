@@ -96,8 +96,8 @@ func (a *Admin) Topics(ctx context.Context, names ...string) (topics []kafka.Top
 }
 
 // CreateTopic implements kafka.Admin.
-func (a *Admin) CreateTopic(ctx context.Context, name string, partitions int32) error {
-	err := a.retry(ctx, func(ctx context.Context) error {
+func (a *Admin) CreateTopic(ctx context.Context, name string, partitions int32) (topic kafka.Topic, err error) {
+	err = a.retry(ctx, func(ctx context.Context) error {
 		admin := kadm.NewClient(a.client)
 		_, err := admin.CreateTopic(ctx, partitions, -1, nil, name)
 		if errors.Is(err, kerr.InvalidReplicationFactor) { // before Kafka 2.4, -1 does not mean the default
@@ -109,34 +109,19 @@ func (a *Admin) CreateTopic(ctx context.Context, name string, partitions int32) 
 		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 			return err
 		}
-		_, _, err = a.leaders(ctx, []string{name})
+		topics, err := a.Topics(ctx, name)
+		if errors.Is(err, kafka.ErrNoTopic) {
+			return kerr.UnknownTopicOrPartition // which is retried
+		}
+		if err == nil {
+			topic = topics[0]
+		}
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("creating topic %s: %w", name, err)
+		return topic, fmt.Errorf("creating topic %s: %w", name, err)
 	}
-	return nil
-}
-
-// leaders finds the broker of each partition, and each topic's id.
-func (a *Admin) leaders(ctx context.Context, names []string) (map[kafka.Partition]int32, map[string][16]byte, error) {
-	resp, err := a.metadata(ctx, names)
-	if err != nil {
-		return nil, nil, err
-	}
-	leaders, ids := map[kafka.Partition]int32{}, map[string][16]byte{}
-	for _, t := range resp.Topics {
-		if err := kerr.ErrorForCode(t.ErrorCode); err != nil {
-			return nil, nil, fmt.Errorf("topic %s: %w", *t.Topic, err)
-		}
-		ids[*t.Topic] = t.TopicID
-		for _, p := range t.Partitions {
-			if p.Leader >= 0 {
-				leaders[kafka.Partition{Topic: *t.Topic, ID: p.Partition}] = p.Leader
-			}
-		}
-	}
-	return leaders, ids, nil
+	return topic, nil
 }
 
 // TopicConfig implements kafka.Admin.

@@ -61,12 +61,10 @@ func tune(name string, n int, tuning map[string]int) []kgo.Opt {
 		return []kgo.Opt{kgo.ProducerLinger(millis(n))}
 	case "request.timeout.ms":
 		return []kgo.Opt{kgo.ProduceRequestTimeout(millis(n))}
-	case "queue.buffering.max.kbytes":
-		return []kgo.Opt{kgo.MaxBufferedBytes(n << 10)}
 	case "queue.buffering.max.messages":
 		return []kgo.Opt{kgo.MaxBufferedRecords(n)}
 	}
-	return nil // Settings.Dial applies it, or the user was told that only librdkafka does
+	return nil // Settings.Dial or Produce applies it, or the user was told that only librdkafka does
 }
 
 func mechanism(login *config.SASL) sasl.Mechanism {

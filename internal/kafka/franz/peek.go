@@ -73,6 +73,27 @@ func (a *Admin) peekRound(ctx context.Context, left kafka.Offsets, visit func(ka
 	return nil
 }
 
+// leaders finds the broker of each partition, and each topic's id.
+func (a *Admin) leaders(ctx context.Context, names []string) (map[kafka.Partition]int32, map[string][16]byte, error) {
+	resp, err := a.metadata(ctx, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	leaders, ids := map[kafka.Partition]int32{}, map[string][16]byte{}
+	for _, t := range resp.Topics {
+		if err := kerr.ErrorForCode(t.ErrorCode); err != nil {
+			return nil, nil, fmt.Errorf("topic %s: %w", *t.Topic, err)
+		}
+		ids[*t.Topic] = t.TopicID
+		for _, p := range t.Partitions {
+			if p.Leader >= 0 {
+				leaders[kafka.Partition{Topic: *t.Topic, ID: p.Partition}] = p.Leader
+			}
+		}
+	}
+	return leaders, ids, nil
+}
+
 func (a *Admin) peekRequest(partitions []kafka.Partition, from kafka.Offsets, ids map[string][16]byte) *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxBytes = peekBytes

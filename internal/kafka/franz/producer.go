@@ -29,11 +29,12 @@ type producer struct {
 
 func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	s := d.settings
-	tuning := []kgo.Opt{kgo.ProducerLinger(5 * time.Millisecond), kgo.MaxBufferedRecords(kafka.QueueRecords), kgo.MaxBufferedBytes(max(kafka.QueueBytes, o.MaxBatchBytes))}
+	tuning := []kgo.Opt{kgo.ProducerLinger(5 * time.Millisecond), kgo.MaxBufferedRecords(kafka.QueueRecords)}
 	fixed := []kgo.Opt{
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[s.Compression]),
 		kgo.ProducerBatchMaxBytes(int32(min(max(o.MaxBatchBytes, 512), stream.MaxLine))),
-		kgo.StopProducerOnDataLossDetected(),
+		kgo.MaxBufferedBytes(o.QueueBytes(s.QueueBytes())), kgo.StopProducerOnDataLossDetected(),
+		kgo.UnknownTopicRetries(30), // brokers learn of a new topic one by one
 	}
 	switch s.Acks {
 	case 0:
