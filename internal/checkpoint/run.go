@@ -123,14 +123,14 @@ func (l *loop[O]) batch(ctx context.Context, b *stream.Batch[O]) error {
 		return err
 	}
 	switch l.latest = b.Mark; {
+	case l.Options.Atomic && b.Mark.Stopped: // at once, since the reader may be waiting for the checkpoint
+		return stream.Incomplete.Errorf("the reader was stopped before its end")
 	case !l.opened:
 		if err := l.pass(); err != nil { // first, since the reader waits for it only so long
 			return err
 		}
 		return l.open(ctx, b.Mark)
-	case l.Options.Atomic && b.Mark.Stopped: // at once, since the reader may be waiting for the checkpoint
-		return stream.Incomplete.Errorf("the reader was stopped before its end")
-	case l.Options.Atomic && !(b.Mark.Last && l.Options.Path != ""):
+	case l.Options.Atomic && (!b.Mark.Last || l.Options.Path == ""):
 		return nil // it commits at the end of the input, unless the reader may be waiting for the checkpoint
 	case !l.uncommitted:
 		if err := l.Skip(b.Mark); err != nil {
