@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -160,6 +161,35 @@ func TestLookupsDoNotGrowWithPartitions(t *testing.T) {
 		// The allowance is for the probes of a slow machine.
 		if few, many := lookups("few", 2), lookups("many", 1000); many > few+20 {
 			w.t.Errorf("2 partitions took %d lookups, and 1,000 took %d", few, many)
+		}
+	})
+}
+
+// Here a record comes before each of the reader's lookups.
+func TestRangesHoldWhileAProducerWrites(t *testing.T) {
+	forEachClient(t, func(w *world) {
+		w.must(w.broker().CreateTopic(broker.Topic{Name: "t", Partitions: 1}))
+		producer := w.producer()
+		var clock atomic.Int64
+		put := func() {
+			_ = producer.ProduceSync(w.t.Context(), &kgo.Record{Topic: "t", Timestamp: time.UnixMilli(clock.Add(1))}) // the reads tell
+		}
+		put()
+		w.cluster().ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+			w.cluster().SleepControl(put)
+			return nil, nil, false
+		})
+		if rows := w.read("-t t --from -1"); len(rows) != 1 {
+			w.t.Errorf("the last record is %v", rows)
+		}
+		for ahead := range int64(9) {
+			until := clock.Load() + ahead
+			p := w.start(words("kcat-read -t t --until %d", until))
+			_, err := p.closeAndWait()
+			w.must(err)
+			if rows := parseRows(w, p.stdout.String()); int64(len(rows)) != until-1 && !strings.Contains(p.stderr.String(), "not yet been passed") {
+				w.t.Errorf("until %d gave %d records and no warning: %s", until, len(rows), &p.stderr)
+			}
 		}
 	})
 }

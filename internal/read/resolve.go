@@ -22,6 +22,8 @@ type resolver struct {
 	loose map[kafka.Partition]bool
 	// early holds the partitions that have no record at or after the start time yet, and that time.
 	early map[kafka.Partition]int64
+	// countedFrom holds the ends that starts were counted back from, so that the last N are no more than N.
+	countedFrom kafka.Offsets
 	// incomplete is why the ranges fall short of what was asked, if they do.
 	incomplete error
 }
@@ -128,7 +130,7 @@ func (r *resolver) starts(ctx context.Context, partitions []kafka.Partition) (ka
 	if err != nil {
 		return nil, err
 	}
-	r.loose, r.early = map[kafka.Partition]bool{}, map[kafka.Partition]int64{}
+	r.loose, r.early, r.countedFrom = map[kafka.Partition]bool{}, map[kafka.Partition]int64{}, kafka.Offsets{}
 	someReached := false
 	for _, p := range partitions {
 		at := r.from(p)
@@ -143,6 +145,9 @@ func (r *resolver) starts(ctx context.Context, partitions []kafka.Partition) (ka
 			}
 		}
 		starts[p] = offset
+		if at.Kind == ranges.Last || at.Kind == ranges.End {
+			r.countedFrom[p] = b.visible[p]
+		}
 		if _, byNumber := r.o.from.For(p.Topic, p.ID); at.Kind == ranges.Offset && !byNumber {
 			r.loose[p], someReached = true, someReached || offset <= b.high[p]
 		}
@@ -192,11 +197,17 @@ func (r *resolver) inRange(p kafka.Partition, offset int64, b bounds) (int64, er
 // cursors checks the starts against the logs, and finds the ends.
 func (r *resolver) cursors(ctx context.Context, starts kafka.Offsets) (map[kafka.Partition]*cursor, error) {
 	partitions := starts.Partitions()
+	// In this order, an end that was found lies inside the bounds. Otherwise records that came between
+	// the two lookups would fall between this window and the next.
+	ends, err := r.lookUp(ctx, partitions, r.to)
+	if err != nil {
+		return nil, err
+	}
 	b, err := r.bounds(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}
-	spans, err := r.spans(ctx, starts, b)
+	spans, err := r.spans(ctx, starts, ends, b)
 	if err != nil {
 		return nil, err
 	}
@@ -225,15 +236,11 @@ func (r *resolver) cursors(ctx context.Context, starts kafka.Offsets) (map[kafka
 }
 
 // spans gives each partition its ranges. All but those of a plan start at 0, and leave the start to the cursor.
-func (r *resolver) spans(ctx context.Context, starts kafka.Offsets, b bounds) (map[kafka.Partition][]ranges.Range, error) {
+func (r *resolver) spans(ctx context.Context, starts kafka.Offsets, f found, b bounds) (map[kafka.Partition][]ranges.Range, error) {
 	if r.o.rangesFile != "" {
 		return r.plannedSpans(b), nil
 	}
 	partitions := starts.Partitions()
-	f, err := r.lookUp(ctx, partitions, r.to)
-	if err != nil {
-		return nil, err
-	}
 	spans := map[kafka.Partition][]ranges.Range{}
 	var held []kafka.Partition
 	for _, p := range partitions {
@@ -248,6 +255,9 @@ func (r *resolver) spans(ctx context.Context, starts kafka.Offsets, b bounds) (m
 				held = append(held, p)
 			}
 			end = min(end, b.visible[p])
+			if counted, ok := r.countedFrom[p]; ok {
+				end = min(end, counted)
+			}
 		}
 		spans[p] = []ranges.Range{{Topic: p.Topic, Partition: p.ID, To: end}}
 	}
