@@ -25,6 +25,7 @@ func NewDriver(s *config.Settings) kafka.Driver { return driver{s} }
 
 // configure lets the user's settings override the tuning, but not what correctness rests on.
 func (d driver) configure(role config.Role, tuning, fixed ck.ConfigMap) (*ck.ConfigMap, error) {
+	keepOpenSSLAtExit()
 	user, err := properties(d.settings, role)
 	if err != nil {
 		return nil, err
