@@ -42,7 +42,8 @@ var comparisons = []struct {
 	}},
 	{"pipeline", "Reading, projecting and writing", (*bench).comparePipelines},
 	{"load", "Loading the MaxCompute stand-in", (*bench).compareLoads},
-	{"checkpoint", "The cost of a checkpoint", (*bench).compareCheckpoints},
+	{"checkpoint", "The cost of a checkpoint in a pipeline", (*bench).checkpointSinks},
+	{"checkpoint-file", "The cost of a checkpoint with --out-file", (*bench).checkpointFile},
 	{"scale", "Ten times the records", (*bench).scale},
 	{"start", "Reading one record", (*bench).start},
 }
@@ -164,7 +165,8 @@ func (b *bench) compareLoads() {
 		})
 }
 
-func (b *bench) compareCheckpoints() {
+// compareCheckpoint times a command without and with the flag.
+func (b *bench) compareCheckpoint(name string, command func(flags string) string, result string, cells func(string) []string) {
 	b.standard()
 	fresh := func() {
 		b.emptyTopic("out")
@@ -173,19 +175,23 @@ func (b *bench) compareCheckpoints() {
 			check(os.RemoveAll(filepath.Join(b.dir, name)))
 		}
 	}
-	pair := func(name string, command func(flags string) string, result string, cells func(string) []string) {
-		b.compare(b.records, fresh,
-			contender{name, command(""), cells, result}, contender{"with `--checkpoint`", command("--checkpoint ckpt"), cells, result})
+	b.compare(b.records, fresh,
+		contender{name, command(""), cells, result}, contender{"with `--checkpoint`", command("--checkpoint ckpt"), cells, result})
+}
+
+func (b *bench) checkpointSinks() {
+	for _, client := range clients {
+		b.compareCheckpoint("to Kafka, `--client "+client+"`", func(flags string) string { return copyWith(client, flags) }, readBack, keyAndColumns)
 		fmt.Println()
 	}
-	for _, client := range clients {
-		pair("to Kafka, `--client "+client+"`", func(flags string) string { return copyWith(client, flags) }, readBack, keyAndColumns)
-	}
-	pair("to the stand-in", func(flags string) string {
+	b.compareCheckpoint("to the stand-in", func(flags string) string {
 		return fmt.Sprintf("kcat-read --client go -t ${T}events %s | kproj %s | kmc-sink --table slim %[1]s", flags, columns)
 	}, "ksandbox rows slim", fiveColumns)
-	// Without a checkpoint the file is synced afterwards, or only one of the two would pay for the disk.
-	pair("to a file, then `sync`", func(flags string) string {
+}
+
+// The file is synced afterwards, or only the run with a checkpoint would pay for the disk.
+func (b *bench) checkpointFile() {
+	b.compareCheckpoint("to a file, then `sync`", func(flags string) string {
 		return "sh -c 'kcat-read --client go -t ${T}events -o out.ndjson " + flags + " && sync out.ndjson'"
 	}, "cat out.ndjson", paths("__partition__", "__offset__", "__value__"))
 }

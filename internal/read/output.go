@@ -18,6 +18,8 @@ import (
 // flushBytes is about the batch that the next stage reads.
 const flushBytes = 256 << 10
 
+const writebackBytes = 8 << 20
+
 // output buffers rows on their way to stdout or a file.
 type output struct {
 	to      io.Writer
@@ -25,6 +27,7 @@ type output struct {
 	buffer  []byte
 	rows    int64 // buffered ones included
 	flushed int64
+	cached  int   // bytes written since writeback was last started
 	err     error // after a failed write, nothing more may be written or committed
 }
 
@@ -77,6 +80,10 @@ func (r *reader) flush() error {
 		write()
 	} else if !r.group.whileOwner(r, write) {
 		o.rows = o.flushed // the partitions' next owner writes these
+	}
+	if o.cached += len(o.buffer); o.cached >= writebackBytes && r.waves.file != nil {
+		startWriteback(o.file)
+		o.cached = 0
 	}
 	if o.buffer = o.buffer[:0]; o.err == nil && o.rows > o.flushed {
 		r.env.Stats.Read.Add(o.rows - o.flushed)
