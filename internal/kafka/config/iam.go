@@ -60,7 +60,7 @@ func (l login) readIAM(s *Settings) (*IAM, error) {
 		return nil, l.source.errorf("give awsProfileName or awsRoleArn, not both; a profile can name its own role_arn")
 	}
 	return &IAM{sign: func(ctx context.Context) (string, int64, error) {
-		ctx, cancel := context.WithTimeout(ctx, s.LoginTimeout())
+		ctx, cancel := context.WithTimeout(ctx, s.loginTimeout())
 		defer cancel()
 		switch {
 		case profile != "":

@@ -3,11 +3,8 @@ package config
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/xrash/smetrics"
 )
 
 // aliases maps the other client's spelling to the name that this package reads.
@@ -134,16 +131,22 @@ func lookUp(groups []group, name string) (why string) {
 	return ""
 }
 
-func whyUnsupported(name string) string { return lookUp(unsupported, name) }
-
-// whyIdle says why a property has no effect. One that asks for what happens anyway needs no warning.
-func whyIdle(name, value string) string {
-	switch name + "=" + strings.ToLower(value) {
+// Review judges a property by its name, before any client sees it. It fails for one that Apply
+// would refuse, and says why one would have no effect.
+func Review(name, value string) (whyIdle string, err error) {
+	main := mainName(name)
+	if !isKnown(main) {
+		return "", unknownError(Property{Name: name, Value: "hidden", Origin: "the Kafka client"}, nil)
+	}
+	if why := lookUp(unsupported, main); why != "" && value != "" {
+		return "", fmt.Errorf("%s, and a security setting is never ignored", why)
+	}
+	switch main + "=" + strings.ToLower(value) { // these ask for what happens anyway
 	case "enable.auto.commit=false", "allow.auto.create.topics=false", "client.dns.lookup=use_all_dns_ips",
 		"partitioner=murmur2_random", "api.version.request=true", "group.protocol=classic", "enable.metrics.push=false":
-		return ""
+		return "", nil
 	}
-	return lookUp(idle, name)
+	return lookUp(idle, main), nil
 }
 
 func knownNames() []string {
@@ -156,37 +159,3 @@ func knownNames() []string {
 }
 
 func isKnown(name string) bool { return matches(knownNames(), name) }
-
-func unknownError(given Property, before []Property) error {
-	switch {
-	case strings.HasPrefix(given.Name, "KafkaClient"):
-		return fmt.Errorf("%s is a JAAS file, not a properties file: give it as -X java.security.auth.login.config=FILE", given.Origin)
-	case !showable(given):
-		return fmt.Errorf("%s: %s is not a known NAME=VALUE; if it continues the line above, end that line with a backslash",
-			given.Origin, describeUnknown(given, before))
-	}
-	name := strings.ToLower(given.Name)
-	distance := func(known string) int {
-		if strings.HasSuffix(name, "."+known) || strings.HasSuffix(known, "."+name) && strings.HasPrefix(known, "sasl.") {
-			return 1 // as with consumer.group.id, or username
-		}
-		return smetrics.WagnerFischer(name, known, 1, 1, 1)
-	}
-	nearest := slices.MinFunc(knownNames(), func(a, b string) int { return distance(a) - distance(b) })
-	return fmt.Errorf("%s: unknown property %s; the nearest known name is %s", given.Origin, given.Name, nearest)
-}
-
-// showable tells a mistyped name from a piece of a secret that strayed onto a line of its own.
-func showable(p Property) bool {
-	return regexp.MustCompile(`^[\w.-]{1,60}$`).MatchString(p.Name) && strings.Trim(p.Value, `="; `) != ""
-}
-
-func describeUnknown(p Property, before []Property) string {
-	if showable(p) {
-		return p.Name
-	}
-	if n := len(before); n > 0 && before[n-1].Origin == p.Origin && isKnown(before[n-1].Name) {
-		return "the line after " + before[n-1].Name
-	}
-	return "a line"
-}

@@ -54,7 +54,7 @@ func Parse(text, origin string) ([]Property, error) {
 		value, _ := parsed.Get(name)
 		p := Property{Name: name, Value: strings.TrimSpace(value), Origin: origin}
 		if strings.ContainsRune(name+value, utf8.RuneError) {
-			return nil, fmt.Errorf(`%s: %s is not UTF-8: save the file as UTF-8, or use \uXXXX escapes`, origin, describeUnknown(p, list))
+			return nil, fmt.Errorf(`%s: %s is not UTF-8: save the file as UTF-8, or use \uXXXX escapes`, origin, describeLine(p, list))
 		}
 		list = append(list, p)
 	}
@@ -102,6 +102,9 @@ func merge(list []Property) (*properties, error) {
 		if !isKnown(name) {
 			return nil, unknownError(given, list[:i])
 		}
+		if err := checkJoined(given); err != nil {
+			return nil, err
+		}
 		if _, seen := p.byName[name]; !seen {
 			order = append(order, name)
 		}
@@ -109,10 +112,9 @@ func merge(list []Property) (*properties, error) {
 	}
 	for _, name := range order {
 		given := p.byName[name]
-		if why := whyUnsupported(name); why != "" && given.Value != "" {
-			return nil, given.errorf("%s, and a security setting is never ignored", why)
-		}
-		if why := whyIdle(name, given.Value); why != "" {
+		if why, err := Review(name, given.Value); err != nil {
+			return nil, given.errorf("%w", err)
+		} else if why != "" {
 			p.warn(given, why)
 		}
 	}
@@ -162,6 +164,8 @@ func (p *properties) warn(given Property, why string) {
 func (p *properties) complain(given Property, want string) {
 	if strings.IndexAny(given.Value, `"'`) == 0 {
 		want += ", without quotes"
+	} else if strings.Contains(given.Value, "#") {
+		want += ", with any comment on a line of its own"
 	}
 	if p.err == nil {
 		// Only the first word is shown: a stray backslash joins the next line, which may hold a secret.

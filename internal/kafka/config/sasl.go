@@ -167,7 +167,7 @@ func (l login) readKerberos(s *Settings) (*kerberos.Login, error) {
 		Principal: l.option("sasl.kerberos.principal", "principal").Value,
 		Service:   cmp.Or(l.option("sasl.kerberos.service.name", "serviceName").Value, "kafka"),
 		UseCache:  l.isTrue("useTicketCache"),
-		Timeout:   s.LoginTimeout(),
+		Timeout:   s.loginTimeout(),
 		Log:       s.Log,
 	}
 	if l.get("sasl.password").Value != "" && l.get("sasl.password").Rank >= l.get("sasl.mechanism").Rank {
@@ -189,6 +189,6 @@ func (l login) readKerberos(s *Settings) (*kerberos.Login, error) {
 	return kerberos.New(o)
 }
 
-// LoginTimeout bounds the wait for a KDC or for AWS. It ends before the connect
+// loginTimeout bounds the wait for a KDC or for AWS. It ends before the connect
 // timeout does, so that the blame falls on them and not on the broker.
-func (s *Settings) LoginTimeout() time.Duration { return s.ConnectTimeout * 2 / 3 }
+func (s *Settings) loginTimeout() time.Duration { return s.ConnectTimeout * 2 / 3 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -103,8 +104,7 @@ func (s *Settings) readBrokers(p *properties) error {
 		if err != nil {
 			host, port = strings.Trim(address, "[]"), "9092"
 		}
-		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, `/"';`) ||
-			strings.Contains(host, ":") && net.ParseIP(host) == nil {
+		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || !isHost(host) {
 			return servers.errorf("%q is not HOST:PORT", address)
 		}
 		s.Brokers = append(s.Brokers, net.JoinHostPort(host, port))
@@ -116,6 +116,10 @@ func (s *Settings) readBrokers(p *properties) error {
 		s.ClientID = id
 	}
 	return nil
+}
+
+func isHost(text string) bool {
+	return net.ParseIP(text) != nil || regexp.MustCompile(`^[\w.-]+$`).MatchString(text)
 }
 
 func (s *Settings) readConsumer(p *properties) error {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,6 +61,13 @@ func TestJavaAndLibrdkafkaNamesAgree(t *testing.T) {
 	}
 }
 
+func TestZeroMeansNoLimitWhereLibrdkafkaSaysSo(t *testing.T) {
+	got := mustApply(t, "queue.buffering.max.messages=0\nconnections.max.idle.ms=0\nlinger.ms=0").Tuning(Producer)
+	if want := map[string]int{"queue.buffering.max.messages": math.MaxInt32, "connections.max.idle.ms": 900_000, "linger.ms": 0}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		"consumer.group.id=a":             "the nearest known name is group.id",
@@ -74,7 +82,7 @@ func TestRefusals(t *testing.T) {
 		"acks=1\nenable.idempotence=true": "needs acks=all",
 		"security.protocol=TLS":           "want one of PLAINTEXT, SSL",
 
-		"security.protocol=SSL \\\nsasl.password=s3cr3t":            `not "SSL..."`,
+		"security.protocol=SSL \\\npassword=s3cr3t":                 `not "SSL..."`,
 		"bootstrap.servers=u:s3cr3t@a:1":                            "an address is HOST:PORT",
 		"bootstrap.servers=a:port":                                  "is not HOST:PORT",
 		"bootstrap.servers=SSL://a:1\nsecurity.protocol=PLAINTEXT":  "contradicts security.protocol",
@@ -84,6 +92,16 @@ func TestRefusals(t *testing.T) {
 		plainLogin + "sasl.login.callback.handler.class=a.B":        "Java classes cannot be loaded",
 		plainLogin + "sasl.oauthbearer.client.secret=s3cr3t":        "OAuth is supported only as AWS MSK IAM",
 		plainLogin + "sasl.jaas.config=a.LdapLoginModule required;": "LdapLoginModule is not supported",
+
+		"ssl.ca.location=C:\\\\certs\\\nssl.key.password=s3cr3t": "ssl.ca.location (f): its value runs on into ssl.key.password",
+		"bootstrap.servers=a:1,\\\n  sasl.password = s3cr3t":     "runs on into sasl.password",
+		"client.id=a security.protocol=SSL":                      "runs on into security.protocol",
+		"bootstrap.servers=a:1 # production":                     `"#" is not HOST:PORT`,
+		"acks=all # safe":                                        "with any comment on a line of its own",
+		"ssl.key.password=\ns3cr3t words":                        "the line after ssl.key.password is not a known",
+		"basic.auth.user.info=\ns3cr3t:more":                     "the line after basic.auth.user.info is not a known",
+		"sasl.password=s3cr3t\nsasl.user=u":                      "unknown property sasl.user",
+		"client.id=a\nack=1":                                     "unknown property ack; the nearest known name is acks",
 
 		plainLogin + "sasl.jaas.config=a.ScramLoginModule required;":          "ScramLoginModule needs sasl.mechanism",
 		"security.protocol=SASL_SSL\nsasl.password=s3cr3t":                    "a password needs sasl.mechanism",

@@ -50,11 +50,13 @@ var knobs = map[string]knob{
 	"batch.num.messages":           {Producer, 1, 1_000_000, true},
 }
 
-func (k knob) appliesTo(role Role) bool { return k.role == Admin || k.role == role }
+var zeroIsUnlimited = []string{"connections.max.idle.ms", "queue.buffering.max.messages"} // to librdkafka
 
 func (s *Settings) readTuning(p *properties) error {
 	for _, name := range slices.Sorted(maps.Keys(knobs)) {
-		if n, ok := p.number(name); ok {
+		if n, ok := p.number(name); ok && n == 0 && slices.Contains(zeroIsUnlimited, name) {
+			s.tuning[name] = knobs[name].max
+		} else if ok {
 			s.tuning[name] = min(max(n, knobs[name].min), knobs[name].max)
 		}
 	}
@@ -69,7 +71,7 @@ func (s *Settings) readTuning(p *properties) error {
 // Tuning returns the numbers that the user set for a role, under librdkafka's names.
 func (s *Settings) Tuning(role Role) map[string]int {
 	set := maps.Clone(s.tuning)
-	maps.DeleteFunc(set, func(name string, _ int) bool { return !knobs[name].appliesTo(role) })
+	maps.DeleteFunc(set, func(name string, _ int) bool { return knobs[name].role != Admin && knobs[name].role != role })
 	return set
 }
 

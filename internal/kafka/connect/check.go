@@ -2,7 +2,6 @@ package connect
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -89,9 +88,7 @@ func (c *Cluster) checkContact(r *report) {
 
 // reachAll tries every advertised address; Open is content with one.
 func (c *Cluster) reachAll() error {
-	whole, cancel := context.WithTimeout(c.env.Stopping, c.Settings.ConnectTimeout)
-	defer cancel()
-	ctx, cancel := context.WithTimeout(whole, c.Settings.ConnectTimeout*4/5)
+	ctx, whole, cancel := c.deadlines()
 	defer cancel()
 	var all errgroup.Group
 	for _, b := range c.brokers {

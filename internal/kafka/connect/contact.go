@@ -20,13 +20,17 @@ type broker struct {
 	address string
 }
 
-// contact gets metadata from a seed, then the versions from a broker that it
-// names. Only a failure costs more: the last fifth of the timeout is kept for its diagnosis.
+// deadlines divides the connect timeout: its last fifth is kept for the diagnosis of a failure.
+func (c *Cluster) deadlines() (asking, whole context.Context, cancel func()) {
+	whole, cancelWhole := context.WithTimeout(c.env.Stopping, c.Settings.ConnectTimeout)
+	asking, cancelAsking := context.WithTimeout(whole, c.Settings.ConnectTimeout*4/5)
+	return asking, whole, func() { cancelAsking(); cancelWhole() }
+}
+
+// contact gets metadata from a seed, then the versions from a broker that it names.
 func (c *Cluster) contact() error {
 	s, client := c.Settings, c.admin.Client()
-	whole, cancel := context.WithTimeout(c.env.Stopping, s.ConnectTimeout)
-	defer cancel()
-	ctx, cancel := context.WithTimeout(whole, s.ConnectTimeout*4/5)
+	ctx, whole, cancel := c.deadlines()
 	defer cancel()
 
 	var seeds []broker

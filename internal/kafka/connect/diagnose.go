@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -62,36 +61,25 @@ func examine(ctx context.Context, s *config.Settings, address string, cause erro
 	fail := func(at step, format string, args ...any) *failure {
 		return &failure{at, address, fmt.Errorf(format, args...)}
 	}
+	withTLS, withoutTLS := "SSL, or SASL_SSL with a login", "PLAINTEXT"
+	if s.SASL != nil {
+		withTLS, withoutTLS = "SASL_SSL", "SASL_PLAINTEXT"
+	}
 	switch {
 	case !v.connected:
 		return &failure{connectionStep, address, explainDial(v.err, s.ConnectTimeout)}
 	case v.isKafka:
 		return &failure{loginStep, address, explainLogin(s, v.handshake, cause)}
 	case s.TLS == nil && <-opposite:
-		return fail(tlsStep, "this port expects TLS, but security.protocol is %s: set it to %s", s.Protocol(), withTLS(s, true))
+		return fail(tlsStep, "this port expects TLS, but security.protocol is %s: set it to %s", s.Protocol(), withTLS)
 	case s.TLS != nil && <-opposite:
-		return fail(tlsStep, "this port speaks plaintext, not TLS, but security.protocol is %s: set it to %s, or use the TLS port", s.Protocol(), withTLS(s, false))
-	}
-	if s.TLS != nil {
-		if err := explainTLS(s.TLS, v); err != nil {
-			return &failure{tlsStep, address, err}
-		}
-	}
-	if isTimeout(v.err) {
+		return fail(tlsStep, "this port speaks plaintext, not TLS, but security.protocol is %s: set it to %s, or use the TLS port", s.Protocol(), withoutTLS)
+	case isTimeout(v.err):
 		return fail(connectionStep, "it took the connection but did not answer within %v: check that this is a Kafka port, or raise --connect-timeout", s.ConnectTimeout)
+	case s.TLS != nil && (!v.secured || v.askedForCertificate): // under TLS 1.3 a certificate is refused after the handshake
+		return &failure{tlsStep, address, explainTLS(s.TLS, v)}
 	}
 	return fail(connectionStep, "it does not answer as Kafka 0.10.2 or later does: check the port, and that the broker has started (%w)", v.err)
-}
-
-func withTLS(s *config.Settings, on bool) string {
-	other := config.Settings{SASL: s.SASL}
-	if on {
-		other.TLS = &config.TLS{}
-	}
-	if on && s.SASL == nil {
-		return "SSL, or SASL_SSL with a login"
-	}
-	return other.Protocol()
 }
 
 func isTimeout(err error) bool {
@@ -128,10 +116,8 @@ func explainTLS(t *config.TLS, v findings) error {
 	case v.askedForCertificate:
 		leaf := t.Identities[0].Leaf
 		return fmt.Errorf("it refused the client certificate %q, which was issued by %q and %s: use one that is valid and that the broker trusts", leaf.Subject, leaf.Issuer, validity(leaf))
-	case !v.secured && !isTimeout(v.err):
-		return fmt.Errorf("the TLS handshake failed: check the port, ssl.enabled.protocols and ssl.cipher.suites (%w)", v.err)
 	}
-	return nil
+	return fmt.Errorf("the TLS handshake failed: check the port, ssl.enabled.protocols and ssl.cipher.suites (%w)", v.err)
 }
 
 func validity(c *x509.Certificate) string {
@@ -178,74 +164,4 @@ func explainLogin(s *config.Settings, handshake *kmsg.SASLHandshakeResponse, cau
 		return fmt.Errorf("authentication failed: it refused the IAM token; check the AWS credentials, the region and the policy's kafka-cluster:Connect (%w)", cause)
 	}
 	return fmt.Errorf("authentication failed: wrong user name or password for %s; check sasl.jaas.config, or sasl.username and sasl.password, which take no quotes", s.SASL.Mechanism)
-}
-
-// findings is how far a visit got.
-type findings struct {
-	connected, askedForCertificate, secured, isKafka bool
-
-	handshake *kmsg.SASLHandshakeResponse
-	err       error
-}
-
-// visit connects, through TLS if that is given, asks for the versions, and offers a mechanism if one is given.
-func visit(ctx context.Context, address string, security *tls.Config, mechanism string) (v findings) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return findings{err: err}
-	}
-	defer func() { _ = socket.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Now()) })()
-	v.connected = true
-	conn := socket
-	if security != nil {
-		identity := security.GetClientCertificate
-		security.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			v.askedForCertificate = true
-			return identity(request)
-		}
-		secured := tls.Client(socket, security)
-		if v.err = secured.Handshake(); v.err != nil {
-			return v
-		}
-		conn, v.secured = secured, true
-	}
-	if _, v.err = exchange(conn, &kmsg.ApiVersionsRequest{}); v.err != nil {
-		return v
-	}
-	if v.isKafka = true; mechanism == "" {
-		return v
-	}
-	if response, err := exchange(conn, &kmsg.SASLHandshakeRequest{Mechanism: mechanism}); err == nil {
-		v.handshake = response.(*kmsg.SASLHandshakeResponse)
-	}
-	return v
-}
-
-// speaksTLS needs no trust in the certificate: that one was shown is the answer.
-func speaksTLS(ctx context.Context, address, host string) bool {
-	v := visit(ctx, address, &tls.Config{ServerName: host, RootCAs: x509.NewCertPool()}, "")
-	_, shown := errors.AsType[*tls.CertificateVerificationError](v.err)
-	return shown
-}
-
-// exchange makes one request of version 0, which every broker takes for those used here.
-func exchange(conn net.Conn, request kmsg.Request) (kmsg.Response, error) {
-	const correlationID, largest = 1, 1 << 16
-	if _, err := conn.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("kpipe")).AppendRequest(nil, request, correlationID)); err != nil {
-		return nil, err
-	}
-	var size uint32
-	if err := binary.Read(conn, binary.BigEndian, &size); err != nil {
-		return nil, err
-	}
-	if size < 4 || size > largest {
-		return nil, errors.New("the reply is in another protocol")
-	}
-	body := make([]byte, size)
-	if _, err := io.ReadFull(conn, body); err != nil {
-		return nil, err
-	}
-	response := request.ResponseKind()
-	return response, response.ReadFrom(body[4:])
 }
