@@ -66,11 +66,11 @@ func serviceFlags() []cli.Flag {
 func startFromFlags(flags *cli.Context) (*Sandbox, error) {
 	options, err := broker.FromFlags(flags)
 	if err != nil {
-		return nil, stream.Usage.Errorf("%w", err)
+		return nil, stream.Usage.Wrap(err)
 	}
 	s, err := Start(options)
 	if err != nil {
-		return nil, stream.Usage.Errorf("%w", err)
+		return nil, stream.Usage.Wrap(err)
 	}
 	for _, statement := range flags.StringSlice("sql") {
 		if err := s.MaxCompute.Exec(statement); err != nil {

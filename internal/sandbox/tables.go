@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -56,7 +57,7 @@ func askStandIn(env *app.Env, method, path, body string) error {
 	defer func() { _ = reply.Body.Close() }()
 	if reply.StatusCode != http.StatusOK {
 		message, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10)) // as much as there is
-		return fmt.Errorf("%s", strings.TrimSpace(string(message)))
+		return errors.New(strings.TrimSpace(string(message)))
 	}
 	if _, err := io.Copy(env.Stdout, reply.Body); err != nil {
 		return fmt.Errorf("the rows are incomplete: %w", err)

@@ -46,8 +46,6 @@ type Options struct {
 
 	DenyTopics []string
 	DenyGroups []string
-
-	Fake []kfake.Opt // passed on to kfake
 }
 
 // Topic is a topic to create. Configs takes Kafka's topic settings.
@@ -73,12 +71,11 @@ type Broker struct {
 	mu      sync.Mutex
 	stopped bool
 	conns   map[*conn]struct{}
-	limits  map[string]timestampLimits
 }
 
 // Start starts a cluster on free loopback ports.
 func Start(o Options) (*Broker, error) {
-	b := &Broker{options: o, conns: map[*conn]struct{}{}, limits: map[string]timestampLimits{}}
+	b := &Broker{options: o, conns: map[*conn]struct{}{}}
 	opts := []kfake.Opt{
 		kfake.NumBrokers(cmp.Or(o.Nodes, 1)),
 		kfake.DefaultNumPartitions(1),
@@ -100,7 +97,7 @@ func Start(o Options) (*Broker, error) {
 	if b.security, err = newSecurity(o); err != nil {
 		return nil, err
 	}
-	if b.Cluster, err = kfake.NewCluster(append(opts, o.Fake...)...); err != nil {
+	if b.Cluster, err = kfake.NewCluster(opts...); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(b.security.dir))
 	}
 	b.Cluster.ControlKey(kmsg.Produce.Int16(), b.checkProduce)
@@ -119,18 +116,11 @@ func Start(o Options) (*Broker, error) {
 	return b, nil
 }
 
-// CreateTopic adds a topic. Unlike kfake's, it knows the limits on timestamps.
+// CreateTopic adds a topic.
 func (b *Broker) CreateTopic(t Topic) error {
-	limits, configs, err := splitLimits(t.Configs)
-	if err == nil {
-		err = b.Cluster.CreateTopic(t.Name, cmp.Or(t.Partitions, 1), configs)
-	}
-	if err != nil {
+	if err := b.Cluster.CreateTopic(t.Name, cmp.Or(t.Partitions, 1), t.Configs); err != nil {
 		return fmt.Errorf("creating topic %s: %w", t.Name, err)
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.limits[t.Name] = limits
 	return nil
 }
 

@@ -45,9 +45,20 @@ func TestTopicSettingsRefuseRecords(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			_, client := start(t, Options{Topics: []Topic{topic}}, kgo.DefaultProduceTopic("t"))
-			if err := client.ProduceSync(t.Context(), &c.record).FirstErr(); !errors.Is(err, c.want) {
-				t.Errorf("got %v, want %v", err, c.want)
+			_, client := start(t, Options{Topics: []Topic{topic}}, kgo.MetadataMinAge(10*time.Millisecond))
+			configs := map[string]*string{}
+			for name, value := range topic.Configs {
+				configs[name] = &value
+			}
+			if _, err := kadm.NewClient(client).CreateTopic(t.Context(), 1, 1, configs, "by-client"); err != nil {
+				t.Fatal(err)
+			}
+			for _, name := range []string{"t", "by-client"} {
+				record := c.record
+				record.Topic = name
+				if err := client.ProduceSync(t.Context(), &record).FirstErr(); !errors.Is(err, c.want) {
+					t.Errorf("topic %s: got %v, want %v", name, err, c.want)
+				}
 			}
 		})
 	}

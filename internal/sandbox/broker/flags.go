@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -66,8 +67,8 @@ func ParseTopic(text string) (Topic, error) {
 	const maxPartitions = 100_000
 	parts := strings.Split(text, ":")
 	topic := Topic{Name: parts[0], Partitions: 1, Configs: map[string]string{}}
-	if topic.Name == "" {
-		return topic, fmt.Errorf("%q: want NAME:PARTITIONS", text)
+	if !regexp.MustCompile(`^[\w.-]{1,249}$`).MatchString(topic.Name) {
+		return topic, fmt.Errorf("%q: want NAME:PARTITIONS, with one name of letters, digits and . _ -", text)
 	}
 	if len(parts) == 1 {
 		return topic, nil
@@ -81,6 +82,9 @@ func ParseTopic(text string) (Topic, error) {
 		name, value, ok := strings.Cut(setting, "=")
 		if !ok {
 			return topic, fmt.Errorf("%q: want SETTING=VALUE after the partitions, not %q", text, setting)
+		}
+		if _, err := strconv.ParseInt(value, 10, 64); err != nil && (strings.HasSuffix(name, ".ms") || strings.HasSuffix(name, ".bytes")) {
+			return topic, fmt.Errorf("%q: %s takes a whole number", text, name)
 		}
 		topic.Configs[name] = value
 	}

@@ -2,9 +2,8 @@ package broker
 
 import (
 	"encoding/binary"
-	"fmt"
 	"hash/crc32"
-	"maps"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -14,26 +13,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// timestampLimits is how far a record's time may lie from the broker's; 0 is any distance.
-type timestampLimits struct{ before, after int64 }
-
-// splitLimits takes the settings that kfake does not know out of a topic's.
-func splitLimits(configs map[string]string) (limits timestampLimits, rest map[string]string, err error) {
-	rest = maps.Clone(configs)
-	for name, limit := range map[string]*int64{
-		"message.timestamp.before.max.ms": &limits.before,
-		"message.timestamp.after.max.ms":  &limits.after,
-	} {
-		if text, ok := rest[name]; ok {
-			if *limit, err = strconv.ParseInt(text, 10, 64); err != nil {
-				return limits, nil, fmt.Errorf("%s: %w", name, err)
-			}
-			delete(rest, name)
-		}
-	}
-	return limits, rest, nil
-}
 
 // checkProduce applies the topic settings that kfake ignores. It opens batches
 // only for topics that have such a setting.
@@ -48,16 +27,13 @@ func (b *Broker) checkProduce(request kmsg.Request) (kmsg.Response, error, bool)
 		if info == nil {
 			continue
 		}
-		b.mu.Lock()
-		limits := b.limits[info.Topic]
-		b.mu.Unlock()
-		compacted := hasSetting(info, "cleanup.policy", "compact")
-		appendTime := hasSetting(info, "message.timestamp.type", "LogAppendTime")
-		if appendTime {
-			limits = timestampLimits{}
+		appendTime := setting(info, "message.timestamp.type") == "LogAppendTime"
+		rules := recordRules{needsKey: strings.Contains(setting(info, "cleanup.policy"), "compact"), before: noLimit, after: noLimit}
+		if !appendTime {
+			rules.before, rules.after = limit(info, "message.timestamp.before.max.ms"), limit(info, "message.timestamp.after.max.ms")
 		}
 		for _, p := range t.Partitions {
-			if refusal := refuse(p.Records, compacted, limits); refusal != nil {
+			if refusal := rules.refuse(p.Records); refusal != nil {
 				b.Cluster.Fault(kfake.Fault{
 					Topic: info.Topic, Partitions: []int32{p.Partition}, Err: refusal,
 					When: func(r kmsg.Request) bool { return r == request },
@@ -71,13 +47,30 @@ func (b *Broker) checkProduce(request kmsg.Request) (kmsg.Response, error, bool)
 	return nil, nil, false
 }
 
-func hasSetting(info *kfake.TopicInfo, name, word string) bool {
-	value := info.Configs[name]
-	return value != nil && strings.Contains(*value, word)
+func setting(info *kfake.TopicInfo, name string) string {
+	if value := info.Configs[name]; value != nil {
+		return *value
+	}
+	return ""
 }
 
-func refuse(batch []byte, needsKeys bool, limits timestampLimits) *kerr.Error {
-	if !needsKeys && limits == (timestampLimits{}) {
+const noLimit = math.MaxInt64
+
+func limit(info *kfake.TopicInfo, name string) int64 {
+	if n, err := strconv.ParseInt(setting(info, name), 10, 64); err == nil {
+		return n
+	}
+	return noLimit
+}
+
+// recordRules is what a topic demands of each record.
+type recordRules struct {
+	needsKey      bool
+	before, after int64 // how many milliseconds its time may lie from the broker's
+}
+
+func (rules recordRules) refuse(batch []byte) *kerr.Error {
+	if rules == (recordRules{before: noLimit, after: noLimit}) {
 		return nil
 	}
 	partition, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{},
@@ -86,9 +79,9 @@ func refuse(batch []byte, needsKeys bool, limits timestampLimits) *kerr.Error {
 	for _, r := range partition.Records {
 		ahead := r.Timestamp.UnixMilli() - now
 		switch {
-		case needsKeys && r.Key == nil:
+		case rules.needsKey && r.Key == nil:
 			return kerr.InvalidRecord
-		case limits.after > 0 && ahead > limits.after, limits.before > 0 && -ahead > limits.before:
+		case ahead > rules.after, -ahead > rules.before:
 			return kerr.InvalidTimestamp
 		}
 	}

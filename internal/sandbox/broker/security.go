@@ -109,9 +109,11 @@ func (s *security) writeFiles(o Options) (err error) {
 		client["sasl.username"], client["sasl.password"] = o.Users[0].Name, o.Users[0].Password
 	}
 
-	list := properties.LoadMap(client)
-	list.DisableExpansion, list.WriteSeparator = true, "="
-	list.Sort()
+	list := properties.NewProperties()
+	list.DisableExpansion, list.WriteSeparator = true, "=" // first, or a password that holds ${ is dropped
+	for _, name := range slices.Sorted(maps.Keys(client)) {
+		list.MustSet(name, client[name]) // only expansion can fail
+	}
 	path := filepath.Join(s.dir, "client.properties")
 	var text strings.Builder
 	if _, err := list.Write(&text, properties.UTF8); err != nil {
