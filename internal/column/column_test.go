@@ -34,6 +34,11 @@ func TestConversions(t *testing.T) {
 		{"date", `"2019年04月16日"`, `"2019-04-16"`}, {"date", `1555372800000`, `"2019-04-16"`}, {"date", `"2019-02-29"`, "!no such date"},
 		{"date", `20190231`, "!no such date"}, {"date", `86400000`, `"1970-01-02"`},
 		{"date", `19109`, "!too few digits"}, {"date", `"2019"`, "!too few digits"}, {"date", `-5`, "!too few digits"}, {"date", `0`, `"1970-01-01"`},
+		{"date", `"2019.04"`, "!too few digits"}, {"date", `43571.5`, "!too few digits"}, {"date", `20190416.0`, "!not yyyyMMdd"},
+		{"date", `"+2019"`, "!too few digits"}, {"date", `19700101`, `"1970-01-01"`}, {"date", `-86400000`, `"1969-12-31"`},
+		{"timestamp", `20190231000000`, "!no such date"}, {"date", `19990416246000`, "!no such date"},
+		{"timestamp", `99991231235959`, `"9999-12-31T23:59:59"`}, {"timestamp", `20190416000000.000`, `"2609-10-23T08:53:20"`},
+		{"timestamp", `1e-7`, "!would be lost"}, {"timestamp", `1e99`, "!out of range"},
 		{"date", `"2019-04-16T01:00:00+08:00"`, `"2019-04-16"`}, {"date", `"04/16/2019"`, "!expected a date"},
 		{"time", `"14:30:00.123456789"`, `"14:30:00.123456789"`}, {"time", `"24:00:00"`, "!no such"}, {"time", `143000`, "!expected a time"},
 		{"timestamp", `"2019/04/16 14:30:00"`, `"2019-04-16T14:30:00"`}, {"timestamp", `"20190416143000"`, `"2019-04-16T14:30:00"`},
@@ -119,7 +124,7 @@ func TestTimesReadBack(t *testing.T) {
 func TestPlainTimeAgreesWithTheFullParser(t *testing.T) {
 	zone := time.FixedZone("", 3600)
 	testenv.Check(t, func(t *rapid.T) {
-		texts := rapid.StringMatching(`(1969|2024|20x0)-(0[0-4]|1[23])-(0[01]|2[89]|3[0-2])[T ](09|2[34]):(00|59|60):(07|60)(\.\d{0,10})?(Z|\+08:00)?`)
+		texts := rapid.StringMatching(`(1969|2024|20x0|:024)-(0[0-4]|1[23])-(0[01:]|2[89]|3[0-2])[T ](09|2[34]):(00|59|60):(07|60)(\.\d{0,10}x?)?(Z|\+08:00)?`)
 		for range 50 {
 			text := []byte(texts.Draw(t, "text"))
 			want, err := anyTime(text, zone)
@@ -128,6 +133,18 @@ func TestPlainTimeAgreesWithTheFullParser(t *testing.T) {
 			}
 		}
 	})
+}
+
+func BenchmarkParseTimestamp(b *testing.B) {
+	for _, text := range [][]byte{[]byte("2019-04-16T08:30:00.250Z"), []byte("1555403400250")} {
+		b.Run(string(text), func(b *testing.B) {
+			for b.Loop() {
+				if _, err := ParseTimestamp(text, time.UTC); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }
 
 var names = rapid.SampledFrom([]string{"a", "b", "0", "1", "01", "-1", "a b", "é", "a:b", "$x", "a,b", "a=b", "%", "<", "99999999999"})

@@ -1,7 +1,6 @@
 package column
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -41,31 +40,13 @@ func (t *Type) Append(dst, value []byte) ([]byte, error) {
 			return dst, t.refuse(value, errors.New("it is not a string in base64"))
 		}
 	}
-	if isNumber := value[0] != '"' && value[0] != '{'; isNumber && t.Kind.HasDate() && !t.isCompactDate(text) && !isShortDate(text, t.Kind) {
-		return t.AppendEpoch(dst, text)
+	if isNumber := value[0] != '"' && value[0] != '{'; isNumber && t.Kind.HasDate() {
+		if dst, err = appendDated(dst, text, true, t.Kind); err != nil {
+			return dst, t.refuse(text, err)
+		}
+		return dst, nil
 	}
 	return t.AppendText(dst, text)
-}
-
-// HasDate reports whether the kind is a Date or one of the timestamps.
-func (k Kind) HasDate() bool { return k == Date || k == Timestamp || k == TimestampTZ }
-
-// isCompactDate reports whether a JSON number is yyyyMMdd or yyyyMMddHHmmss rather than epoch
-// milliseconds, as which it would be in the first two days of 1970 or after the year 2286.
-func (t *Type) isCompactDate(number []byte) bool {
-	if digits, rest := cutDigits(number); len(rest) > 0 || len(digits) != 14 {
-		const secondMidnight = "86400000" // the one date that has 8 digits as milliseconds
-		return len(rest) == 0 && len(digits) == 8 && t.Kind == Date && string(digits) != secondMidnight
-	}
-	_, err := ParseTimestamp(number, time.UTC)
-	return err == nil
-}
-
-// isShortDate reports whether a date is a number such as a year or a count of days, which as
-// milliseconds would quietly become the first day of 1970 or the one before.
-func isShortDate(text []byte, kind Kind) bool {
-	n, ok := plainInt(text)
-	return kind == Date && ok && n != 0 && len(bytes.TrimPrefix(text, []byte("-"))) < len("yyyyMMdd")
 }
 
 // AppendEpoch appends epoch milliseconds as a type whose kind HasDate.
@@ -122,24 +103,20 @@ func (t *Type) appendScalar(dst, text []byte) ([]byte, error) {
 			return n.AppendFixed(dst, t.Precision, t.Scale)
 		}
 		return AppendNumber(dst, text)
-	case Date, Time, Timestamp, TimestampTZ:
-		return appendTimeText(dst, text, t.Kind)
-	}
-	return append(dst, "null"...), nil
-}
-
-func appendTimeText(dst, text []byte, kind Kind) ([]byte, error) {
-	if kind == Time {
+	case Time:
 		clock, err := ParseClock(text)
 		if err != nil {
 			return dst, err
 		}
 		return AppendTime(dst, time.Unix(0, int64(clock)), Time)
+	case Date, Timestamp, TimestampTZ:
+		return appendDated(dst, text, false, t.Kind)
 	}
-	if isShortDate(text, kind) {
-		return dst, errors.New("it has too few digits for yyyyMMdd or for epoch milliseconds")
-	}
-	when, err := ParseTimestamp(text, time.UTC)
+	return append(dst, "null"...), nil
+}
+
+func appendDated(dst, text []byte, isNumber bool, kind Kind) ([]byte, error) {
+	when, err := ParseDated(text, isNumber, kind, time.UTC)
 	if err != nil {
 		return dst, err
 	}

@@ -78,6 +78,9 @@ func cutDigits(text []byte) (digits, rest []byte) {
 	return text[:i], text[i:]
 }
 
+// Digits counts the digits from the first to the last that is not zero.
+func (n Number) Digits() int { return int(n.digits()) }
+
 func (n Number) digits() int64 { return int64(len(n.head) + len(n.tail)) }
 
 // digit returns significant digit i, and a zero on either side of them.

@@ -32,9 +32,6 @@ func ParseRounding(name string) (Rounding, error) {
 	return Rounding(i), nil
 }
 
-// Digits counts the digits from the first to the last that is not zero.
-func (n Number) Digits() int { return int(n.digits()) }
-
 // Round returns the number with at most scale digits after the point, or as it is if the mode is Unnecessary.
 func (n Number) Round(scale int, mode Rounding) Number {
 	keep := n.point + int64(scale)

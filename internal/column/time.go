@@ -10,11 +10,54 @@ var (
 	errTimestamp = errors.New("expected a date such as 2019-04-16, 2019/04/16 or 20190416, perhaps with a time, or epoch milliseconds")
 	errClock     = errors.New("expected a time such as 14:30:00 or 14:30:00.250")
 	errCalendar  = errors.New("there is no such date or time")
+	errShortDate = errors.New("it is not yyyyMMdd, and has too few digits for epoch milliseconds")
 )
+
+// ParseDated reads the text of a value whose declared kind HasDate, as ParseTimestamp does. A JSON
+// number is epoch milliseconds, unless it has the look of yyyyMMdd or yyyyMMddHHmmss.
+func ParseDated(text []byte, isNumber bool, kind Kind, loc *time.Location) (t time.Time, err error) {
+	if isNumber && !isCompact(text, kind) {
+		t, err = ParseEpoch(text)
+	} else {
+		t, err = ParseTimestamp(text, loc)
+	}
+	// The first tests keep the last off the common path.
+	if err == nil && kind == Date && max(t.Unix(), -t.Unix()) < 100_000 && isShortDate(text) {
+		err = errShortDate
+	}
+	return t, err
+}
+
+// isCompact reports whether a JSON number is yyyyMMdd or yyyyMMddHHmmss rather than epoch
+// milliseconds, as which it would be in the first two days of 1970 or after the year 2286.
+func isCompact(number []byte, kind Kind) bool {
+	if len(number) != 8 && len(number) != 14 {
+		return false
+	}
+	switch _, rest := cutDigits(number); {
+	case len(rest) > 0:
+		return false
+	case len(number) == 8:
+		const secondMidnight = "86400000" // the one date that has 8 digits as milliseconds
+		return kind == Date && string(number) != secondMidnight
+	case string(number[:2]) == "19" || string(number[:2]) == "20":
+		return true // so 20190231000000 is a mistake, and no time in the year 2609
+	}
+	_, err := anyTime(number, time.UTC)
+	return err == nil
+}
+
+// isShortDate reports whether a date is a number such as 2019, 2019.04, a count of days or
+// 20190416.0, which as milliseconds would quietly become a day next to the start of 1970.
+func isShortDate(text []byte) bool {
+	const compact = int64(len("yyyyMMdd"))
+	n, _ := ParseNumber(text)
+	return n.digits() > 0 && (n.point < compact || n.point == compact && !n.negative && int64(len(text)) > compact)
+}
 
 // ParseTimestamp reads a date with an optional time and zone: RFC 3339, 2019-04-16 14:30:00 (also
 // with / or . in the date), 20190416, 20190416143000, 2019年04月16日 14时30分00秒, or epoch
-// milliseconds. Text without a zone is read in loc. Where the value is a JSON number, use ParseEpoch.
+// milliseconds. Text without a zone is read in loc.
 func ParseTimestamp(text []byte, loc *time.Location) (time.Time, error) {
 	if t, ok := plainTime(text, loc); ok {
 		return t, nil
@@ -28,13 +71,6 @@ func plainTime(text []byte, loc *time.Location) (time.Time, bool) {
 	if len(text) < 19 || text[4] != '-' || text[7] != '-' || text[10] != 'T' && text[10] != ' ' || text[13] != ':' || text[16] != ':' {
 		return time.Time{}, false
 	}
-	ok := true
-	number := func(digits []byte) (n int) {
-		for _, c := range digits {
-			n, ok = n*10+int(c-'0'), ok && c-'0' < 10
-		}
-		return n
-	}
 	rest, nanos := text[19:], 0
 	if n := len(rest) - 1; n >= 0 && rest[n] == 'Z' {
 		loc, rest = time.UTC, rest[:n]
@@ -43,14 +79,31 @@ func plainTime(text []byte, loc *time.Location) (time.Time, bool) {
 		if rest[0] != '.' || len(rest) == 1 || len(rest) > 10 {
 			return time.Time{}, false
 		}
-		nanos = number(rest[1:])
+		for _, c := range rest[1:] {
+			if c -= '0'; c > 9 {
+				return time.Time{}, false
+			}
+			nanos = nanos*10 + int(c)
+		}
 		for range 10 - len(rest) {
 			nanos *= 10
 		}
 	}
-	month, day, hour, minute, second := number(text[5:7]), number(text[8:10]), number(text[11:13]), number(text[14:16]), number(text[17:19])
-	at := time.Date(number(text[:4]), time.Month(month), day, hour, minute, second, nanos, loc)
-	return at, ok && 1 <= month && month <= 12 && 1 <= day && hour < 24 && minute < 60 && second < 60 && (day <= 28 || at.Day() == day)
+	century, year, month, day := pair(text[0], text[1]), pair(text[2], text[3]), pair(text[5], text[6]), pair(text[8], text[9])
+	hour, minute, second := pair(text[11], text[12]), pair(text[14], text[15]), pair(text[17], text[18])
+	if century > 99 || year > 99 || month < 1 || month > 12 || day < 1 || hour > 23 || minute > 59 || second > 59 {
+		return time.Time{}, false
+	}
+	at := time.Date(century*100+year, time.Month(month), day, hour, minute, second, nanos, loc)
+	return at, day <= 28 || at.Day() == day
+}
+
+// pair reads two digits, and gives 100 for anything else.
+func pair(tens, ones byte) int {
+	if tens, ones = tens-'0', ones-'0'; tens > 9 || ones > 9 {
+		return 100
+	}
+	return int(tens)*10 + int(ones)
 }
 
 func anyTime(text []byte, loc *time.Location) (time.Time, error) {
@@ -82,19 +135,29 @@ func ParseEpoch(text []byte) (time.Time, error) {
 	if !ok {
 		return time.Time{}, errTimestamp
 	}
-	var room [24]byte
-	fixed, err := n.Shift(-3).AppendFixed(room[:0], 21, 9)
-	if err != nil {
-		return time.Time{}, err
+	seconds, nanos, err := n.Shift(-3).Seconds()
+	t := time.Unix(seconds, nanos).UTC()
+	if err == nil && !hasFourDigitYear(t.Unix()) {
+		err = ErrRange
 	}
-	whole, fraction, _ := bytes.Cut(fixed, []byte("."))
-	seconds, _ := ParseInt(whole, 64)
-	nanos, _ := ParseInt(fraction, 64)
-	t := time.Unix(seconds, nanos*int64(n.sign())).UTC()
-	if !hasFourDigitYear(t.Unix()) {
-		return t, ErrRange
+	return t, err
+}
+
+// Seconds splits a number with up to nine digits after the point. Both parts have its sign.
+func (n Number) Seconds() (seconds, nanos int64, err error) {
+	if n.point > 18 {
+		return 0, 0, ErrRange
 	}
-	return t, nil
+	if n.digits()-n.point > 9 {
+		return 0, 0, ErrFraction
+	}
+	for i := range n.point {
+		seconds = seconds*10 + int64(n.digit(i)-'0')
+	}
+	for i := range int64(9) {
+		nanos = nanos*10 + int64(n.digit(n.point+i)-'0')
+	}
+	return seconds * int64(n.sign()), nanos * int64(n.sign()), nil
 }
 
 // ParseClock reads a time of day, as the time since midnight.

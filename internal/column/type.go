@@ -45,6 +45,9 @@ var kindNames = [...]string{
 
 func (k Kind) String() string { return kindNames[k] }
 
+// HasDate reports whether the kind is a Date or one of the timestamps.
+func (k Kind) HasDate() bool { return k == Date || k == Timestamp || k == TimestampTZ }
+
 // A Type is a column's type, under SeaTunnel's names. The zero Type is Any.
 type Type struct {
 	Kind             Kind

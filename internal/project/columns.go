@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"kpipe/internal/column"
@@ -21,13 +20,6 @@ type cell struct {
 
 var null = []byte("null")
 
-// raise writes a flag only once, so that the cores that read it keep their copies.
-func raise(flag *atomic.Bool) {
-	if !flag.Load() {
-		flag.Store(true)
-	}
-}
-
 // evaluate returns a column's value, of its type.
 func (w *worker) evaluate(s *selection) (value []byte, typed bool, err error) {
 	if value, typed, err = w.scope.Lookup(s.Source); err != nil {
@@ -37,9 +29,9 @@ func (w *worker) evaluate(s *selection) (value []byte, typed bool, err error) {
 		value = w.arena.Keep(strconv.AppendInt(w.arena.Tail(), time.Now().UnixMilli(), 10))
 	}
 	if value != nil {
-		raise(&s.found)
+		s.found.Note()
 	} else if value = null; !w.tombstone {
-		raise(&s.sought)
+		s.sought.Note()
 	}
 	if s.Type.Kind == column.Any && !s.Type.NotNull {
 		return value, typed, nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sync/atomic"
 
 	"github.com/urfave/cli/v2"
 
@@ -34,7 +33,7 @@ type selection struct {
 	rawBytes     bool
 	millis       bool // a number is epoch milliseconds, even if it looks like yyyyMMdd
 	// For the warning about a column that no row has.
-	sought, found atomic.Bool
+	sought, found column.Sighting
 }
 
 func newPlan(env *app.Env) (p *plan, err error) {

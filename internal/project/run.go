@@ -181,7 +181,7 @@ func (p *plan) warn(env *app.Env) {
 		selections = append(selections, t.selection)
 	}
 	for _, s := range selections {
-		if s.sought.Load() && !s.found.Load() && !s.isOp {
+		if s.sought.Seen() && !s.found.Seen() && !s.isOp {
 			env.Warnf("%s was missing from every row; is it spelled right?", s.Source)
 		}
 	}

@@ -184,10 +184,16 @@ func (e *encoder) wellKnown(dst []byte, m *Message, value []byte) (_ []byte, err
 func parseDuration(value []byte) (seconds, nanos int64, err error) {
 	text, negative := bytes.CutPrefix(typed.Bare(value), []byte("-"))
 	text, isISO := bytes.CutPrefix(text, []byte("PT"))
-	if n := len(text); n == 0 || isISO && text[n-1] != 'S' || !isISO && text[n-1] != 's' {
+	unit := "s"
+	if isISO {
+		unit = "S"
+	}
+	text, hasUnit := bytes.CutSuffix(text, []byte(unit))
+	number, isNumber := column.ParseNumber(text)
+	if !hasUnit || !isNumber {
 		return 0, 0, errors.New("expected seconds, as in PT1.5S or 1.5s")
 	}
-	if seconds, nanos, err = typed.Seconds(text[:len(text)-1]); max(seconds, -seconds) > maxDurationSeconds {
+	if seconds, nanos, err = number.Seconds(); max(seconds, -seconds) > maxDurationSeconds {
 		err = fmt.Errorf("%w of 10,000 years", column.ErrRange)
 	}
 	if negative {

@@ -1,7 +1,6 @@
 package typed
 
 import (
-	"bytes"
 	"errors"
 	"strconv"
 	"time"
@@ -11,9 +10,11 @@ import (
 )
 
 var (
-	errDigits = errors.New("digits would be lost")
-	errObject = errors.New("expected an object")
-	errArray  = errors.New("expected an array")
+	errDigits   = errors.New("digits would be lost")
+	errObject   = errors.New("expected an object")
+	errArray    = errors.New("expected an array")
+	errUnknown  = errors.New("the schema has no such field")
+	errRepeated = errors.New("it is given twice")
 )
 
 // Input reads validated JSON for an encoder. The slices that it returns are valid until Reset.
@@ -82,11 +83,11 @@ func (in *Input) Place(members []stream.Member, n *Names) ([][]byte, error) {
 		if next == len(n.names) || n.names[next] != string(m.Name) {
 			var known bool
 			if next, known = n.index[string(m.Name)]; !known {
-				return nil, In(string(m.Name), ErrUnknown)
+				return nil, In(string(m.Name), errUnknown)
 			}
 		}
 		if values[next] != nil {
-			return nil, In(string(m.Name), ErrRepeated)
+			return nil, In(string(m.Name), errRepeated)
 		}
 		values[next] = m.Value
 		next++
@@ -108,7 +109,8 @@ func Int(value []byte, bits int) (int64, error) { return column.ParseInt(Bare(va
 // Uint reads a whole number that fits so many bits with no sign.
 func Uint(value []byte, bits int) (uint64, error) {
 	n, err := Int(value, min(bits+1, 64))
-	if number, _ := column.ParseNumber(Bare(value)); bits == 64 && errors.Is(err, column.ErrRange) {
+	if bits == 64 && errors.Is(err, column.ErrRange) {
+		number, _ := column.ParseNumber(Bare(value))
 		var room [24]byte
 		digits, _ := number.AppendFixed(room[:0], 20, 0)
 		if large, err := strconv.ParseUint(string(digits), 10, 64); err == nil {
@@ -150,23 +152,4 @@ func (in *Input) Day(value []byte) (time.Time, error) {
 		err = errors.New("the time of day would be lost")
 	}
 	return t, err
-}
-
-// Seconds reads a number of seconds with up to nine digits after the point.
-func Seconds(text []byte) (seconds, nanos int64, err error) {
-	n, ok := column.ParseNumber(text)
-	if !ok {
-		return 0, 0, errors.New("expected a length of time such as PT1.5S")
-	}
-	var room [32]byte
-	fixed, err := n.AppendFixed(room[:0], 27, 9)
-	if err != nil {
-		return 0, 0, err
-	}
-	whole, fraction, _ := bytes.Cut(fixed, []byte("."))
-	seconds, _ = column.ParseInt(whole, 64)
-	if nanos, _ = column.ParseInt(fraction, 64); whole[0] == '-' {
-		nanos = -nanos
-	}
-	return seconds, nanos, nil
 }

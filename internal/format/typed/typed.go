@@ -22,13 +22,11 @@ const SecondsPerDay = 24 * 60 * 60
 
 // Faults that both codecs meet.
 var (
-	ErrDeep     = fmt.Errorf("nested more than %d deep", MaxDepth)
-	ErrShort    = errors.New("the message ends too soon")
-	ErrLarge    = errors.New("the message expands to too much JSON")
-	ErrUTF8     = errors.New("a string is not UTF-8")
-	ErrUnknown  = errors.New("the schema has no such field")
-	ErrRepeated = errors.New("it is given twice")
-	ErrMissing  = errors.New("it is missing, and the schema requires it")
+	ErrDeep    = fmt.Errorf("nested more than %d deep", MaxDepth)
+	ErrShort   = errors.New("the message ends too soon")
+	ErrLarge   = errors.New("the message expands to too much JSON")
+	ErrUTF8    = errors.New("a string is not UTF-8")
+	ErrMissing = errors.New("it is missing, and the schema requires it")
 )
 
 // OutputLimit is how much JSON a message of this size may become. Defaults and items of no bytes
