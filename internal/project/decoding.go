@@ -41,13 +41,13 @@ func (d *decoding) result(decoded []byte) []byte {
 func formatNames() []string { return append(format.Names(), "avro", "protobuf", "registry") }
 
 // formatOf returns the format that the flags name or imply, or nothing if no decoding is asked for.
-func formatOf(f *cli.Context, prefix string) string {
+func formatOf(f *cli.Context, part schema.Part) string {
 	switch {
-	case f.IsSet(prefix + "format"):
-		return cmp.Or(strings.ToLower(f.String(prefix+"format")), "json")
-	case f.IsSet(prefix + "fields"):
+	case f.IsSet(part.Flag("format")):
+		return cmp.Or(strings.ToLower(f.String(part.Flag("format"))), "json")
+	case f.IsSet(part.Flag("fields")):
 		return "json"
-	case prefix == "" && f.IsSet("encoding") && !f.IsSet("key-format"):
+	case part == schema.Value && f.IsSet("encoding") && !f.IsSet("key-format"):
 		return "string" // into which paths still look
 	}
 	return ""
@@ -55,7 +55,7 @@ func formatOf(f *cli.Context, prefix string) string {
 
 func openDecodings(env *app.Env) (key, value *decoding, err error) {
 	f := env.Flags
-	keyFormat, valueFormat := formatOf(f, "key-"), formatOf(f, "")
+	keyFormat, valueFormat := formatOf(f, schema.Key), formatOf(f, schema.Value)
 	for _, name := range []string{keyFormat, valueFormat} {
 		if name != "" && !slices.Contains(formatNames(), name) {
 			return nil, nil, fmt.Errorf("unknown format %q; the formats are %s", name, strings.Join(formatNames(), ", "))
@@ -70,8 +70,11 @@ func openDecodings(env *app.Env) (key, value *decoding, err error) {
 		onlyWith(f, format.IsText(keyFormat) || format.IsText(valueFormat), "a --format that is text", "encoding"),
 		onlyWith(f, either("grok"), "--format grok", "grok", "grok-define"),
 		onlyWith(f, format.IsChange(valueFormat), "a --format of change data", "database", "table", "keep-ddl"),
-		onlyWith(f, either("avro"), "--format avro", "avro-schema", "key-avro-schema"),
-		onlyWith(f, either("protobuf"), "--format protobuf", "proto", "proto-path", "descriptor-set", "stencil-url", "message", "key-message"),
+		onlyWith(f, valueFormat == "avro", "--format avro", "avro-schema"),
+		onlyWith(f, keyFormat == "avro", "--key-format avro", "key-avro-schema"),
+		onlyWith(f, either("protobuf"), "--format protobuf", "proto", "proto-path", "descriptor-set", "stencil-url"),
+		onlyWith(f, valueFormat == "protobuf", "--format protobuf", "message"),
+		onlyWith(f, keyFormat == "protobuf", "--key-format protobuf", "key-message"),
 	); err != nil {
 		return nil, nil, err
 	}
@@ -81,19 +84,19 @@ func openDecodings(env *app.Env) (key, value *decoding, err error) {
 			return nil, nil, err
 		}
 	}
-	if key, err = openDecoding(f, "key-", sources, schema.Key); err != nil {
+	if key, err = openDecoding(f, sources, schema.Key); err != nil {
 		return nil, nil, err
 	}
-	value, err = openDecoding(f, "", sources, schema.Value)
+	value, err = openDecoding(f, sources, schema.Value)
 	return key, value, err
 }
 
-func openDecoding(f *cli.Context, prefix string, sources *schema.Sources, part schema.Part) (d *decoding, err error) {
-	d = &decoding{name: formatOf(f, prefix)}
+func openDecoding(f *cli.Context, sources *schema.Sources, part schema.Part) (d *decoding, err error) {
+	d = &decoding{name: formatOf(f, part)}
 	if d.name == "" {
 		return nil, nil
 	}
-	if err := readOptions(f, prefix, &d.options); err != nil {
+	if err := readOptions(f, part, &d.options); err != nil {
 		return nil, err
 	}
 	d.changes, d.typed = format.IsChange(d.name), d.name != "json" || d.options.Fields != nil
@@ -106,7 +109,7 @@ func openDecoding(f *cli.Context, prefix string, sources *schema.Sources, part s
 		d.Decoder, err = registry.NewDecoder(sources)
 	default:
 		if d.Decoder, err = format.New(d.name, &d.options); err != nil {
-			return nil, fmt.Errorf("--%sformat %s: %w", prefix, d.name, err)
+			return nil, fmt.Errorf("--%s %s: %w", part.Flag("format"), d.name, err)
 		}
 		return d, nil
 	}
@@ -115,11 +118,11 @@ func openDecoding(f *cli.Context, prefix string, sources *schema.Sources, part s
 	return d, err
 }
 
-func readOptions(f *cli.Context, prefix string, o *format.Options) (err error) {
+func readOptions(f *cli.Context, part schema.Part, o *format.Options) (err error) {
 	o.Encoding, o.Grok, o.KeepDDL = f.String("encoding"), f.String("grok"), f.Bool("keep-ddl")
-	if f.IsSet(prefix + "fields") {
-		if o.Fields, err = column.ParseFields(f.String(prefix + "fields")); err != nil {
-			return fmt.Errorf("--%sfields: %w", prefix, err)
+	if flag := part.Flag("fields"); f.IsSet(flag) {
+		if o.Fields, err = column.ParseFields(f.String(flag)); err != nil {
+			return fmt.Errorf("--%s: %w", flag, err)
 		}
 	}
 	if o.Delimiter, err = delimiter(f, "delimiter"); err != nil {

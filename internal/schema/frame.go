@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -17,7 +18,11 @@ func CutFrame(message []byte) (id uint32, body []byte, err error) {
 	if len(message) < 5 {
 		return 0, nil, fmt.Errorf("not in the schema registry's framing: %d bytes are too few for a schema id", len(message))
 	}
-	return binary.BigEndian.Uint32(message[1:]), message[5:], nil
+	// Ids are Java's ints. A registry may answer a larger one as it does a wrong path, which stops the run.
+	if id = binary.BigEndian.Uint32(message[1:]); id > math.MaxInt32 {
+		return 0, nil, fmt.Errorf("not in the schema registry's framing: %d is too large for a schema id", id)
+	}
+	return id, message[5:], nil
 }
 
 // AppendFrame appends what comes before a body.

@@ -53,6 +53,11 @@ func Open(ctx context.Context, flags *cli.Context, read ReadFunc) (*Sources, err
 	if flags.IsSet("registry-timeout") && flags.Duration("registry-timeout") <= 0 {
 		return nil, stream.Usage.Errorf("--registry-timeout must be above zero")
 	}
+	for _, name := range []string{"subject", "key-subject"} {
+		if flags.IsSet(name) && !s.HasRegistry() { // or messages would quietly go out with no schema id
+			return nil, stream.Usage.Errorf("--%s needs a schema registry: give --registry URL or set KPIPE_REGISTRY, and leave out --bare", name)
+		}
+	}
 	return s, nil
 }
 

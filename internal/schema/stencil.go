@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -98,7 +97,7 @@ func (s *stencil) get(u *url.URL) (body []byte, err error) {
 		return err
 	})
 	if err != nil {
-		return nil, failure(fmt.Sprintf("Stencil %s", shown(u)), "KPIPE_STENCIL_HEADERS", err)
+		return nil, failure("Stencil "+shown(u), "KPIPE_STENCIL_HEADERS", err)
 	}
 	return body, nil
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tailscale/hujson"
 	lib "github.com/twmb/avro"
 
 	"kpipe/internal/column"
@@ -33,7 +34,12 @@ func Open(sources *schema.Sources, part schema.Part) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := Parse(text)
+	// Java's parser allows comments, and many files start with a licence in one.
+	plain, err := hujson.Standardize([]byte(text + "\n"))
+	if err != nil {
+		return nil, stream.Usage.Errorf("--%s: invalid Avro schema: %s", flag, strings.TrimPrefix(err.Error(), "hujson: "))
+	}
+	s, err := Parse(strings.TrimSpace(string(plain)))
 	if err != nil {
 		return nil, stream.Usage.Errorf("--%s: %w", flag, err)
 	}

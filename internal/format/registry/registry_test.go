@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -25,16 +26,10 @@ import (
 	"kpipe/internal/testenv"
 )
 
-func open(t testing.TB, url string) (s *schema.Sources) {
-	t.Helper()
-	a := &cli.App{Flags: schema.RegistryFlags(), Action: func(flags *cli.Context) (err error) {
-		s, err = schema.Open(t.Context(), flags, os.ReadFile)
-		return err
-	}}
-	if err := a.Run([]string{"test", "--registry", url}); err != nil {
-		t.Fatal(err)
-	}
-	return s
+func open(t testing.TB, url string) *schema.Sources {
+	flags := flag.NewFlagSet("", flag.PanicOnError)
+	flags.String("registry", url, "")
+	return must(schema.Open(t.Context(), cli.NewContext(nil, flags, nil), os.ReadFile))
 }
 
 func must[T any](v T, err error) T {
