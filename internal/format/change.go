@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"kpipe/internal/column"
@@ -20,60 +19,6 @@ const (
 	OpDelete       = `"-D"`
 	OpDDL          = `"DDL"`
 )
-
-// An object is a JSON object's members. A missing or null one is nil.
-type object []stream.Member
-
-// parseObject returns nil for anything but an object.
-func parseObject(value []byte) object {
-	if len(value) == 0 || value[0] != '{' {
-		return nil
-	}
-	members, err := stream.Members(make([]stream.Member, 0, 16), value)
-	if err != nil {
-		return nil
-	}
-	return members
-}
-
-// get returns the first of these members that is there and not null.
-func (o object) get(names ...string) []byte {
-	for _, name := range names {
-		if value := column.Member(o, name); !stream.IsNull(value) {
-			return value
-		}
-	}
-	return nil
-}
-
-func (o object) object(names ...string) object { return parseObject(o.get(names...)) }
-
-// text returns a member's text: a string's content, or the JSON of anything else.
-func (o object) text(names ...string) string {
-	text, _ := new(stream.Arena).Bytes(o.get(names...))
-	return string(text)
-}
-
-// overlay returns the row as it was, given the old values of the columns that changed.
-func (o object) overlay(old object) object {
-	before := slices.Clone(o)
-	for i, m := range old {
-		if at := indexNear(before, string(m.Name), i); at >= 0 {
-			before[at].Value = m.Value
-		} else {
-			before = append(before, m)
-		}
-	}
-	return before
-}
-
-// indexNear finds a member, trying first where it is if two lists have the same order.
-func indexNear(o object, name string, guess int) int {
-	if guess < len(o) && string(o[guess].Name) == name {
-		return guess
-	}
-	return slices.IndexFunc(o, func(m stream.Member) bool { return string(m.Name) == name })
-}
 
 // An event is what one message says.
 type event struct {
@@ -128,7 +73,7 @@ type changes struct {
 }
 
 func newChanges(name string, o *Options) Decoder {
-	o.pick(nil)
+	o.watchFields()
 	c := &changes{Options: o}
 	switch name {
 	case "canal_json":
@@ -212,13 +157,13 @@ func (e *event) appendHead(dst []byte, op string) []byte {
 
 func (c *changes) appendColumns(dst []byte, row object, e *event) (_ []byte, err error) {
 	if c.Fields != nil {
-		raise(&c.picker.used)
+		c.sought.Note()
 		return appendFields(dst, c.Fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
 			at := indexNear(row, c.Fields[i].Name, i)
 			if at < 0 {
 				return t.Append(dst, nil)
 			}
-			raise(&c.picker.found[i])
+			c.found[i].Note()
 			return e.convert(dst, row[at].Name, row[at].Value, t)
 		})
 	}

@@ -191,15 +191,3 @@ func dataWorksKind(declared, value []byte) column.Kind {
 	}
 	return column.Any
 }
-
-// inOrderOf moves the members that order names to the front, in that order.
-func (o object) inOrderOf(order object) object {
-	next := 0
-	for _, m := range order {
-		if at := indexNear(o[next:], string(m.Name), 0); at >= 0 {
-			o[next], o[next+at] = o[next+at], o[next]
-			next++
-		}
-	}
-	return o
-}

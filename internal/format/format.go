@@ -1,4 +1,5 @@
-// Package format turns the bytes of a message into JSON, and back.
+// Package format turns the bytes of a message into JSON. Its subpackages hold the formats that have
+// schemas, and the encoders.
 package format
 
 // A Decoder reads one message format. It is safe for concurrent use.

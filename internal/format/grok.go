@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -25,20 +26,41 @@ const syslogPattern = `^(?:<%{NONNEGINT:priority}>)?(?:%{SYSLOGTIMESTAMP:timesta
 	`(?:<%{NONNEGINT:facility}\.%{NONNEGINT:priority}> )?%{NOTSPACE:logsource}` +
 	`(?: (?<program>[^\s\[\]]+)(?:\[%{NONNEGINT:pid}\])?:)?(?: |$)%{DATA:message}\r?\n?$`
 
+func newGrok(o *Options) (Decoder, error) {
+	g, err := compileGrok(cmp.Or(o.Grok, "%{GREEDYDATA:body}"), o.Fields, o.GrokDefinitions)
+	if err != nil {
+		return nil, err
+	}
+	g.noteCaptured(o)
+	return g, nil
+}
+
 func newSyslog(o *Options) (Decoder, error) {
 	fields := o.Fields
 	if fields == nil {
 		fields, _ = column.ParseFields("timestamp,logsource,program,message,pid")
 	}
-	g, err := newGrok(syslogPattern, fields, nil)
+	g, err := compileGrok(syslogPattern, fields, nil)
 	if err != nil {
 		return nil, err
 	}
 	g.mismatch = errors.New("the message is not of the form Mon dd HH:mm:ss host program[pid]: text")
+	g.noteCaptured(o)
 	return g, nil
 }
 
-func newGrok(pattern string, fields []column.Field, definitions map[string]string) (*grok, error) {
+// noteCaptured lets NeverFound name the declared fields that no part of the pattern captures.
+func (g *grok) noteCaptured(o *Options) {
+	o.watchFields()
+	o.sought.Note()
+	for i := range o.found {
+		if g.groups[i] != nil {
+			o.found[i].Note()
+		}
+	}
+}
+
+func compileGrok(pattern string, fields []column.Field, definitions map[string]string) (*grok, error) {
 	e := expander{
 		reference: regexp.MustCompile(`%\{(\w+)(?::([^:{}]+))?(?::(\w+))?\}|\(\?P?<([\w.@\[\]-]+)>`),
 		libraries: []map[string]string{

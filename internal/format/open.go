@@ -48,7 +48,21 @@ type Options struct {
 	// Surplus counts the messages that had more fields than were declared.
 	Surplus atomic.Int64
 
-	picker *picker
+	// Formats that find fields by name say when they have looked, and for each field if it was there.
+	sought column.Sighting
+	found  []column.Sighting
+}
+
+func (o *Options) watchFields() { o.found = make([]column.Sighting, len(o.Fields)) }
+
+// NeverFound returns the declared fields that every message so far has lacked.
+func (o *Options) NeverFound() (names []string) {
+	for i := range o.found {
+		if o.sought.Seen() && !o.found[i].Seen() {
+			names = append(names, o.Fields[i].Name)
+		}
+	}
+	return names
 }
 
 // New returns the decoder of one of Names.
@@ -69,7 +83,8 @@ func newDecoder(name string, o *Options) (Decoder, error) {
 		if o.Fields == nil {
 			return decoderFunc(appendJSON), nil
 		}
-		return o.pick(nil), nil
+		o.watchFields()
+		return &picker{Options: o}, nil
 	case "text":
 		return &seaTunnelText{o, []byte(cmp.Or(o.Delimiter, ","))}, nil
 	case "tsv":
@@ -81,7 +96,7 @@ func newDecoder(name string, o *Options) (Decoder, error) {
 	case "syslog":
 		return newSyslog(o)
 	case "grok":
-		return newGrok(cmp.Or(o.Grok, "%{GREEDYDATA:body}"), o.Fields, o.GrokDefinitions)
+		return newGrok(o)
 	}
 	if IsChange(name) {
 		return newChanges(name, o), nil

@@ -42,10 +42,10 @@ func (p *plan) newWorker() stream.Worker[*output] {
 
 func (w *worker) process(row *stream.Row, out *output) error {
 	w.input, w.row, w.out, w.decodedKey, w.decodedValue = row, row, out, nil, nil
+	w.arena.Reset()
 	if w.onlyTopic != nil && !w.isOurTopic() {
 		return out.addLine(append(out.bytes, row.Text...))
 	}
-	w.arena.Reset()
 	if isDDL(row) {
 		return w.passDDL()
 	}
@@ -125,8 +125,7 @@ func (w *worker) decodeValue() error {
 func (w *worker) handleChanges() error {
 	for line := range bytes.Lines(w.decodedValue) {
 		op, rest, _ := bytes.Cut(line[:len(line)-1], []byte(","))
-		text := w.changeRoom[:0]
-		text = append(text, op...)
+		text := append(w.changeRoom[:0], op...)
 		for _, m := range w.input.Members {
 			if a, ok := stream.AttributeNamed(m.Name); ok && (a < stream.Value || a == stream.ReadTime) {
 				text = append(column.AppendName(text, m.Name), m.Value...)

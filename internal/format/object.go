@@ -1,0 +1,74 @@
+package format
+
+import (
+	"slices"
+
+	"kpipe/internal/column"
+	"kpipe/internal/stream"
+)
+
+// An object is a JSON object's members. A missing or null one is nil.
+type object []stream.Member
+
+// parseObject returns nil for anything but an object.
+func parseObject(value []byte) object {
+	if len(value) == 0 || value[0] != '{' {
+		return nil
+	}
+	members, err := stream.Members(make([]stream.Member, 0, 16), value)
+	if err != nil {
+		return nil
+	}
+	return members
+}
+
+// get returns the first of these members that is there and not null.
+func (o object) get(names ...string) []byte {
+	for _, name := range names {
+		if value := column.Member(o, name); !stream.IsNull(value) {
+			return value
+		}
+	}
+	return nil
+}
+
+func (o object) object(names ...string) object { return parseObject(o.get(names...)) }
+
+// text returns a member's text: a string's content, or the JSON of anything else.
+func (o object) text(names ...string) string {
+	text, _ := new(stream.Arena).Bytes(o.get(names...))
+	return string(text)
+}
+
+// overlay returns the row as it was, given the old values of the columns that changed.
+func (o object) overlay(old object) object {
+	before := slices.Clone(o)
+	for i, m := range old {
+		if at := indexNear(before, string(m.Name), i); at >= 0 {
+			before[at].Value = m.Value
+		} else {
+			before = append(before, m)
+		}
+	}
+	return before
+}
+
+// indexNear finds a member, trying first where it is if two lists have the same order.
+func indexNear(o object, name string, guess int) int {
+	if guess < len(o) && string(o[guess].Name) == name {
+		return guess
+	}
+	return slices.IndexFunc(o, func(m stream.Member) bool { return string(m.Name) == name })
+}
+
+// inOrderOf moves the members that order names to the front, in that order.
+func (o object) inOrderOf(order object) object {
+	next := 0
+	for _, m := range order {
+		if at := indexNear(o[next:], string(m.Name), 0); at >= 0 {
+			o[next], o[next+at] = o[next+at], o[next]
+			next++
+		}
+	}
+	return o
+}
