@@ -1,6 +1,6 @@
 // Package hocon reads HOCON as SeaTunnel does: a name with dots is one name, so that start_mode and
-// start_mode.offsets can stand side by side, repeated names are all kept, and variables are filled
-// in within quotes too.
+// start_mode.offsets can stand side by side, a plugin's block may be repeated, and variables are
+// filled in within quotes too.
 package hocon
 
 import (

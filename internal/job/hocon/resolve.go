@@ -1,6 +1,7 @@
 package hocon
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"slices"
@@ -31,12 +32,16 @@ type helper struct {
 
 func (r *resolver) run() (*setting.Node, error) {
 	root := r.resolve(r.root)
+	if r.err != nil {
+		return nil, r.err
+	}
 	for _, h := range r.helpers {
 		if r.shared[h.value] {
 			h.node.Skip()
 		}
 	}
-	return root, r.err
+	mergeRoot(root)
+	return root, nil
 }
 
 func (r *resolver) spend(line, work int) bool {
@@ -124,7 +129,7 @@ func (r *resolver) piece(v *value, p piece) *setting.Node {
 				continue
 			}
 			n.Children = append(n.Children, setting.Member{Name: f.name, Node: child})
-			if v == r.root && !slices.Contains([]string{"env", "source", "transform", "sink"}, f.name) {
+			if v == r.root && section(f.name) != "env" && !holdsPlugins(f.name) {
 				r.helpers = append(r.helpers, helper{f.value, child})
 			}
 		}
@@ -135,19 +140,15 @@ func (r *resolver) piece(v *value, p piece) *setting.Node {
 // substitute looks in --var, then in the file, then in the environment.
 func (r *resolver) substitute(v *value, p piece) *setting.Node {
 	name, fallback, hasFallback := strings.Cut(p.text, ":")
+	s := search{resolver: r, line: v.line}
+	s.fromRoot(name)
 	n := &setting.Node{Kind: setting.Scalar}
-	var target *value
-	for _, f := range r.root.pieces[0].fields {
-		if found := r.find(f, name, v.line); found != nil {
-			target, r.shared[f.value] = found, true
-		}
-	}
 	var ok bool
 	if n.Value, ok = r.vars.Lookup(name, &n.Trace); ok {
 		return n
 	}
-	if target != nil {
-		return r.resolve(target)
+	if inFile := r.latest(s.found); inFile != nil {
+		return inFile
 	}
 	switch n.Value, ok = os.LookupEnv(name); {
 	case ok:
@@ -162,23 +163,66 @@ func (r *resolver) substitute(v *value, p piece) *setting.Node {
 	return n
 }
 
-// find returns the last value at a path that starts with this field.
-func (r *resolver) find(f field, path string, line int) (found *value) {
-	if !r.spend(line, 1) {
-		return nil
-	}
-	if f.name == path && !r.open[f.value] {
-		return f.value
-	}
-	if !strings.HasPrefix(path, f.name) || !strings.HasPrefix(path[len(f.name):], ".") {
-		return nil
-	}
-	for _, p := range f.pieces {
-		for _, inner := range p.fields {
-			if v := r.find(inner, path[len(f.name)+1:], line); v != nil && p.kind == object {
-				found = v
-			}
+// latest returns what the values of one name come to: the last that is set, and if it is a block,
+// the blocks before it too.
+func (r *resolver) latest(values []*value) (last *setting.Node) {
+	for _, v := range slices.Backward(values) {
+		switch n := r.resolve(v); {
+		case n == nil:
+		case n.Kind != setting.Object:
+			return cmp.Or(last, n)
+		case last == nil:
+			last = n
+		default:
+			last.Children = append(n.Children, last.Children...)
 		}
 	}
-	return found
+	return last
+}
+
+// A search collects the values that a file gives to one path, in their order.
+type search struct {
+	*resolver
+	line      int
+	found     []*value
+	following []*value // blocks whose substitutions it is looking into
+	ended     bool     // at a value that refers to itself, and so sees only those before it
+}
+
+func (s *search) fromRoot(path string) {
+	for _, f := range s.root.pieces[0].fields {
+		before := len(s.found)
+		if s.in(f, path); len(s.found) > before {
+			s.shared[f.value] = true
+		}
+	}
+}
+
+func (s *search) in(f field, path string) {
+	if s.ended || !s.spend(s.line, 1+len(s.following)) {
+		return
+	}
+	if f.name == path {
+		if s.ended = s.open[f.value]; !s.ended {
+			s.found = append(s.found, f.value)
+		}
+		return
+	}
+	rest, within := strings.CutPrefix(path, f.name)
+	if !within || !strings.HasPrefix(rest, ".") {
+		return
+	}
+	for _, p := range f.pieces {
+		switch {
+		case p.kind == object:
+			for _, inner := range p.fields {
+				s.in(inner, rest[1:])
+			}
+		case (p.kind == reference || p.kind == optionalReference) && !slices.Contains(s.following, f.value):
+			s.spend(s.line, len(p.text)+len(rest))
+			s.following = append(s.following, f.value)
+			s.fromRoot(p.text + rest)
+			s.following = s.following[:len(s.following)-1]
+		}
+	}
 }
