@@ -15,12 +15,12 @@ func flagsOf(p app.Program) []app.FlagDoc {
 	return flags
 }
 
-// brief is a flag's text up to its first pause, without what a shell would read as syntax.
+// brief is a flag's text up to its first pause, to stand within single quotes and zsh's brackets.
 func brief(text string) string {
-	if i := strings.IndexAny(text, ":;(["); i >= 0 {
-		text = text[:i]
+	for _, pause := range []string{": ", "; ", " (", " [$"} {
+		text, _, _ = strings.Cut(text, pause)
 	}
-	return strings.NewReplacer("'", "", `\`, "", "]", "").Replace(strings.TrimSpace(text))
+	return strings.NewReplacer("'", `'\''`, `\`, "", "[", "(", "]", ")").Replace(text)
 }
 
 func bash(p app.Program) string {

@@ -28,6 +28,7 @@ func TestShellsAndManReadWhatIsGenerated(t *testing.T) {
 		{"bash", `. bash-completion/completions/kcat-read; COMP_WORDS=(kcat-read --sin) COMP_CWORD=1; _kcat_read; echo "${COMPREPLY[*]}"`, "--since\n"},
 		{"bash", `. bash-completion/completions/ksandbox; COMP_WORDS=(ksandbox run --top) COMP_CWORD=2; _ksandbox; echo "${COMPREPLY[*]}"`, "--topic\n"},
 		{"fish", `for f in fish/*/*; source $f; end; complete -C 'kmc-sink --overw'`, "--overwrite\t"},
+		{"fish", `source fish/*/kjob.fish; complete -C 'kjob run --brok'`, "the brokers HOST:PORT,... in place of the file's"},
 		{"zsh", `_arguments() { print -l -- "$@" }; for f in zsh/*/*; do words=(x run -) CURRENT=3; . ./$f; done`, "--ranges[read exactly"},
 		{"man", "", "--exact-time"},
 	} {

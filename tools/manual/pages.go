@@ -47,7 +47,7 @@ func roff(text string) string {
 
 func manPage(p app.Program) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, ".TH %s 1 \"\" kpipe \"User Commands\"\n.SH NAME\n%s \\- %s\n.SH SYNOPSIS\n%s\n",
+	fmt.Fprintf(&b, ".TH %s 1 \"\" kpipe \"User Commands\"\n.nh\n.ad l\n.SH NAME\n%s \\- %s\n.SH SYNOPSIS\n%s\n",
 		strings.ToUpper(p.Name), p.Name, p.Summary, roff(p.Synopsis()))
 	manSections(&b, p, ".SH")
 	for _, c := range p.Commands {
@@ -66,7 +66,10 @@ func manPage(p app.Program) string {
 
 func manSections(b *strings.Builder, p app.Program, heading string) {
 	if p.Description != "" {
-		fmt.Fprintf(b, "%s DESCRIPTION\n.nf\n%s\n.fi\n", heading, roff(p.Description))
+		b.WriteString(heading + " DESCRIPTION\n")
+		for paragraph := range strings.SplitSeq(p.Description, "\n\n") {
+			fmt.Fprintf(b, ".PP\n%s\n", roff(paragraph))
+		}
 	}
 	for _, group := range p.FlagGroups() {
 		fmt.Fprintf(b, "%s \"%s\"\n", heading, strings.ToUpper(group.Title))
