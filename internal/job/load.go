@@ -29,11 +29,9 @@ func translate(file, text, system string, o plan.Options) (*plan.Job, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	sheet := &setting.Sheet{File: file}
-	sheet.Adopt(root)
-	j := plan.New(sheet, o)
+	j := plan.New(setting.NewSheet(file, root), o)
 	if system = cmp.Or(system, found); system != "firehose" && (len(o.Protos) > 0 || o.DescriptorSet != "") {
-		sheet.Notef("--proto and --descriptor-set have no effect: they are for Firehose")
+		j.Sheet.Notef("--proto and --descriptor-set have no effect: they are for Firehose")
 	}
 	translators[system](j)
 	return j, nil

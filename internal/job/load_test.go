@@ -49,7 +49,7 @@ func TestNoSettingGoesUnnoticed(t *testing.T) {
 	for _, file := range scriptJobs(t) {
 		text := string(file.Data)
 		before, err := remarksOn(file.Name, text, false)
-		if err != nil || slices.ContainsFunc(before, func(r setting.Remark) bool { return r.Refusal }) {
+		if err != nil || refused(before) {
 			continue
 		}
 		for i := range len(text) {
@@ -67,6 +67,47 @@ func TestNoSettingGoesUnnoticed(t *testing.T) {
 	}
 }
 
+func nodesOf(n *setting.Node) (nodes []*setting.Node) {
+	for _, m := range n.Children {
+		nodes = append(append(nodes, m.Node), nodesOf(m.Node)...)
+	}
+	return nodes
+}
+
+// Whichever value of a job is replaced by an empty one of any shape, the job is refused or has a pipeline.
+func TestAnyValueMayBeEmpty(t *testing.T) {
+	for _, file := range scriptJobs(t) {
+		root, system, err := parse(file.Name, string(file.Data), "", &setting.Vars{})
+		if err != nil {
+			continue
+		}
+		for i := range nodesOf(root) {
+			for _, kind := range []setting.Kind{setting.Null, setting.Scalar, setting.Object, setting.Array} {
+				changed := clone(root)
+				*nodesOf(changed)[i] = setting.Node{Kind: kind, Line: 1}
+				j := plan.New(setting.NewSheet(file.Name, changed), plan.Options{Vars: &setting.Vars{}})
+				translators[system](j)
+				if p := j.Finish(); len(p.Stages) == 0 && !refused(j.Sheet.Close()) {
+					t.Errorf("%s: with value %d of kind %d it does nothing, and is not refused", file.Name, i, kind)
+				}
+			}
+		}
+	}
+}
+
+func clone(n *setting.Node) *setting.Node {
+	copied := *n
+	copied.Children = nil
+	for _, m := range n.Children {
+		copied.Children = append(copied.Children, setting.Member{Name: m.Name, Node: clone(m.Node)})
+	}
+	return &copied
+}
+
+func refused(remarks []setting.Remark) bool {
+	return slices.ContainsFunc(remarks, func(r setting.Remark) bool { return r.Refusal })
+}
+
 func TestHostileFilesAreRefused(t *testing.T) {
 	doubling := "SINK_A0=xx\n"
 	for i := range 60 {
@@ -78,7 +119,7 @@ func TestHostileFilesAreRefused(t *testing.T) {
 		"macros.json":  `{"config": {"stages": "` + strings.Repeat("${", 1000) + strings.Repeat("}", 1000) + `"}}`,
 		"latin1.conf":  "source.Kafka { topic = \"caf\xe9\" }",
 	} {
-		if remarks, err := remarksOn(name, text, false); err == nil && !slices.ContainsFunc(remarks, func(r setting.Remark) bool { return r.Refusal }) {
+		if remarks, err := remarksOn(name, text, false); err == nil && !refused(remarks) {
 			t.Errorf("%s was taken", name)
 		}
 	}

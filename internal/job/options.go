@@ -51,14 +51,14 @@ func jobFlags() []cli.Flag {
 		&cli.StringFlag{Category: delivery, Name: "checkpoint", TakesFile: true, Usage: "keep progress in `FILE`; a rerun then writes each record exactly once to Kafka or MaxCompute"},
 		&cli.StringFlag{Category: delivery, Name: "resolve", Usage: "`OUTCOME` of a checkpoint's pending wave whose receipt has expired: committed or lost"},
 		&cli.DurationFlag{Category: delivery, Name: "commit-interval", DefaultText: "the file's, or the stages' own", Usage: "end a wave and commit it every `DURATION`"},
-		&cli.StringFlag{Category: delivery, Name: "max-errors", DefaultText: "the file's", Usage: "let each stage skip `N` dirty records, or \"unlimited\""},
+		&cli.StringFlag{Category: delivery, Name: "max-errors", DefaultText: "the file's", Usage: "allow `N` dirty records in all, or \"unlimited\""},
 		&cli.StringFlag{Category: delivery, Name: "rejects", TakesFile: true, Usage: "append each dirty record to `FILE`, with its __error__"},
 	}
 }
 
 func parseOptions(f *cli.Context) (o plan.Options, err error) {
 	// An unset shell variable must not turn an override off.
-	for _, name := range []string{"brokers", "sink-brokers", "checkpoint", "rejects", "scheduled-at", "timezone"} {
+	for _, name := range []string{"brokers", "sink-brokers", "checkpoint", "max-errors", "rejects", "scheduled-at", "timezone"} {
 		if f.IsSet(name) && f.String(name) == "" {
 			return o, fmt.Errorf("--%s is empty", name)
 		}

@@ -8,8 +8,12 @@ import (
 )
 
 func tally(env *app.Env) error {
+	files := env.Flags.StringSlice("stats")
+	if len(files) == 0 {
+		return stream.Usage.Errorf("tally needs --stats FILE")
+	}
 	var sum uint64
-	for _, file := range env.Flags.StringSlice("stats") {
+	for _, file := range files {
 		text, err := app.ReadConfig(file)
 		if err != nil {
 			return err

@@ -84,7 +84,7 @@ func read(j *plan.Job, stage *setting.Node) {
 		reader.Flag("--partition-rate", strconv.FormatInt(rate, 10))
 	}
 	schema, exported := p.Get("schema"), stage.Get("outputSchema")
-	if !schema.Given() && exported.Given() {
+	if !schema.Given() && len(exported.Items()) > 0 {
 		if schema = exported.Items()[0]; schema.Kind == setting.Object {
 			schema = schema.Get("schema")
 		}

@@ -121,23 +121,17 @@ func (t *translation) limitSpeed(speed *setting.Node) {
 }
 
 func (t *translation) limitErrors(errorLimit *setting.Node) {
-	limit := "unlimited"
+	t.ErrorLimit = "unlimited"
 	record, percentage := errorLimit.Get("record"), errorLimit.Get("percentage")
 	if n, ok := record.Int(0); ok {
-		limit = strconv.FormatInt(n, 10)
+		t.ErrorLimit = strconv.FormatInt(n, 10)
 		percentage.NoEffect("record is set")
-		if n > 0 {
-			t.LimitSum(limit)
-		}
 	} else if percentage.Given() {
 		switch share, err := strconv.ParseFloat(percentage.Trimmed(), 64); {
 		case err == nil && share == 0:
-			limit = "0"
+			t.ErrorLimit = "0"
 		case (err != nil || share != 1) && t.MaxErrors == "":
 			percentage.Refusef("dirty records are limited by their number; set record, or give --max-errors")
 		}
-	}
-	for _, s := range t.Tolerant() {
-		t.Tolerate(s, limit)
 	}
 }

@@ -29,8 +29,8 @@ func (t *translation) readKafka(p *setting.Node) {
 	r := plan.Reading{Connection: connection(p)}
 	since, from := bound(p, "begin", "seekToBeginning", "seekToLast", "seekToEnd")
 	until, to := bound(p, "end", "seekToEnd")
-	if since == "" && from == "" && p != nil {
-		p.Lacks(`beginOffset or beginDateTime`)
+	if since == "" && from == "" {
+		p.Lacks("beginOffset or beginDateTime")
 	}
 	if from != "" && from != "beginning" {
 		r.From = []string{from}
@@ -70,9 +70,10 @@ func (t *translation) readKafka(p *setting.Node) {
 	if exceed := p.Get("skipExceedRecord"); !exceed.Bool(true) {
 		exceed.NoEffect("a read never passes its end")
 	}
-	p.Idle("a read ends when it has reached its end in every partition, never on an empty poll", "waitTime")
+	const neverEarly = "a read ends when it has reached its end in every partition, never on an empty poll"
+	p.Idle(neverEarly, "waitTime")
 	if reach := p.Get("stopWhenReachEndOffset"); !reach.Bool(true) {
-		reach.NoEffect("a read ends when it has reached its end in every partition, never on an empty poll")
+		reach.NoEffect(neverEarly)
 	}
 	t.project = t.Project()
 	decode(t.project, p)

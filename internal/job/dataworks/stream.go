@@ -3,6 +3,7 @@ package dataworks
 import (
 	"cmp"
 	"math"
+	"os"
 	"path/filepath"
 	"strconv"
 
@@ -78,8 +79,7 @@ func (t *translation) writeStream(p *setting.Node) {
 	case printing:
 		t.PrintText("")
 	default:
-		t.PrintText("")
-		t.Discard()
+		t.PrintText(os.DevNull)
 		prints.Notef("it is false, so the rows are read and discarded; --source-only shows them")
 	}
 	if folder.Given() || name.Given() {

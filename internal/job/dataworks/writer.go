@@ -86,9 +86,7 @@ func (t *translation) writeValue(s *pipeline.Stage, p *setting.Node) {
 	if null := p.Get("nullValueFormat"); null.Present() {
 		s.Flag("--null-value", null.Literal())
 	}
-	if encoding := p.Get("encoding"); encoding.Given() {
-		encoding.Choice("", "UTF-8")
-	}
+	p.Get("encoding").Choice("", "UTF-8")
 }
 
 func (t *translation) nameFields(s *pipeline.Stage, list *setting.Node) {

@@ -159,16 +159,19 @@ func refresh(s *pipeline.Stage, env *setting.Node) {
 // handleErrors maps Firehose's classes of error onto the one limit on dirty records.
 func handleErrors(j *plan.Job, s *pipeline.Stage, env *setting.Node) {
 	if failing := env.Get("ERROR_TYPES_FOR_FAILING"); failing.Present() {
-		listed, fatal := failing.List(), 0
-		dirty := []string{"DESERIALIZATION_ERROR", "INVALID_MESSAGE_ERROR", "UNKNOWN_FIELDS_ERROR"}
-		for _, class := range dirty {
-			if slices.ContainsFunc(listed, func(name string) bool { return strings.EqualFold(name, class) }) {
-				fatal++
+		dirty := []string{"DESERIALIZATION_ERROR", "INVALID_MESSAGE_ERROR", "UNKNOWN_FIELDS_ERROR", "SINK_UNKNOWN_ERROR", "SINK_NON_RETRYABLE_ERROR"}
+		others := []string{"SINK_4XX_ERROR", "SINK_5XX_ERROR", "SINK_RETRYABLE_ERROR", "DEFAULT_ERROR"}
+		fatal := map[string]bool{}
+		for _, name := range failing.List() {
+			if class := strings.ToUpper(name); slices.Contains(dirty, class) {
+				fatal[class] = true
+			} else if !slices.Contains(others, class) { // a misspelt class would let every dirty record be skipped
+				failing.Refusef("%.40q is not a class of error; those of dirty records are %s", name, strings.Join(dirty, ", "))
 			}
 		}
-		if fatal == 0 {
-			j.Tolerate(s, "unlimited")
-		} else if fatal < len(dirty) && j.MaxErrors == "" {
+		if len(fatal) == 0 {
+			j.SkipDirty(s)
+		} else if len(fatal) < len(dirty) && j.MaxErrors == "" {
 			failing.Notef("dirty records are of one class here, and the first stops the job; --max-errors allows some")
 		}
 	}

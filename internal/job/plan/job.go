@@ -4,10 +4,7 @@
 package plan
 
 import (
-	"cmp"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -41,12 +38,14 @@ type Job struct {
 	Secrets map[string]Secret
 	// WaveInterval is how often a marked stream ends a wave, if the file says.
 	WaveInterval time.Duration
+	// ErrorLimit is how many dirty records the whole job may skip, or "unlimited", if the file says.
+	ErrorLimit string
 
 	pipeline     pipeline.Pipeline
 	reader       *pipeline.Stage
 	reading      Reading
 	sink         sink
-	tolerance    map[*pipeline.Stage]string
+	skipping     []*pipeline.Stage
 	leftOff      bool
 	sourceBroker string
 }
@@ -62,7 +61,7 @@ const onlyPrints = "it only prints"
 
 // New starts a job.
 func New(sheet *setting.Sheet, o Options) *Job {
-	return &Job{Options: o, Sheet: sheet, Secrets: map[string]Secret{}, tolerance: map[*pipeline.Stage]string{}}
+	return &Job{Options: o, Sheet: sheet, Secrets: map[string]Secret{}}
 }
 
 // Add appends a stage. The first one reads stdin.
@@ -84,30 +83,6 @@ func (j *Job) Project(columns ...string) *pipeline.Stage {
 	s := j.Add("kproj")
 	s.Operands = columns
 	return s
-}
-
-// Tolerate lets a stage skip so many dirty records, or "unlimited".
-func (j *Job) Tolerate(s *pipeline.Stage, limit string) { j.tolerance[s] = limit }
-
-// LimitSum fails a job at its end if its stages together have skipped more than so many dirty records.
-func (j *Job) LimitSum(limit string) {
-	stages := j.Tolerant()
-	if len(stages) < 2 || j.MaxErrors != "" {
-		return
-	}
-	j.pipeline.After = (&pipeline.Stage{Program: "kjob", Command: "tally"}).Flag("--max-errors", limit)
-	for i, s := range stages {
-		name := strconv.Itoa(i+1) + ".json"
-		s.Scratch("--stats", name)
-		j.pipeline.After.Scratch("--stats", name)
-	}
-}
-
-// Tolerant lists the stages that can meet a dirty record.
-func (j *Job) Tolerant() []*pipeline.Stage {
-	return slices.DeleteFunc(slices.Clone(j.pipeline.Stages), func(s *pipeline.Stage) bool {
-		return !slices.Contains([]string{"kproj", "kwrite", "kmc-sink"}, s.Program)
-	})
 }
 
 // A Reading is what a job reads from Kafka, beside the topics.
@@ -146,11 +121,8 @@ func Unsupported(part *setting.Node, what, supported string) {
 	part.Refusef("%s is not supported (%s); --source-only leaves it off and gives the source's rows as NDJSON", what, supported)
 }
 
-// Print ends the job with NDJSON on stdout.
-func (j *Job) Print() { j.sink = sink{cannot: onlyPrints} }
-
-// Discard drops what the job would print.
-func (j *Job) Discard() { j.pipeline.Output = os.DevNull }
+// Print ends the job with NDJSON, to a file or else to stdout.
+func (j *Job) Print(file string) { j.pipeline.Output, j.sink = file, sink{cannot: onlyPrints} }
 
 // PrintText ends the job with a kproj that writes no NDJSON, to a file or else to stdout.
 func (j *Job) PrintText(file string) {
@@ -209,12 +181,10 @@ func (j *Job) Finish() *pipeline.Pipeline {
 			j.Sheet.Notef("--sink-brokers and --sink-property have no effect: the job does not write to Kafka")
 		}
 	}
-	for _, s := range j.Tolerant() {
-		if limit := cmp.Or(j.MaxErrors, j.tolerance[s]); limit != "0" {
-			s.Option("--max-errors", limit)
-		}
-		s.Option("--rejects", j.Rejects)
+	if j.GroupOverride() != "" && j.reading.Group == "" {
+		j.Sheet.Notef("-X group.id has no effect: the job uses no group")
 	}
+	j.limitErrors()
 	for _, name := range j.Vars.Unused() {
 		j.Sheet.Notef("--var %s has no effect: the file does not use it", name)
 	}
@@ -223,68 +193,3 @@ func (j *Job) Finish() *pipeline.Pipeline {
 	}
 	return &j.pipeline
 }
-
-func (j *Job) finishRead() {
-	r := &j.reading
-	if r.Commit && j.leftOff && j.Checkpoint == "" {
-		r.Commit = false
-		j.Sheet.Notef("with --source-only nothing is committed to group %s, so the job itself will still get these records", r.Group)
-	}
-	if r.Commit && r.Follow && !r.Member && j.Checkpoint != "" {
-		// To commit while following is to be a member, which starts at the group's offsets and not at the checkpoint's.
-		r.Commit = false
-		j.Sheet.Notef("--checkpoint alone keeps this stream's place; nothing is committed to group %s", r.Group)
-	}
-	explicit := slices.ContainsFunc(r.From, func(entry string) bool { return !fromGroup(entry) })
-	if explicit || !r.Commit {
-		j.reader.Option("--from", strings.Join(r.From, ","))
-	}
-	if r.Commit {
-		j.reader.Flag("--group", r.Group).Switch("--move-group", explicit)
-	} else if slices.ContainsFunc(r.From, fromGroup) {
-		j.reader.Flag("-X", "group.id="+r.Group)
-	}
-	j.reader.Switch("--follow", r.Follow)
-	if j.MaxRecords > 0 {
-		j.reader.Flag("--max-records", strconv.FormatInt(j.MaxRecords, 10))
-	}
-}
-
-func fromGroup(entry string) bool {
-	return entry == "committed" || strings.HasSuffix(entry, "=committed")
-}
-
-func (j *Job) finishDelivery() {
-	resumes := j.reading.Commit && slices.ContainsFunc(j.reading.From, fromGroup)
-	if resumes && j.sink.stage == nil && j.Checkpoint == "" {
-		j.Sheet.Notef("group %s is committed as rows leave the reader, so a rerun skips those that a failed job did not print", j.reading.Group)
-	}
-	switch {
-	case j.Checkpoint != "" && j.sink.cannot != "":
-		j.Sheet.Refusef("this job's sink cannot keep a --checkpoint: %s", j.sink.cannot)
-	case j.Checkpoint != "":
-		j.reader.Flag("--checkpoint", j.Checkpoint)
-		if j.sink.stage != nil { // else the user's own sink follows
-			j.sink.stage.Flag("--checkpoint", j.Checkpoint).Option("--resolve", j.Resolve)
-		}
-	case resumes && j.sink.stage != nil:
-		// The reader commits to its group only what a checkpoint shows as stored.
-		keeper := j.sink.stage
-		if j.sink.cannot != "" {
-			keeper.Flag("--pass-marks")
-			keeper = j.AddCommand("confirm")
-		}
-		j.reader.Scratch("--checkpoint", "checkpoint")
-		keeper.Scratch("--checkpoint", "checkpoint")
-	case j.sink.marks:
-		j.reader.Flag("--marks")
-	default:
-		return
-	}
-	if interval := cmp.Or(j.CommitInterval, j.WaveInterval); interval > 0 {
-		j.reader.Flag("--wave-interval", interval.String())
-	}
-}
-
-// Marked reports whether the stream will have waves.
-func (j *Job) Marked() bool { return j.reader != nil && (j.sink.marks || j.Checkpoint != "") }

@@ -2,6 +2,7 @@
 package seatunnel
 
 import (
+	"os"
 	"strconv"
 	"strings"
 
@@ -101,8 +102,10 @@ func (t *translation) write(sink plugin) {
 }
 
 func (t *translation) writeConsole(p *setting.Node) {
-	if t.Print(); !p.Get("log.print.data").Bool(true) {
-		t.Discard()
+	if p.Get("log.print.data").Bool(true) {
+		t.Print("")
+	} else {
+		t.Print(os.DevNull)
 	}
 	p.Idle("read_limit.rows_per_second paces a job", "log.print.delay.ms")
 }

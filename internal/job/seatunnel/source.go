@@ -64,7 +64,7 @@ func (t *translation) read(p *setting.Node, streaming bool) {
 			t.project.Flag("--keep").Flag("--only-topic", table.regexp())
 		}
 		if table.apply(t.project); table.skips {
-			t.Tolerate(t.project, "unlimited")
+			t.SkipDirty(t.project)
 		}
 	}
 	if len(t.tables) != 1 {

@@ -1,6 +1,7 @@
 package setting
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,7 +65,7 @@ func (n *Node) All() []Member {
 	case !n.Given():
 		return nil
 	case n.Kind != Object:
-		n.Refusef("expected a block in braces")
+		n.Refusef("%s", cmp.Or(n.Problem, "expected a block in braces"))
 		return nil
 	}
 	n.visited = true

@@ -31,9 +31,9 @@ type Remark struct {
 	Refusal bool
 }
 
-// Adopt makes root the sheet's tree and gives each value its path.
-func (s *Sheet) Adopt(root *Node) {
-	s.Root = root
+// NewSheet takes a file's tree and gives each value its path.
+func NewSheet(file string, root *Node) *Sheet {
+	s := &Sheet{File: file, Root: root}
 	var adopt func(n, parent *Node, step string)
 	adopt = func(n, parent *Node, step string) {
 		n.sheet, n.parent, n.step = s, parent, step
@@ -46,6 +46,7 @@ func (s *Sheet) Adopt(root *Node) {
 		}
 	}
 	adopt(root, nil, "")
+	return s
 }
 
 // Notef remarks on the job as a whole.
@@ -61,6 +62,7 @@ func (s *Sheet) Refusef(format string, args ...any) {
 // Close refuses every setting that nothing has dealt with, and returns the remarks in the file's order.
 func (s *Sheet) Close() []Remark {
 	s.refuseRest(s.Root)
+	// Line 0 wraps round, which puts remarks on the whole job last.
 	slices.SortStableFunc(s.remarks, func(a, b Remark) int { return cmp.Compare(uint(a.Line-1), uint(b.Line-1)) })
 	return slices.Compact(s.remarks)
 }
