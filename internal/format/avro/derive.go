@@ -31,11 +31,10 @@ type Shape struct {
 
 // Continue returns the shape of a schema that was derived, and false for any other.
 func Continue(s *Schema) (Shape, bool) {
-	root := gjson.Parse(s.text)
 	if s.root.name != derivedName || s.root.kind != kindRecord {
 		return Shape{}, false
 	}
-	return shapeOf(root, derivedName)
+	return shapeOf(gjson.Parse(s.text), derivedName)
 }
 
 func shapeOf(t gjson.Result, name string) (s Shape, ok bool) {
@@ -51,7 +50,9 @@ func shapeOf(t gjson.Result, name string) (s Shape, ok bool) {
 		s.kind, ok = kindRecord, t.Get("name").Str == name
 		for _, f := range t.Get("fields").Array() {
 			inner, innerOK := shapeOf(f.Get("type"), nestedName(name, f.Get("name").Str))
-			s.names, s.fields, ok = append(s.names, f.Get("name").Str), append(s.fields, inner), ok && innerOK
+			// Somebody chose such a default or alias, and a wider version would drop it.
+			authored := f.Get("default").Type != gjson.Null || f.Get("aliases").Exists()
+			s.names, s.fields, ok = append(s.names, f.Get("name").Str), append(s.fields, inner), ok && innerOK && !authored
 		}
 		return s, ok
 	case "array", "map":
@@ -163,16 +164,8 @@ func (s Shape) widen(value []byte, depth int) (_ Shape, err error) {
 		return s.widenObject(value, depth)
 	case unset:
 		s.scalar = scalarOf(value)
-	default:
-		// These are the promotions that Avro's readers make.
-		ranks := []string{`"int"`, `"long"`, `"double"`}
-		need := scalarOf(value)
-		if _, err := typed.Int(value, 32); err == nil {
-			break
-		}
-		if have := slices.Index(ranks, s.scalar); have >= 0 && slices.Index(ranks, need) > have {
-			s.scalar = need
-		}
+	case s.scalar == `"int"` || s.scalar == `"long"`:
+		s.scalar = promote(s.scalar, value)
 	}
 	return s, nil
 }
@@ -197,6 +190,17 @@ func (s Shape) widenObject(value []byte, depth int) (_ Shape, err error) {
 		}
 	}
 	return s, nil
+}
+
+// promote widens an int or a long as far as a value needs, in the ways that Avro's readers follow.
+func promote(integer string, value []byte) string {
+	switch n, err := typed.Int(value, 64); {
+	case err != nil && scalarOf(value) == `"double"`:
+		return `"double"`
+	case err == nil && n != int64(int32(n)):
+		return `"long"`
+	}
+	return integer
 }
 
 func scalarOf(value []byte) string {

@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -113,6 +114,29 @@ func TestDataStagesSubjectGoesOn(t *testing.T) {
 	const wider = `{"id":4294967296,"name":"a"}`
 	if text := must(d.AppendJSON(nil, must(w.AppendMessage(nil, "t", []byte(wider))))); string(text) != wider {
 		t.Errorf("a wider row comes back as %s", text)
+	}
+}
+
+func TestAnAuthorsDefaultIsNeverDropped(t *testing.T) {
+	server := srfake.New()
+	defer server.Close()
+	server.SeedSchema("t-value", 1, 7, sr.Schema{Schema: `{"type":"record","name":"KafkaConnectorSchema","fields":[{"name":"role","type":"string","default":"guest"}]}`})
+	sources := open(t, server.URL())
+	w := must(NewWriter(sources, "avro", schema.Value, nil))
+	if _, err := w.AppendMessage(nil, "t", []byte(`{"more":1}`)); err == nil || !strings.Contains(err.Error(), "no such field") {
+		t.Errorf("a wider row gives %v", err)
+	}
+	if text := must(must(NewDecoder(sources)).AppendJSON(nil, must(w.AppendMessage(nil, "t", []byte(`{}`))))); string(text) != `{"role":"guest"}` {
+		t.Errorf("a row without the field comes back as %s", text)
+	}
+}
+
+func TestAWholeNumberWithAPointKeepsALongALong(t *testing.T) {
+	d := deriver{register: func(s *avro.Schema) (codec, error) { return s.AppendMessage, nil }}
+	for _, row := range []string{`{"n":1}`, `{"n":3000000000.0,"more":1}`, `{"n":9007199254740993}`} {
+		if _, err := d.appendMessage(nil, []byte(row)); err != nil {
+			t.Errorf("%s: %v", row, err)
+		}
 	}
 }
 
