@@ -171,7 +171,7 @@ func readDataWorks(m object, e *event) error {
 	case isDDLKind(kind) || payload.get("ddl") != nil:
 		e.isDDL, e.statement = true, payload.object("ddl").text("text")
 		return nil
-	case kind != "" && before == nil && after == nil: // the list of markers is open-ended
+	case isMarkerKind(kind), kind != "" && payload.get("before", "after") == nil: // the list of markers is open-ended
 		return Heartbeat
 	default:
 		return unknownKind("payload.op", kind)

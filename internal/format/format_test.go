@@ -74,6 +74,7 @@ var cases = []struct{ format, fields, message, want string }{ // ! starts a part
 	{"dataworks_json", "v:timestamp", `{"schema":{"dataColumn":[{"name":"v","type":"DATE"}]},"payload":{"op":"INSERT","after":{"dataColumn":{"v":20190416000000}}}}`, inserted(`"2609-10-23T08:53:20"`)},
 	{"dataworks_json", "", `{"version":"2.0","payload":{"op":"INSERT","after":{"data":{"v":1}}}}`, inserted(`1`)},
 	{"dataworks_json", "", `{"payload":{"op":"MERGE","after":{"dataColumn":{}}}}`, "!unknown payload.op"},
+	{"dataworks_json", "", `{"payload":{"op":"MERGE","after":{"v":1}}}`, "!unknown payload.op"}, {"dataworks_json", "", `{"payload":{"op":"NEW_MARKER","after":null}}`, "!no row: heartbeats"},
 
 	{"debezium_json", "", enveloped(decimalSchema, `"MDk="`), inserted(`123.45`)}, {"debezium_json", "", enveloped(decimalSchema, `"/2o="`), inserted(`-1.50`)},
 	{"debezium_json", "", enveloped(`"name":"io.debezium.data.VariableScaleDecimal"`, `{"scale":1,"value":"MDk="}`), inserted(`1234.5`)},

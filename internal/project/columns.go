@@ -83,17 +83,22 @@ func (w *worker) selectCells(columns []*selection) error {
 	return nil
 }
 
-var wholeValue, _ = column.ParseSource("__value__")
+var (
+	wholeKey, _   = column.ParseSource("__key__")
+	wholeValue, _ = column.ParseSource("__value__")
+)
 
 // selectFields adds the cells of *, but for those that a named column replaces.
 func (w *worker) selectFields(named []*selection) error {
 	fields, err := w.scope.Fields()
 	for _, m := range fields {
 		if stream.Reserved(m.Name) { // only a flat row's own members can be
-			if _, isAttribute := stream.AttributeNamed(m.Name); !isAttribute {
+			if a, isAttribute := stream.AttributeNamed(m.Name); !isAttribute {
 				m.Name = append([]byte("_"), m.Name...)
-			} else if w.keep || string(m.Name) == stream.Op.String() {
+			} else if w.keep || a == stream.Op {
 				continue
+			} else if a == stream.Key && w.decodedKey != nil {
+				m.Value, _ = w.scope.Get(wholeKey)
 			}
 		}
 		if len(named) > 1 && slices.ContainsFunc(named, func(s *selection) bool { return s.Source != nil && s.Name == string(m.Name) }) {
@@ -202,8 +207,6 @@ func (w *worker) appendRecord(dst, projected []byte) []byte {
 	}
 	return append(dst, '}')
 }
-
-var wholeKey, _ = column.ParseSource("__key__")
 
 // appendByteColumns lists the value's columns that hold bytes. The next stage could not otherwise
 // tell them from payload that only looks like the base64 form.

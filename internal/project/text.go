@@ -19,7 +19,7 @@ func (t *textTable) appendCell(dst, value []byte, out *output) ([]byte, error) {
 		return append(dst, t.null...), nil
 	}
 	text, err := cellText(value)
-	if bytes.Contains(text, t.delimiter) || bytes.IndexByte(text, '\n') >= 0 {
+	if bytes.Contains(text, t.delimiter) || bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 {
 		out.count(countDelimiters)
 	}
 	return append(dst, text...), err

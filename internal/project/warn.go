@@ -1,8 +1,10 @@
 package project
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"kpipe/internal/app"
 )
@@ -15,7 +17,7 @@ func (p *plan) warn(env *app.Env) {
 	}
 	for _, s := range selections {
 		if s.sought.Seen() && !s.found.Seen() && !s.isOp {
-			env.Warnf("%s was missing from every row; is it spelled right?", s.Source)
+			env.Warnf("%s was missing from every row; %s", s.Source, s.probableMistake())
 		}
 	}
 	for _, d := range []*decoding{p.key, p.value} {
@@ -44,6 +46,18 @@ func (p *plan) warn(env *app.Env) {
 			env.Warnf("%s that a spreadsheet would run as a formula got a leading '; --exact-cells leaves it out", plural(n, "cell"))
 		}
 	}
+}
+
+func (s *selection) probableMistake() string {
+	switch source := s.Source.String(); {
+	case strings.HasPrefix(source, "."):
+		return "a path starts with no dot"
+	case strings.Contains(source, ",") && !strings.ContainsAny(source, "[{("):
+		return "columns are separated by spaces, not commas"
+	case s.Name != source: // the shell takes the quotes off name='text'
+		return fmt.Sprintf(`is it spelled right? A constant is typed as "%s='%s'"`, s.Name, source)
+	}
+	return "is it spelled right?"
 }
 
 func plural(n int64, noun string) string {
