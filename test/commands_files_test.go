@@ -1,6 +1,8 @@
 package test
 
 import (
+	"encoding/hex"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"kpipe/internal/stream"
 	"kpipe/internal/testenv"
 )
 
@@ -35,11 +38,33 @@ func init() {
 		}
 	})
 	register("expand FILE...", func(s *script, args []string) {
-		variable := regexp.MustCompile(`\$\{\w+\}`)
+		s.rewrite(args, `\$\{\w+\}`, func(v string) string { return s.Getenv(v[2 : len(v)-1]) })
+	})
+	register("unhex FILE...", func(s *script, args []string) {
+		s.rewrite(args, `hex\([0-9a-f ]*\)`, func(call string) string {
+			b, err := hex.DecodeString(strings.ReplaceAll(call[4:len(call)-1], " ", ""))
+			s.Check(err)
+			return string(stream.AppendBase64(nil, b))
+		})
+	})
+	register("windows-file FILE...", func(s *script, args []string) {
 		for _, name := range args {
-			text := variable.ReplaceAllStringFunc(s.ReadFile(name), func(v string) string { return s.Getenv(v[2 : len(v)-1]) })
-			s.Check(os.WriteFile(s.MkAbs(name), []byte(text), 0o666))
+			s.writeFile(name, "\ufeff"+strings.ReplaceAll(s.ReadFile(name), "\n", "\r\n"))
 		}
+	})
+	register("replace FILE OLD NEW", func(s *script, args []string) {
+		text := s.ReadFile(args[0])
+		if !strings.Contains(text, args[1]) {
+			s.Fatalf("%s does not hold %s", args[0], args[1])
+		}
+		s.writeFile(args[0], strings.ReplaceAll(text, args[1], args[2]))
+	})
+	register("load-rows FILE N FORMAT", func(s *script, args []string) {
+		var text []byte
+		for i := range s.number(args[1]) {
+			text = fmt.Appendf(text, args[2]+"\n", i)
+		}
+		s.writeFile(args[0], string(text))
 	})
 	register("setenv NAME FILE", func(s *script, args []string) { s.Setenv(args[0], strings.TrimSpace(s.contents(args[1]))) })
 	register("need PROGRAM...", func(s *script, args []string) {
@@ -48,6 +73,17 @@ func init() {
 		}
 	})
 	register("need-data", func(s *script, _ []string) { s.Setenv("DATA", testenv.Data(s.t, ".")) })
+}
+
+func (s *script) writeFile(name, text string) {
+	s.Check(os.WriteFile(s.MkAbs(name), []byte(text), 0o666))
+}
+
+// rewrite replaces each match of a pattern in files.
+func (s *script) rewrite(names []string, pattern string, replace func(match string) string) {
+	for _, name := range names {
+		s.writeFile(name, regexp.MustCompile(pattern).ReplaceAllStringFunc(s.ReadFile(name), replace))
+	}
 }
 
 // contents reads a file, the last stdout or stderr, or NAME:stdout or NAME:stderr of a started pipeline.

@@ -2,7 +2,6 @@ package test
 
 import (
 	"crypto/rand"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -18,13 +17,6 @@ import (
 func init() {
 	register("job-both ARG...", bothCommand)
 	register("postgres PASSWORD", postgresCommand)
-	register("replace FILE OLD NEW", func(s *script, args []string) {
-		text := s.ReadFile(args[0])
-		if !strings.Contains(text, args[1]) {
-			s.Fatalf("%s does not hold %s", args[0], args[1])
-		}
-		s.Check(os.WriteFile(s.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o666))
-	})
 }
 
 // bothCommand runs a job from its printed text, kept in job.sh, and by kjob run, each in a group of its
@@ -34,7 +26,7 @@ func bothCommand(s *script, args []string) {
 		s.Check(s.Exec("kjob", slices.Concat([]string{command, "-b", s.Getenv("KPIPE_BROKERS"), "-X", "group.id=" + s.prefix + rand.Text()}, args)...))
 	}
 	kjob("print")
-	s.Check(os.WriteFile(s.MkAbs("job.sh"), []byte(s.ReadFile("stdout")), 0o666))
+	s.writeFile("job.sh", s.ReadFile("stdout"))
 	s.Check(s.Exec("bash", "job.sh"))
 	printed := s.ReadFile("stdout")
 	kjob("run")
@@ -42,8 +34,7 @@ func bothCommand(s *script, args []string) {
 	if !slices.Equal(slices.Sorted(strings.Lines(printed)), slices.Sorted(strings.Lines(stdout))) {
 		s.Fatalf("the printed pipeline gave:\n%s\nbut kjob run gave:\n%s", printed, stdout)
 	}
-	_, _ = io.WriteString(s.Stdout(), s.unprefixed(stdout))
-	_, _ = io.WriteString(s.Stderr(), s.unprefixed(stderr))
+	s.show(stdout, stderr)
 }
 
 // postgresCommand starts a server whose user and database are named test. Over TCP, at $PG, it demands
@@ -72,10 +63,7 @@ func postgresCommand(s *script, args []string) {
 	if out, err := command("initdb", "-U", "test", "-E", "UTF8", "--no-locale", "--no-sync", "--auth-local=trust", "--auth-host=scram-sha-256").CombinedOutput(); err != nil {
 		s.Fatalf("initdb: %v\n%s", err, out)
 	}
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	s.Check(err)
-	_, port, _ := net.SplitHostPort(l.Addr().String())
-	s.Check(l.Close())
+	_, port, _ := net.SplitHostPort(s.freeAddress())
 	server := command("postgres", "-F", "-h", "127.0.0.1", "-p", port, "-k", dir)
 	s.Check(server.Start())
 	s.Defer(func() {

@@ -2,7 +2,6 @@ package test
 
 import (
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"syscall"
@@ -49,14 +48,18 @@ func (s *script) runPipeline(codes string, args []string) {
 // finish waits for a pipeline and makes its output the script's stdout and stderr.
 func (s *script) finish(p *pipeline, want string) {
 	codes, err := p.wait()
-	_, _ = io.WriteString(s.Stdout(), s.unprefixed(p.stdout.String()))
-	_, _ = io.WriteString(s.Stderr(), s.unprefixed(p.stderr.String()))
+	s.show(p.stdout.String(), p.stderr.String())
 	s.Check(err)
 	if s.neg && codesMatch(want, codes) {
 		s.Fatalf("unexpected success")
 	} else if !s.neg && !codesMatch(want, codes) {
 		s.Fatalf("exit codes %v, want %s", codes, want)
 	}
+}
+
+func (s *script) show(stdout, stderr string) {
+	_, _ = io.WriteString(s.Stdout(), s.unprefixed(stdout))
+	_, _ = io.WriteString(s.Stderr(), s.unprefixed(stderr))
 }
 
 var rawWord = regexp.MustCompile(`('[^']*'|[^\s'#])+|#.*`)
@@ -102,7 +105,7 @@ func (s *script) startPipeline(args []string) *pipeline {
 // saved copies the last command's stdout or stderr to a file.
 func (s *script) saved(name string) string {
 	path := s.t.TempDir() + "/" + name
-	s.Check(os.WriteFile(path, []byte(s.ReadFile(name)), 0o666))
+	s.writeFile(path, s.ReadFile(name))
 	return path
 }
 

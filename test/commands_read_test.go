@@ -2,6 +2,7 @@ package test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -43,8 +44,8 @@ func init() {
 	register("log-trim TOPIC PARTITION OFFSET", func(s *script, args []string) {
 		var offsets kadm.Offsets
 		offsets.AddOffset(args[0], int32(s.number(args[1])), int64(s.number(args[2])), -1)
-		_, err := s.admin().DeleteRecords(s.t.Context(), offsets)
-		s.Check(err)
+		trimmed, err := s.admin().DeleteRecords(s.t.Context(), offsets)
+		s.Check(cmp.Or(err, trimmed.Error()))
 	})
 	register("log-compact", func(s *script, _ []string) { s.cluster().Compact() })
 	register("topic-grow TOPIC PARTITIONS", func(s *script, args []string) {
@@ -64,8 +65,8 @@ func init() {
 		s.broker() // never those of an outside cluster
 		groups, err := s.admin().ListGroups(s.t.Context())
 		s.Check(err)
-		_, err = s.admin().DeleteGroups(s.t.Context(), groups.Groups()...)
-		s.Check(err)
+		deleted, err := s.admin().DeleteGroups(s.t.Context(), groups.Groups()...)
+		s.Check(cmp.Or(err, deleted.Error()))
 	})
 	register("group-is GROUP [OFFSET...]", func(s *script, args []string) {
 		if got := s.groupOffsets(s.admin(), args[0]); !slices.Equal(got, args[1:]) {
@@ -119,11 +120,11 @@ func parseRows(w *world, text string) []record {
 			rows = append(rows, r)
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b record) int { return strings.Compare(a.Topic, b.Topic)*1e6 + int(a.Partition-b.Partition) })
+	slices.SortStableFunc(rows, func(a, b record) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
 	return rows
 }
-
-func (w *world) admin() *kadm.Client { return kadm.NewClient(w.kafka()) }
 
 func (w *world) producer(opts ...kgo.Opt) *kgo.Client {
 	return w.kafka(append(opts, kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()),
@@ -149,20 +150,15 @@ func (s *script) records(topic, partition string, specs []string) []*kgo.Record 
 
 // transact writes records in a transaction of their own, and returns what ends it.
 func (w *world) transact(records []*kgo.Record) (end func(commit bool)) {
-	check := func(err error) {
-		if err != nil {
-			w.t.Fatal(err)
-		}
-	}
 	ctx := w.t.Context()
 	client := w.producer(kgo.TransactionalID(fmt.Sprint("test-", w.prefix, time.Now().UnixNano())), kgo.TransactionTimeout(5*time.Minute))
-	check(client.BeginTransaction())
-	check(client.ProduceSync(ctx, records...).FirstErr())
+	w.must(client.BeginTransaction())
+	w.must(client.ProduceSync(ctx, records...).FirstErr())
 	return func(commit bool) {
-		check(client.EndTransaction(ctx, kgo.TransactionEndTry(commit)))
+		w.must(client.EndTransaction(ctx, kgo.TransactionEndTry(commit)))
 		if w.outside != "" { // a real broker writes the marker after it has answered
 			last := records[len(records)-1]
-			eventually(func() bool { return endOffset(ctx, client, last) > last.Offset+1 })
+			w.await("the transaction's marker", func() bool { return endOffset(ctx, client, last) > last.Offset+1 })
 		}
 	}
 }
@@ -174,7 +170,8 @@ func endOffset(ctx context.Context, client *kgo.Client, r *kgo.Record) int64 {
 
 // groupOffsets lists a group's offsets by topic and partition.
 func (w *world) groupOffsets(admin *kadm.Client, group string) []string {
-	all, _ := admin.FetchOffsets(w.t.Context(), group)
+	all, err := admin.FetchOffsets(w.t.Context(), group)
+	w.must(cmp.Or(err, all.Error())) // or a failed lookup would pass for no offsets
 	var offsets []string
 	for _, topic := range slices.Sorted(maps.Keys(all)) {
 		for _, partition := range slices.Sorted(maps.Keys(all[topic])) {

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -9,12 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bufbuild/protocompile"
 	"github.com/urfave/cli/v2"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protodesc"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/descriptorpb"
 
 	"kpipe/internal/sandbox/broker"
 	"kpipe/internal/sandbox/mcfake"
@@ -26,11 +20,6 @@ func init() {
 		topic, err := broker.ParseTopic(strings.Join(args, ":"))
 		s.Check(err)
 		s.Check(s.createTopic(topic))
-	})
-	register("stencil NAMESPACE SCHEMA FILE", func(s *script, args []string) {
-		_, err := s.box.Stencil.Publish(args[0], args[1], s.descriptorSet(args[2]))
-		s.Check(err)
-		s.Setenv("STENCIL_URL", s.box.Stencil.SchemaURL(args[0], args[1]))
 	})
 
 	register("mc-sql STATEMENTS", func(s *script, args []string) { s.Check(s.maxCompute().Exec(args[0])) })
@@ -142,31 +131,4 @@ func (s *script) count(kind, want string) (n int, ok bool) {
 		return n, n <= s.number(most)
 	}
 	return n, strconv.Itoa(n) == want
-}
-
-// descriptorSet compiles a .proto file with its imports. Any other file is taken to be a set already.
-func (s *script) descriptorSet(name string) []byte {
-	if !strings.HasSuffix(name, ".proto") {
-		return []byte(s.ReadFile(name))
-	}
-	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{ImportPaths: []string{s.MkAbs(".")}})}
-	files, err := compiler.Compile(context.Background(), name)
-	s.Check(err)
-	var set descriptorpb.FileDescriptorSet
-	seen := map[string]bool{}
-	var add func(protoreflect.FileDescriptor)
-	add = func(file protoreflect.FileDescriptor) {
-		if seen[file.Path()] {
-			return
-		}
-		seen[file.Path()] = true
-		for i := range file.Imports().Len() {
-			add(file.Imports().Get(i).FileDescriptor)
-		}
-		set.File = append(set.File, protodesc.ToFileDescriptorProto(file))
-	}
-	add(files[0])
-	data, err := proto.Marshal(&set)
-	s.Check(err)
-	return data
 }

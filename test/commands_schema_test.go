@@ -3,22 +3,23 @@ package test
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/bufbuild/protocompile"
 	"github.com/twmb/franz-go/pkg/sr"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"kpipe/internal/sandbox/broker"
-	"kpipe/internal/stream"
 )
 
 func init() {
@@ -71,18 +72,14 @@ func init() {
 			return true
 		})
 	})
+	register("stencil NAMESPACE SCHEMA FILE", func(s *script, args []string) {
+		_, err := s.box.Stencil.Publish(args[0], args[1], s.descriptorSet(args[2]))
+		s.Check(err)
+		s.Setenv("STENCIL_URL", s.box.Stencil.SchemaURL(args[0], args[1]))
+	})
+	register("descriptor-set PROTO FILE", func(s *script, args []string) { s.writeFile(args[1], string(s.descriptorSet(args[0]))) })
 	register("registry-tls", registryTLS)
 	register("registry-stop", func(s *script, _ []string) { s.box.Registry.Close() })
-	register("unhex FILE...", func(s *script, args []string) {
-		for _, name := range args {
-			text := regexp.MustCompile(`hex\([0-9a-f ]*\)`).ReplaceAllStringFunc(s.ReadFile(name), func(call string) string {
-				b, err := hex.DecodeString(strings.ReplaceAll(call[4:len(call)-1], " ", ""))
-				s.Check(err)
-				return string(stream.AppendBase64(nil, b))
-			})
-			s.Check(os.WriteFile(s.MkAbs(name), []byte(text), 0o600))
-		}
-	})
 }
 
 func registryTLS(s *script, _ []string) {
@@ -97,4 +94,31 @@ func registryTLS(s *script, _ []string) {
 	server.StartTLS()
 	s.Defer(server.Close)
 	s.Setenv("KPIPE_REGISTRY", server.URL)
+}
+
+// descriptorSet compiles a .proto file with its imports. Any other file is taken to be a set already.
+func (s *script) descriptorSet(name string) []byte {
+	if !strings.HasSuffix(name, ".proto") {
+		return []byte(s.ReadFile(name))
+	}
+	compiler := protocompile.Compiler{Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{ImportPaths: []string{s.MkAbs(".")}})}
+	files, err := compiler.Compile(s.t.Context(), name)
+	s.Check(err)
+	var set descriptorpb.FileDescriptorSet
+	seen := map[string]bool{}
+	var add func(protoreflect.FileDescriptor)
+	add = func(file protoreflect.FileDescriptor) {
+		if seen[file.Path()] {
+			return
+		}
+		seen[file.Path()] = true
+		for i := range file.Imports().Len() {
+			add(file.Imports().Get(i).FileDescriptor)
+		}
+		set.File = append(set.File, protodesc.ToFileDescriptorProto(file))
+	}
+	add(files[0])
+	data, err := proto.Marshal(&set)
+	s.Check(err)
+	return data
 }

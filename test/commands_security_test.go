@@ -39,11 +39,6 @@ func init() {
 		s.Defer(func() { _ = l.Close() })
 		s.Setenv(args[0], l.Addr().String())
 	})
-	register("windows-file FILE...", func(s *script, args []string) {
-		for _, name := range args {
-			s.Check(os.WriteFile(s.MkAbs(name), []byte("\ufeff"+strings.ReplaceAll(s.ReadFile(name), "\n", "\r\n")), 0o666))
-		}
-	})
 	register("drop-connections", func(s *script, _ []string) { s.broker().Stop(); s.broker().Resume() })
 	register("des-keytab FILE", desKeytabCommand)
 	register("kdc [CLOCK-OFFSET-SECONDS]", kdcCommand)
@@ -51,7 +46,7 @@ func init() {
 }
 
 // roundTripCommand writes with each client to a new topic, and reads all of it back with each.
-// The programs' warnings are left in stderr.
+// The first reader's log is left in stderr.
 func roundTripCommand(s *script, flags []string) {
 	s.broker()
 	topic := "t" + rand.Text()
@@ -154,7 +149,7 @@ func desKeytabCommand(s *script, args []string) {
 	key.KeyType, key.KeyValue = etypeID.DES_CBC_MD5, key.KeyValue[:8]
 	data, err := keys.Marshal()
 	s.Check(err)
-	s.Check(os.WriteFile(s.MkAbs(args[0]), data, 0o600))
+	s.writeFile(args[0], string(data))
 }
 
 const kdcConfig = `[libdefaults]
@@ -188,7 +183,7 @@ func kdcCommand(s *script, args []string) {
 	s.Setenv("KRB5RCACHEDIR", dir)
 	configure := func() {
 		s.Setenv("KDC", s.freeAddress())
-		s.Check(os.WriteFile(conf, []byte(strings.NewReplacer("ADDRESS", s.Getenv("KDC"), "FOLDER", dir).Replace(kdcConfig)), 0o666))
+		s.writeFile(conf, strings.NewReplacer("ADDRESS", s.Getenv("KDC"), "FOLDER", dir).Replace(kdcConfig))
 	}
 	configure()
 	s.Check(s.Exec(s.sbin("kdb5_util"), "create", "-s", "-P", "master"))

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"context"
 	"strings"
 	"sync/atomic"
 
@@ -35,10 +34,10 @@ func init() {
 	register("kafka-stop", func(s *script, _ []string) { s.broker().Stop() })
 	register("kafka-resume", func(s *script, _ []string) { s.broker().Resume() })
 	register("kafka-await-records TOPIC N", func(s *script, args []string) {
-		admin := kadm.NewClient(s.kafka())
+		admin := s.admin()
 		var total int64
 		if !eventually(func() bool {
-			ends, _ := admin.ListEndOffsets(context.Background(), args[0]) // the topic may be yet to come
+			ends, _ := admin.ListEndOffsets(s.t.Context(), args[0]) // the topic may be yet to come
 			total = 0
 			ends.Each(func(end kadm.ListedOffset) { total += end.Offset })
 			return total >= int64(s.number(args[1]))

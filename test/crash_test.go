@@ -1,11 +1,10 @@
 package test
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"strconv"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -15,11 +14,6 @@ import (
 	"kpipe/internal/checkpoint"
 	"kpipe/internal/sandbox/mcfake"
 )
-
-func setting(name string, usual int) int {
-	n, _ := strconv.Atoi(os.Getenv(name))
-	return cmp.Or(n, usual)
-}
 
 // A crasher runs a delivery again and again, and kills some or all of its stages each time.
 type crasher struct {
@@ -91,11 +85,8 @@ func (c *crasher) crashOnce() {
 	if err != nil {
 		c.t.Fatalf("%v\n%s", err, &p.stderr)
 	}
-	for _, code := range codes {
-		if code == 128+int(syscall.SIGKILL) {
-			c.kills++
-			break
-		}
+	if slices.Contains(codes, 128+int(syscall.SIGKILL)) {
+		c.kills++
 	}
 	if c.state().Pending != nil {
 		c.pending++

@@ -2,6 +2,7 @@
 package test
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 )
@@ -54,3 +56,9 @@ var dependOnSources = sync.OnceFunc(func() {
 		_ = filepath.WalkDir(filepath.Join(root, dir), func(string, fs.DirEntry, error) error { return nil })
 	}
 })
+
+// setting reads a number by which a make target lengthens a test.
+func setting(name string, usual int) int {
+	n, _ := strconv.Atoi(os.Getenv(name))
+	return cmp.Or(n, usual)
+}

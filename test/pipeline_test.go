@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,6 +19,11 @@ type stage struct {
 	args                  []string
 	stdin, stdout, stderr string
 	appends               bool // to stdout
+}
+
+// words makes a stage of a command line without quotes.
+func words(format string, args ...any) stage {
+	return stage{args: strings.Fields(fmt.Sprintf(format, args...))}
 }
 
 // A pipeline is processes joined by real pipes. Each leads a session of its own,
@@ -55,9 +61,7 @@ func (t *transcript) String() string {
 func (w *world) start(stages ...stage) *pipeline {
 	w.t.Helper()
 	p, err := startPipeline(w.dir, w.environ(), stages)
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	w.must(err)
 	w.t.Cleanup(p.kill)
 	return p
 }
@@ -174,8 +178,8 @@ func (p *process) running() bool {
 // signal reaches every stage and what it has started, as Ctrl-C does.
 func (p *pipeline) signal(sig syscall.Signal) {
 	// Last stage first: none sees its input end before it has heard the signal.
-	for i := len(p.processes) - 1; i >= 0; i-- {
-		if proc := p.processes[i]; proc.running() {
+	for _, proc := range slices.Backward(p.processes) {
+		if proc.running() {
 			_ = syscall.Kill(-proc.cmd.Process.Pid, sig) // it may have just ended
 		}
 	}
@@ -186,14 +190,7 @@ func (p *pipeline) signalStage(n int, sig syscall.Signal) {
 	_ = p.processes[n-1].cmd.Process.Signal(sig) // it may have ended
 }
 
-func (p *pipeline) running() bool {
-	for _, proc := range p.processes {
-		if proc.running() {
-			return true
-		}
-	}
-	return false
-}
+func (p *pipeline) running() bool { return slices.ContainsFunc(p.processes, (*process).running) }
 
 func (p *pipeline) kill() {
 	p.signal(syscall.SIGKILL)

@@ -1,10 +1,10 @@
 package test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -17,30 +17,6 @@ import (
 
 	"kpipe/internal/sandbox/broker"
 )
-
-func forEachClient(t *testing.T, test func(w *world)) {
-	t.Parallel()
-	for _, client := range clients() {
-		t.Run(client, func(t *testing.T) {
-			t.Parallel()
-			test(newWorld(t, client))
-		})
-	}
-}
-
-func (w *world) must(err error) {
-	w.t.Helper()
-	if err != nil {
-		w.t.Fatal(err)
-	}
-}
-
-func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
-
-// words makes a stage of a command line without quotes.
-func words(format string, args ...any) stage {
-	return stage{args: strings.Fields(fmt.Sprintf(format, args...))}
-}
 
 func (w *world) read(format string, args ...any) []record {
 	w.t.Helper()
@@ -110,7 +86,9 @@ func randomLog(w *world, random *rand.Rand, partitions int32) []record {
 	for _, r := range visible {
 		log = append(log, record{Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli()})
 	}
-	slices.SortFunc(log, func(a, b record) int { return int(a.Partition-b.Partition)*1e6 + int(a.Offset-b.Offset) })
+	slices.SortFunc(log, func(a, b record) int {
+		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
+	})
 	return log
 }
 

@@ -1,7 +1,7 @@
 package test
 
 import (
-	"fmt"
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/rogpeppe/go-internal/txtar"
 )
 
 var usesKafka = regexp.MustCompile(`kcat-read|kwrite|kjob run|job-both`)
@@ -24,11 +23,11 @@ func TestScripts(t *testing.T) {
 	}
 	groups := map[bool][]string{}
 	for _, file := range files {
-		archive, err := txtar.ParseFile(file)
+		text, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)
 		}
-		kafka := usesKafka.Match(txtar.Format(archive))
+		kafka := usesKafka.Match(text)
 		groups[kafka] = append(groups[kafka], file)
 	}
 	runGroup := func(name, client string, files []string) {
@@ -103,11 +102,10 @@ func runScript(t *testing.T, client, file string) {
 		},
 		Condition: func(name string) (bool, error) {
 			holds, known := map[string]bool{
-				"librdkafka": client == "librdkafka", "go-client": client == "go", "cgo": len(clients()) > 1,
-				"outside": w.outside != "", "race": hasSetting("-race", "true"), "root": os.Getuid() == 0,
+				"librdkafka": client == "librdkafka", "go-client": client == "go", "cgo": len(clients()) > 1, "outside": w.outside != "",
 			}[name]
 			if !known {
-				return false, fmt.Errorf("unknown condition")
+				return false, errors.New("unknown condition")
 			}
 			return holds, nil
 		},

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -20,17 +21,17 @@ type step struct {
 	hold func(d *delivery) (reached, release func())
 }
 
-// kafkaStep holds the sink's second request of a kind, since the first belongs to the baseline.
+// kafkaStep holds the sink's request of a kind after skip others, which belong to the baseline.
 // If lost, the request never takes effect.
 func kafkaStep(name string, key kmsg.Key, skip int, lost bool) step {
 	return step{name, func(d *delivery) (func(), func()) {
-		arrived, released := make(chan struct{}), make(chan struct{})
-		seen := 0
+		var arrived atomic.Bool
+		seen, released := 0, make(chan struct{})
 		d.cluster().ControlKey(key.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 			if seen++; seen != skip+1 {
 				return nil, nil, false
 			}
-			close(arrived)
+			arrived.Store(true)
 			d.cluster().SleepControl(func() { <-released })
 			if lost {
 				return nil, errors.New("dropped"), true
@@ -39,16 +40,7 @@ func kafkaStep(name string, key kmsg.Key, skip int, lost bool) step {
 		})
 		release := sync.OnceFunc(func() { close(released) })
 		d.t.Cleanup(release)
-		return func() {
-			d.await(name, func() bool {
-				select {
-				case <-arrived:
-					return true
-				default:
-					return false
-				}
-			})
-		}, release
+		return func() { d.await(name, arrived.Load) }, release
 	}}
 }
 
@@ -58,13 +50,6 @@ func maxComputeStep(name string, fault mcfake.Fault) step {
 		d.must(server.Inject(fault))
 		return func() { d.await(name, func() bool { return server.Count(mcfake.Held) > 0 }) }, server.Release
 	}}
-}
-
-func (w *world) await(what string, condition func() bool) {
-	w.t.Helper()
-	if !eventually(condition) {
-		w.t.Fatalf("waited in vain for %s", what)
-	}
 }
 
 var steps = map[string][]step{

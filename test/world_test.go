@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -43,9 +44,8 @@ func newWorld(t *testing.T, client string) *world {
 		w.prefix = "kp" + strings.ToLower(rand.Text()[:10])
 	}
 	var err error
-	if w.box, err = sandbox.Start(broker.Options{}); err != nil {
-		t.Fatal(err)
-	}
+	w.box, err = sandbox.Start(broker.Options{})
+	w.must(err)
 	t.Cleanup(func() { w.box.Close() })
 	return w
 }
@@ -57,6 +57,25 @@ func clients() []string {
 	}
 	return []string{"librdkafka", "go"}
 }
+
+func forEachClient(t *testing.T, test func(w *world)) {
+	t.Parallel()
+	for _, client := range clients() {
+		t.Run(client, func(t *testing.T) {
+			t.Parallel()
+			test(newWorld(t, client))
+		})
+	}
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
 
 // environ is the whole environment of the programs under test.
 func (w *world) environ() []string {
@@ -102,12 +121,12 @@ func (w *world) kafka(opts ...kgo.Opt) *kgo.Client {
 		seeds = strings.Split(w.outside, ",")
 	}
 	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(seeds...), kgo.MetadataMinAge(10 * time.Millisecond)}, opts...)...)
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	w.must(err)
 	w.t.Cleanup(client.Close)
 	return client
 }
+
+func (w *world) admin() *kadm.Client { return kadm.NewClient(w.kafka()) }
 
 // createTopic takes the full name, prefix included.
 func (w *world) createTopic(topic broker.Topic) error {
@@ -116,7 +135,7 @@ func (w *world) createTopic(topic broker.Topic) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	admin, configs := kadm.NewClient(w.kafka()), map[string]*string{}
+	admin, configs := w.admin(), map[string]*string{}
 	for name, value := range topic.Configs {
 		configs[name] = &value
 	}
@@ -155,4 +174,11 @@ func eventually(condition func() bool) bool {
 		time.Sleep(pause)
 	}
 	return true
+}
+
+func (w *world) await(what string, condition func() bool) {
+	w.t.Helper()
+	if !eventually(condition) {
+		w.t.Fatalf("waited in vain for %s", what)
+	}
 }

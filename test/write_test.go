@@ -1,15 +1,12 @@
 package test
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,22 +18,13 @@ import (
 
 // inWriteWorlds runs a test under each client, with the topics "from" and "to" and a file "rows" of two rows.
 func inWriteWorlds(t *testing.T, test func(t *testing.T, w *world)) {
-	t.Parallel()
-	for _, client := range clients() {
-		t.Run(client, func(t *testing.T) {
-			t.Parallel()
-			w := newWorld(t, client)
-			for _, name := range []string{"from", "to"} {
-				if err := w.broker().CreateTopic(broker.Topic{Name: name, Partitions: 1}); err != nil {
-					t.Fatal(err)
-				}
-			}
-			if err := os.WriteFile(filepath.Join(w.dir, "rows"), []byte("{\"id\":1}\n{\"id\":2}\n"), 0o666); err != nil {
-				t.Fatal(err)
-			}
-			test(t, w)
-		})
-	}
+	forEachClient(t, func(w *world) {
+		for _, name := range []string{"from", "to"} {
+			w.must(w.broker().CreateTopic(broker.Topic{Name: name}))
+		}
+		w.must(os.WriteFile(w.path("rows"), []byte("{\"id\":1}\n{\"id\":2}\n"), 0o666))
+		test(w.t, w)
+	})
 }
 
 func kwriteRows(flags string) stage {
@@ -91,13 +79,7 @@ func TestWriteWaitsUntilItsCommitIsVisible(t *testing.T) {
 
 func TestWriteSaysWhenAnotherTransactionHidesItsOwn(t *testing.T) {
 	inWriteWorlds(t, func(t *testing.T, w *world) {
-		other := w.kafka(kgo.TransactionalID("other"))
-		if err := other.BeginTransaction(); err != nil {
-			t.Fatal(err)
-		}
-		if err := other.ProduceSync(context.Background(), &kgo.Record{Topic: "to"}).FirstErr(); err != nil {
-			t.Fatal(err)
-		}
+		w.transact([]*kgo.Record{{Topic: "to"}}) // and left open
 		p := w.start(kwriteRows("-t to --atomic"))
 		codes, err := p.wait()
 		if err != nil || codes[0] != 0 || !strings.Contains(p.stderr.String(), "readers of topic to partition 0 stop at offset 0 until another producer's open transaction ends") {
@@ -111,7 +93,7 @@ func TestWriteSettlesByItsReceipt(t *testing.T) {
 	inWriteWorlds(t, func(t *testing.T, w *world) {
 		copyAll := func(want, flags string) string {
 			t.Helper()
-			p := w.start(stage{args: strings.Fields("kcat-read -t from --checkpoint ckpt")}, stage{args: strings.Fields("kwrite -t to --checkpoint ckpt " + flags)})
+			p := w.start(words("kcat-read -t from --checkpoint ckpt"), words("kwrite -t to --checkpoint ckpt %s", flags))
 			if codes, err := p.closeAndWait(); err != nil || !codesMatch(want, codes) {
 				t.Fatalf("exit %v, %v; want %s: %s", codes, err, want, &p.stderr)
 			}
@@ -124,7 +106,7 @@ func TestWriteSettlesByItsReceipt(t *testing.T) {
 			w.cluster().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.TransactionalIDAuthorizationFailed,
 				When: func(kmsg.Request) bool { return commits.Add(1) == 2 }})
 			copyAll("*,1", "")
-			state, err := checkpoint.Load(filepath.Join(w.dir, "ckpt"))
+			state, err := checkpoint.Load(w.path("ckpt"))
 			if err != nil || state.Pending == nil {
 				t.Fatalf("checkpoint %+v, %v", state, err)
 			}
@@ -132,7 +114,7 @@ func TestWriteSettlesByItsReceipt(t *testing.T) {
 		}
 		expectRows := func(want int) {
 			t.Helper()
-			if got := strings.Count(w.run(stage{args: strings.Fields("kcat-read -t to")}), "\n"); got != want {
+			if got := len(w.read("-t to")); got != want {
 				t.Fatalf("the copy has %d records, want %d", got, want)
 			}
 		}
@@ -143,10 +125,10 @@ func TestWriteSettlesByItsReceipt(t *testing.T) {
 
 		// Fencing must come first, or the deletion would race with the open transaction.
 		group := leavePending()
-		if _, _, err := w.kafka(kgo.TransactionalID(group)).ProducerID(context.Background()); err != nil {
+		if _, _, err := w.kafka(kgo.TransactionalID(group)).ProducerID(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		if deleted, err := kadm.NewClient(w.kafka()).DeleteGroup(context.Background(), group); err != nil || deleted.Err != nil {
+		if deleted, err := w.admin().DeleteGroup(t.Context(), group); err != nil || deleted.Err != nil {
 			t.Fatal(deleted, err)
 		}
 		if said, want := copyAll("*,1", ""), fmt.Sprintf("group %s, has expired", group); !strings.Contains(said, want) || !strings.Contains(said, "offsets 2 to 3") {
