@@ -53,8 +53,13 @@ type login struct {
 func (l login) option(property string, options ...string) Property {
 	given := l.get(property)
 	for _, name := range options {
-		if value, ok := l.module.Options[name]; ok && (given.Value == "" || l.source.Rank > given.Rank) {
-			return Property{Name: name, Value: value, Origin: l.source.Origin, Dir: l.source.Dir, Rank: l.source.Rank}
+		value, ok := l.module.Options[name]
+		option := Property{Name: name, Value: value, Origin: l.source.Origin, Dir: l.source.Dir, Rank: l.source.Rank}
+		if ok && (given.Value == "" || option.Rank > given.Rank) {
+			return option
+		}
+		if ok && option.Rank == given.Rank && value != given.Value {
+			l.warn(option, property+" is used instead")
 		}
 	}
 	return given

@@ -125,6 +125,7 @@ func TestAHigherSourceMayTurnSecurityOffWithAWarning(t *testing.T) {
 func TestUnusedSecuritySettingsGetAWarning(t *testing.T) {
 	for text, want := range map[string]string{
 		plainLogin + "sasl.kerberos.keytab=k":                 "the mechanism is PLAIN",
+		plainLogin + "sasl.password=other":                    "password (f) has no effect: sasl.password is used instead",
 		plainLogin + "java.security.auth.login.config=f":      "sasl.jaas.config is used instead",
 		"security.protocol=SSL\nssl.keystore.password=s3cr3t": "no keystore or key is named",
 	} {
