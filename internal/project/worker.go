@@ -125,7 +125,8 @@ func (w *worker) decodeValue() error {
 func (w *worker) handleChanges() error {
 	for line := range bytes.Lines(w.decodedValue) {
 		op, rest, _ := bytes.Cut(line[:len(line)-1], []byte(","))
-		text := append(w.changeRoom[:0], op...)
+		text := w.changeRoom[:0]
+		text = append(text, op...)
 		for _, m := range w.input.Members {
 			if a, ok := stream.AttributeNamed(m.Name); ok && (a < stream.Value || a == stream.ReadTime) {
 				text = append(column.AppendName(text, m.Name), m.Value...)
