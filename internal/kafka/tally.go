@@ -10,11 +10,11 @@ type Tally struct {
 	failure error
 }
 
-// Acknowledge notes that a message was stored at an offset.
-func (t *Tally) Acknowledge(p Partition, offset int64) {
+// Acknowledge notes that n messages were stored, the last of them at this offset.
+func (t *Tally) Acknowledge(p Partition, n, offset int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.count++
+	t.count += n
 	ends := t.ends[p.Topic]
 	if int(p.ID) >= len(ends) {
 		if t.ends == nil {

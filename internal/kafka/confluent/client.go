@@ -1,6 +1,7 @@
 //go:build cgo
 
-// Package confluent is the default Kafka client: librdkafka, through confluent-kafka-go.
+// Package confluent is the default Kafka client: librdkafka, through confluent-kafka-go. The
+// binding links the library and runs the consumers; polling and producing call the library itself.
 package confluent
 
 import (
@@ -24,36 +25,30 @@ type driver struct{ settings *config.Settings }
 func NewDriver(s *config.Settings) kafka.Driver { return driver{s} }
 
 // configure lets the user's settings override the tuning, but not what correctness rests on.
-func (d driver) configure(role config.Role, tuning, fixed ck.ConfigMap) (*ck.ConfigMap, error) {
+func (d driver) configure(role config.Role, tuning, fixed ck.ConfigMap) (ck.ConfigMap, error) {
 	keepOpenSSLAtExit()
 	user, err := properties(d.settings, role)
 	if err != nil {
 		return nil, err
 	}
-	all := ck.ConfigMap{
-		"enable.metrics.push": false, "socket.nagle.disable": true, "reconnect.backoff.max.ms": 1000,
-		"go.logs.channel.enable": true, // or librdkafka would write to stderr by itself
-	}
+	all := ck.ConfigMap{"enable.metrics.push": false, "socket.nagle.disable": true, "reconnect.backoff.max.ms": 1000}
 	for _, layer := range []ck.ConfigMap{tuning, user, fixed} {
 		maps.Copy(all, layer)
 	}
-	return &all, nil
+	return all, nil
 }
 
-// forwardLog ends when the client is closed.
-func (d driver) forwardLog(events <-chan ck.LogEvent) {
-	for e := range events {
-		level := slog.LevelDebug
-		switch { // syslog's numbers
-		case e.Level <= 3:
-			level = slog.LevelError
-		case e.Level == 4:
-			level = slog.LevelWarn
-		case e.Level <= 6:
-			level = slog.LevelInfo
-		}
-		d.settings.Log.Log(context.Background(), level, e.Message, "facility", e.Tag)
+func (d driver) log(severity int, facility, text string) {
+	level := slog.LevelDebug
+	switch { // syslog's numbers
+	case severity <= 3:
+		level = slog.LevelError
+	case severity == 4:
+		level = slog.LevelWarn
+	case severity <= 6:
+		level = slog.LevelInfo
 	}
+	d.settings.Log.Log(context.Background(), level, text, "facility", facility)
 }
 
 func classify(err error) error {

@@ -21,15 +21,20 @@ type consumer struct {
 
 func (d driver) newConsumer(tuning, fixed ck.ConfigMap) (*ck.Consumer, error) {
 	fixed["enable.auto.commit"], fixed["enable.auto.offset.store"] = false, false
+	fixed["go.logs.channel.enable"] = true // or librdkafka would write to stderr by itself
 	conf, err := d.configure(config.Consumer, tuning, fixed)
 	if err != nil {
 		return nil, err
 	}
-	handle, err := ck.NewConsumer(conf)
+	handle, err := ck.NewConsumer(&conf)
 	if err != nil {
 		return nil, err
 	}
-	go d.forwardLog(handle.Logs())
+	go func() { // until the consumer is closed
+		for e := range handle.Logs() {
+			d.log(e.Level, e.Tag, e.Message)
+		}
+	}()
 	authenticate(d.settings, handle)
 	return handle, nil
 }

@@ -79,8 +79,13 @@ func encodePEM(kind string, blocks ...[]byte) string {
 	return string(text)
 }
 
+type tokenHolder interface {
+	SetOAuthBearerToken(ck.OAuthBearerToken) error
+	SetOAuthBearerTokenFailure(cause string) error
+}
+
 // authenticate gives a handle a token, if the login needs one. After a failure librdkafka asks again.
-func authenticate(s *config.Settings, h ck.Handle) {
+func authenticate(s *config.Settings, h tokenHolder) {
 	if s.SASL == nil || s.SASL.IAM == nil {
 		return
 	}

@@ -126,7 +126,7 @@ func (p *producer) Send(_ context.Context, messages []kafka.Message) error {
 	answered := func(r *kgo.Record, err error) {
 		partition := kafka.Partition{Topic: r.Topic, ID: r.Partition}
 		if err == nil {
-			p.Acknowledge(partition, r.Offset)
+			p.Acknowledge(partition, 1, r.Offset)
 		} else if p.ctx.Err() == nil {
 			p.Fail(&kafka.DeliveryError{Partition: partition, Line: s.line(r), Err: classify(err)})
 			p.stop()

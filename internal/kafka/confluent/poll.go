@@ -2,8 +2,7 @@
 
 package confluent
 
-// #include <stdlib.h>
-// #include "batch.h"
+// #include "poll.h"
 import "C"
 
 import (
@@ -17,10 +16,10 @@ import (
 	"kpipe/internal/stream"
 )
 
-// native returns one of librdkafka's own pointers, which the binding keeps private: "rk" is the
-// client and "rkq" its queue. If a new version of the binding renames them, every Kafka test panics here.
-func native(h ck.Handle, field string) unsafe.Pointer {
-	return reflect.ValueOf(h).Elem().FieldByName("handle").FieldByName(field).UnsafePointer()
+// queueOf returns librdkafka's own queue, which the binding keeps private. If a new version of the
+// binding renames it, every test that reads panics here.
+func queueOf(consumer *ck.Consumer) unsafe.Pointer {
+	return reflect.ValueOf(consumer).Elem().FieldByName("handle").FieldByName("rkq").UnsafePointer()
 }
 
 // A poller takes a consumer's events a batch at a time. Its records are not copied.
@@ -34,7 +33,7 @@ type poller struct {
 }
 
 func newPoller(consumer *ck.Consumer) *poller {
-	return &poller{queue: native(consumer, "rkq"), state: (*C.kp_poll)(C.calloc(1, C.sizeof_kp_poll))}
+	return &poller{queue: queueOf(consumer), state: (*C.kp_poll)(C.calloc(1, C.sizeof_kp_poll))}
 }
 
 // free must come before the consumer is closed, which waits for its records to be released.
@@ -83,45 +82,4 @@ func view(b C.kp_bytes) []byte {
 		return nil
 	}
 	return unsafe.Slice((*byte)(unsafe.Pointer(b.data)), b.size)
-}
-
-// A packer lays messages out without pointers, which is how Go may pass them to C.
-type packer struct {
-	client      unsafe.Pointer
-	messages    []C.kp_message
-	bytes       []byte
-	headerSizes []C.int64_t
-}
-
-func (p *packer) add(b []byte) C.int64_t {
-	if b == nil {
-		return -1
-	}
-	p.bytes = append(p.bytes, b...)
-	return C.int64_t(len(b))
-}
-
-// produce queues messages of one topic, and says how many it did.
-func (p *packer) produce(messages []kafka.Message) (int, error) {
-	p.messages, p.bytes, p.headerSizes = p.messages[:0], p.bytes[:0], p.headerSizes[:0]
-	for i := range messages {
-		m := &messages[i]
-		p.messages = append(p.messages, C.kp_message{
-			partition: C.int32_t(m.Partition), header_count: C.int32_t(len(m.Headers)), timestamp: C.int64_t(m.Timestamp),
-			key_size: p.add(m.Key), value_size: p.add(m.Value),
-		})
-		for _, h := range m.Headers {
-			p.headerSizes = append(p.headerSizes, max(p.add(h.Key), 0), p.add(h.Value))
-		}
-	}
-	p.bytes = append(p.bytes, 0) // so that an empty value still has an address, and is not taken for null
-	topic := C.CString(messages[0].Topic)
-	defer C.free(unsafe.Pointer(topic))
-	var code C.int
-	queued := C.kp_produce(p.client, topic, &p.messages[0], C.size_t(len(messages)),
-		(*C.char)(unsafe.Pointer(&p.bytes[0])), unsafe.SliceData(p.headerSizes), &code)
-	if code != 0 {
-		return int(queued), ck.NewError(ck.ErrorCode(code), ck.ErrorCode(code).String(), false)
-	}
-	return int(queued), nil
 }

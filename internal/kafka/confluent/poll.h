@@ -1,8 +1,9 @@
-// The binding crosses into C several times for each record, and allocates each time. These two
-// calls cross once for a batch. Everything else about a client stays with the binding.
+// The binding crosses into C several times for each record that it consumes, and allocates each
+// time. This crosses once for a batch. Everything else about a consumer stays with the binding.
 
 #include <stddef.h>
-#include <stdint.h>
+
+#include "library.h"
 
 // A size of -1 is a null key, value or header value.
 typedef struct {
@@ -42,15 +43,3 @@ typedef struct {
 // kp_poll_next releases the last poll's events, waits for one more, and takes what else has come.
 void kp_poll_next(kp_poll *poll, void *queue, int timeout_ms);
 void kp_poll_free(kp_poll *poll);
-
-// A kp_message holds only sizes. Its key, its value and its headers' names and values follow each
-// other in one buffer, and the sizes of those names and values in another.
-typedef struct {
-	int32_t partition, header_count;
-	int64_t timestamp, key_size, value_size;
-} kp_message;
-
-// kp_produce queues copies of one topic's messages, and waits while the queue is full. It returns
-// how many it queued; if that is not all, *error says why.
-size_t kp_produce(void *client, const char *topic, const kp_message *messages, size_t count,
-	const char *bytes, const int64_t *header_sizes, int *error);

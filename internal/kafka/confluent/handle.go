@@ -1,0 +1,91 @@
+//go:build cgo
+
+package confluent
+
+// #include "library.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"time"
+	"unsafe"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+)
+
+// A handle is librdkafka's own producer. The binding's cannot serve: it keeps the delivery reports
+// to itself, and makes a Go value of each, which costs a third of a run's time.
+type handle struct{ client, queue unsafe.Pointer }
+
+// A reason is room for librdkafka to say why a call failed.
+type reason [512]C.char
+
+func (r *reason) err() error { return errors.New(C.GoString(&r[0])) }
+
+// cString leaves the freeing to the collector. librdkafka copies the strings that it keeps.
+func cString(s string) *C.char { return (*C.char)(unsafe.Pointer(&append([]byte(s), 0)[0])) }
+
+func errorOf(code C.int) error {
+	return ck.NewError(ck.ErrorCode(code), ck.ErrorCode(code).String(), false)
+}
+
+func newHandle(properties ck.ConfigMap) (handle, error) {
+	var why reason
+	conf := C.rd_kafka_conf_new()
+	for name, value := range properties {
+		if C.rd_kafka_conf_set(conf, cString(name), cString(fmt.Sprint(value)), &why[0], C.size_t(len(why))) != 0 {
+			C.rd_kafka_conf_destroy(conf)
+			return handle{}, why.err()
+		}
+	}
+	C.rd_kafka_conf_set_events(conf, C.EVENT_DELIVERY|C.EVENT_LOG|C.EVENT_ERROR|C.EVENT_TOKEN_REFRESH)
+	client := C.rd_kafka_new(C.TYPE_PRODUCER, conf, &why[0], C.size_t(len(why)))
+	if client == nil {
+		C.rd_kafka_conf_destroy(conf)
+		return handle{}, why.err()
+	}
+	C.rd_kafka_set_log_queue(client, nil) // the log joins the other events
+	return handle{client, C.rd_kafka_queue_get_main(client)}, nil
+}
+
+func (h handle) SetOAuthBearerToken(t ck.OAuthBearerToken) error {
+	var why reason
+	expires := C.int64_t(t.Expiration.UnixMilli())
+	if C.rd_kafka_oauthbearer_set_token(h.client, cString(t.TokenValue), expires, cString(t.Principal), nil, 0, &why[0], C.size_t(len(why))) != 0 {
+		return why.err()
+	}
+	return nil
+}
+
+func (h handle) SetOAuthBearerTokenFailure(cause string) error {
+	if code := C.rd_kafka_oauthbearer_set_token_failure(h.client, cString(cause)); code != 0 {
+		return errorOf(code)
+	}
+	return nil
+}
+
+// reachBroker saves half a second. librdkafka drops its bootstrap connection at the first answer,
+// finds no broker to ask for a producer id, and sleeps that long unless more metadata comes.
+// Whatever is wrong will show when records are sent.
+func (h handle) reachBroker() {
+	for range 2 {
+		var metadata unsafe.Pointer
+		if C.rd_kafka_metadata(h.client, 0, nil, &metadata, 500) == 0 {
+			C.rd_kafka_metadata_destroy(metadata)
+		}
+	}
+}
+
+// purge fails the messages that have not been sent yet.
+func (h handle) purge() { C.rd_kafka_purge(h.client, C.int(ck.PurgeQueue|ck.PurgeNonBlocking)) }
+
+// nextEvent returns nil if none comes in time.
+func (h handle) nextEvent(wait time.Duration) unsafe.Pointer {
+	return C.rd_kafka_queue_poll(h.queue, C.int(wait.Milliseconds()))
+}
+
+func (h handle) destroy() {
+	C.rd_kafka_queue_destroy(h.queue)
+	C.rd_kafka_destroy(h.client)
+}

@@ -1,0 +1,60 @@
+//go:build cgo
+
+package confluent
+
+// #include "send.h"
+import "C"
+
+import (
+	"unsafe"
+
+	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"kpipe/internal/kafka"
+)
+
+var errQueueFull = errorOf(C.int(ck.ErrQueueFull))
+
+// A pack is messages of one topic laid out without pointers, which is how Go may pass them to C.
+type pack struct {
+	topic       *C.char
+	messages    []C.kp_message
+	bytes       []byte
+	headerSizes []C.int64_t
+	done        C.kp_progress
+}
+
+func (p *pack) add(b []byte) C.int64_t {
+	if b == nil {
+		return -1
+	}
+	p.bytes = append(p.bytes, b...)
+	return C.int64_t(len(b))
+}
+
+func (p *pack) fill(messages []kafka.Message) {
+	*p = pack{topic: cString(messages[0].Topic), messages: p.messages[:0], bytes: p.bytes[:0], headerSizes: p.headerSizes[:0]}
+	for i := range messages {
+		m := &messages[i]
+		p.messages = append(p.messages, C.kp_message{
+			partition: C.int32_t(m.Partition), header_count: C.int32_t(len(m.Headers)), line: C.int64_t(m.Line),
+			timestamp: C.int64_t(m.Timestamp), key_size: p.add(m.Key), value_size: p.add(m.Value),
+		})
+		for _, h := range m.Headers {
+			p.headerSizes = append(p.headerSizes, max(p.add(h.Key), 0), p.add(h.Value))
+		}
+	}
+	p.bytes = append(p.bytes, 0) // so that an empty value still has an address, and is not taken for null
+}
+
+// produce queues the messages that are left, until one cannot be. It returns how many it queued.
+func (p *pack) produce(h handle) (int, error) {
+	done := p.done
+	code := C.kp_produce(h.client, p.topic, &p.messages[0], C.size_t(len(p.messages)),
+		(*C.char)(unsafe.Pointer(&p.bytes[0])), unsafe.SliceData(p.headerSizes), &done)
+	queued := int(done.messages - p.done.messages)
+	if p.done = done; code != 0 {
+		return queued, errorOf(code)
+	}
+	return queued, nil
+}
