@@ -51,7 +51,7 @@ func AppendPayload(dst, value []byte) []byte {
 		// In valid JSON these can only be white space.
 		value = slices.DeleteFunc(slices.Clone(value), func(c byte) bool { return c == '\n' || c == '\r' })
 	}
-	if hasBase64Name(value, bytes.IndexByte(value, '\\') >= 0) {
+	if suspect := bytes.IndexByte(value, '\\') >= 0 || bytes.Contains(value, []byte(base64Name)[2:]); suspect && hasBase64Name(value) {
 		return AppendString(dst, value)
 	}
 	return append(dst, value...)
@@ -62,12 +62,15 @@ func embeddable(b []byte) bool {
 		return false
 	}
 	s := scanner{limit: maxEmbeddedDepth}
-	return s.value(b, 0, 0) == len(b) && !s.lineBreak && !s.loneSurrogate && !hasBase64Name(b, s.unicodeEscape)
+	if s.value(b, 0, 0) != len(b) || s.lineBreak || s.loneSurrogate {
+		return false
+	}
+	return !s.base64Name && !s.unicodeEscape || !hasBase64Name(b)
 }
 
 // hasBase64Name also finds a name spelled with escapes, which a stage such as jq would spell plainly.
-func hasBase64Name(value []byte, escapes bool) bool {
-	if value[0] != '{' || !escapes && !bytes.Contains(value, []byte(base64Name)[2:]) {
+func hasBase64Name(value []byte) bool {
+	if value[0] != '{' {
 		return false
 	}
 	var room [16]Member

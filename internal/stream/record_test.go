@@ -3,6 +3,7 @@ package stream
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -126,6 +127,24 @@ func TestTextWhoseEscapesOverflowTheLineBecomesBase64(t *testing.T) {
 	}
 }
 
+func TestEveryAttributeIsFoundByItsName(t *testing.T) {
+	for want := range attributeCount {
+		if got, ok := AttributeNamed([]byte(want.String())); got != want || !ok {
+			t.Errorf("%s is found as %s, %t", want, got, ok)
+		}
+	}
+}
+
+func TestASpecialByteIsFoundAnywhereInLongText(t *testing.T) {
+	for _, c := range []byte("\x00\x1f !\"#[\\]\x7f\x80\xa2\xdc\xff") {
+		for at := range 140 {
+			text := bytes.Repeat([]byte("x"), 140)
+			text[at] = c
+			agreesWithTheStandardLibrary(t, fmt.Appendf(nil, `{"a":"%s","b":["%[1]s"]}`, text))
+		}
+	}
+}
+
 func agreesWithTheStandardLibrary(t interface{ Fatalf(string, ...any) }, text []byte) {
 	err := Validate(text)
 	if want := json.Valid(text) && utf8.Valid(text); (err == nil) != want && bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= MaxDepth {
@@ -195,6 +214,15 @@ func BenchmarkParseRow(b *testing.B) {
 		if err := row.Parse(line[:len(line)-1]); err != nil {
 			b.Fatal(err)
 		}
+	}
+	b.SetBytes(int64(len(line)))
+}
+
+func BenchmarkAppendLongText(b *testing.B) {
+	long := Record{Topic: "orders", Value: []byte(`{"note":"` + strings.Repeat("leave it by the back door ", 400) + `"}`)}
+	var line []byte
+	for b.Loop() {
+		line, _ = AppendRecord(line[:0], &long)
 	}
 	b.SetBytes(int64(len(line)))
 }

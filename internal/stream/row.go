@@ -7,56 +7,6 @@ import (
 	"slices"
 )
 
-// An Attribute is one of the __x__ names that the programs give a meaning.
-type Attribute uint8
-
-// The attributes. The first seven are those of every record that kcat-read writes, in its order.
-const (
-	Topic Attribute = iota
-	Partition
-	Offset
-	Timestamp
-	Key
-	Headers
-	Value
-	Op
-	Database
-	Table
-	EventTime
-	DDL         // the statement of a change row that alters a table
-	ByteColumns // the fields of a decoded value whose base64 form is real bytes, not payload
-	ReadTime    // when kproj read the row
-	Error       // why a row was rejected; ignored on input
-	RawLine     // a rejected line that was no JSON object
-	attributeCount
-)
-
-var attributeNames = [attributeCount]string{
-	"__topic__", "__partition__", "__offset__", "__timestamp__", "__key__", "__headers__", "__value__",
-	"__op__", "__database__", "__table__", "__event_time__", "__ddl__", "__bytes__", "__read_time__", "__error__", "__line__",
-}
-
-func (a Attribute) String() string { return attributeNames[a] }
-
-// AttributeNamed returns the attribute with this name, if there is one.
-func AttributeNamed(name []byte) (Attribute, bool) {
-	if len(name) < 6 || name[0] != '_' {
-		return 0, false
-	}
-	for a, known := range &attributeNames {
-		if len(name) == len(known) && name[2] == known[2] && string(name) == known {
-			return Attribute(a), true
-		}
-	}
-	return 0, false
-}
-
-// Reserved reports whether a column with this name would be taken for an attribute, a mark or bytes.
-func Reserved(name []byte) bool {
-	_, ok := AttributeNamed(name)
-	return ok || string(name) == markName || string(name) == base64Name
-}
-
 // A Row is one parsed line. It points into the line, and parsing the next one reuses it.
 type Row struct {
 	Text    []byte   // the whole JSON object
@@ -71,9 +21,12 @@ type Row struct {
 // Get returns an attribute's JSON text, or nil if the row lacks it.
 func (r *Row) Get(a Attribute) []byte { return r.attributes[a] }
 
+// OnlyAttributes reports whether every member is an attribute.
+func (r *Row) OnlyAttributes() bool { return r.plain == 0 }
+
 // IsRecord reports whether the row is a Kafka message rather than a flat row.
 func (r *Row) IsRecord() bool {
-	return r.plain == 0 && r.attributes[Topic] != nil && r.attributes[Value] != nil
+	return r.OnlyAttributes() && r.attributes[Topic] != nil && r.attributes[Value] != nil
 }
 
 // Parse validates a line and finds its members, and its value's, in one pass.
@@ -92,9 +45,7 @@ func (r *Row) Parse(line []byte) error {
 	}
 	for i := range r.Members {
 		m := &r.Members[i]
-		if isUsualAttribute(i, m.Name) {
-			r.attributes[i] = m.Value
-		} else if a, ok := AttributeNamed(m.Name); ok {
+		if a, ok := AttributeNamed(m.Name); ok {
 			r.attributes[a] = m.Value
 		} else {
 			r.plain++
@@ -107,26 +58,6 @@ func (r *Row) Parse(line []byte) error {
 		return r.forgetError()
 	}
 	return nil
-}
-
-// isUsualAttribute reports whether member i has the name that kcat-read writes there. Comparing with
-// constants takes no call.
-func isUsualAttribute(i int, name []byte) bool {
-	switch i {
-	case int(Topic):
-		return string(name) == "__topic__"
-	case int(Partition):
-		return string(name) == "__partition__"
-	case int(Offset):
-		return string(name) == "__offset__"
-	case int(Timestamp):
-		return string(name) == "__timestamp__"
-	case int(Key):
-		return string(name) == "__key__"
-	case int(Headers):
-		return string(name) == "__headers__"
-	}
-	return i == int(Value) && string(name) == "__value__"
 }
 
 // wrapValue makes the line {"__value__":value}, for input that has one value a line.

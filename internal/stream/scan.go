@@ -1,9 +1,7 @@
 package stream
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math/bits"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -65,6 +63,7 @@ type scanner struct {
 	limit int
 
 	lineBreak     bool // some white space held CR or LF
+	base64Name    bool // some object whose members were not collected has that name, spelled plainly
 	unicodeEscape bool
 	loneSurrogate bool
 	escaped       bool // some string since this was last cleared had a backslash
@@ -150,7 +149,7 @@ func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) in
 		case start >= len(src):
 			return s.fail(src, start, "")
 		case src[start] == '"':
-			if i = plainWords(src, start+1); i < len(src) && src[i] == '"' {
+			if i = plainStart(src, start+1); i < len(src) && src[i] == '"' {
 				i++
 			} else {
 				i = s.text(src, i)
@@ -177,6 +176,8 @@ func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) in
 			*members = (*members)[:n+1]
 			m := &(*members)[n]
 			m.Name, m.Value = name, src[start:i:i]
+		} else if string(name) == base64Name {
+			s.base64Name = true
 		}
 		if i+1 < len(src) && src[i] == ',' && src[i+1] == '"' {
 			i++
@@ -220,7 +221,14 @@ func (s *scanner) array(src []byte, i, depth int, elements *[][]byte) int {
 	}
 	for {
 		start := i
-		if i = s.value(src, start, depth); i == bad {
+		if i >= len(src) || src[i] != '"' {
+			i = s.value(src, start, depth)
+		} else if i = plainStart(src, start+1); i < len(src) && src[i] == '"' {
+			i++
+		} else {
+			i = s.text(src, i)
+		}
+		if i == bad {
 			return bad
 		}
 		if elements != nil {
@@ -289,34 +297,8 @@ func digits(src []byte, i int) int {
 	return i
 }
 
-// plain returns the index of the first quote, backslash, control or non-ASCII byte from i on.
-func plain(src []byte, i int) int {
-	for i = plainWords(src, i); i < len(src) && src[i]-' ' < 0x60 && src[i] != '"' && src[i] != '\\'; {
-		i++
-	}
-	return i
-}
-
-// plainWords is plain, but may stop short in the last seven bytes, and is small enough to be inlined.
-// It tests eight bytes at a time: each subtraction sets a byte's top bit only for a match, and a
-// borrow can only disturb bytes after the first one. Flipping bit 1 puts the quote just above the
-// control characters.
-func plainWords(src []byte, i int) int {
-	const each = 0x0101010101010101
-	for ; i+8 <= len(src); i += 8 {
-		x := binary.LittleEndian.Uint64(src[i : i+8])
-		if m := (((x ^ each*2) - each*0x21) | ((x ^ each*'\\') - each) | x) & (each * 0x80); m != 0 {
-			return i + bits.TrailingZeros64(m)>>3
-		}
-	}
-	return i
-}
-
 // text scans a string from just after its opening quote.
 func (s *scanner) text(src []byte, i int) int {
-	if i = plainWords(src, i); i < len(src) && src[i] == '"' {
-		return i + 1
-	}
 	for {
 		if i = plain(src, i); i >= len(src) {
 			return s.fail(src, i, "")

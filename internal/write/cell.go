@@ -38,16 +38,7 @@ func (b *builder) isMessage() bool {
 		return true
 	}
 	// Where columns are known by name, one called __value__ cannot be meant.
-	return b.mode.named() && b.row.Get(stream.Value) != nil && onlyAttributes(b.row)
-}
-
-func onlyAttributes(row *stream.Row) bool {
-	for _, m := range row.Members {
-		if _, ok := stream.AttributeNamed(m.Name); !ok {
-			return false
-		}
-	}
-	return true
+	return b.mode.named() && b.row.Get(stream.Value) != nil && b.row.OnlyAttributes()
 }
 
 var errNoColumns = errors.New("its value is not a JSON object, so it has no columns; decode it with kproj --format, or copy it without --mode")
