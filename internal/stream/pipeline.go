@@ -195,5 +195,5 @@ func trim(line []byte, value bool) []byte {
 		return line[:n]
 	}
 	// Joined files bring a byte order mark each.
-	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark)))
+	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 }

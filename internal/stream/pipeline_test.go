@@ -76,6 +76,13 @@ func TestValuesCannotPassForMarks(t *testing.T) {
 	}
 }
 
+func TestAShortFirstLineDoesNotWaitForTheNext(t *testing.T) {
+	in := io.MultiReader(strings.NewReader("a\n"), iotest.ErrReader(errors.New("it read on")))
+	if got, want := transcribe(t, &Reader{Input: in, Values: true}), `{"__value__":"a"}`+"\nexit 1: reading the input: it read on"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestOrderIsKeptAcrossBatches(t *testing.T) {
 	var in strings.Builder
 	for i := range 30_000 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -14,7 +15,8 @@ import (
 // batchBytes is small enough for a batch and its output to stay in a core's cache.
 const batchBytes = 256 << 10
 
-const byteOrderMark = "\ufeff"
+// chunkBytes has room for a batch that grows when it is decoded. Pages that are not used cost nothing.
+const chunkBytes = 3 * batchBytes
 
 // A Reader cuts its input into batches of whole lines. It never waits to fill a batch, which is
 // what makes every stage flush when its input goes idle.
@@ -25,9 +27,10 @@ type Reader struct {
 	// Interrupted, if set, reports whether a signal may have cut the input in mid-line.
 	Interrupted func() bool
 
-	rest    []byte // read but not yet handed out
+	decoder transform.Transformer
+	raw     []byte // read but not yet decoded
+	rest    []byte // decoded but not yet handed out
 	lines   int64
-	started bool
 	marked  bool
 	eof     bool
 }
@@ -42,8 +45,11 @@ type chunk struct {
 
 // next fills c, reusing its memory. It returns io.EOF after the last line.
 func (r *Reader) next(c *chunk) error {
-	if cap(c.data) != batchBytes {
-		c.data = make([]byte, 0, batchBytes)
+	if r.decoder == nil {
+		r.decoder, r.raw = unicode.BOMOverride(transform.Nop), make([]byte, 0, batchBytes)
+	}
+	if cap(c.data) != chunkBytes { // it is new, or a long line made it grow
+		c.data = make([]byte, 0, chunkBytes)
 	}
 	data, err := r.fill(append(c.data[:0], r.rest...))
 	if err != nil {
@@ -88,30 +94,29 @@ func (r *Reader) fill(data []byte) ([]byte, error) {
 			return nil, io.EOF
 		}
 		searched = len(data)
-		if len(data) == cap(data) {
-			data = slices.Grow(data, min(len(data), MaxLine+1-len(data)))
-		}
-		n, err := r.Input.Read(data[len(data):min(cap(data), len(data)+batchBytes)])
-		data = data[:len(data)+n]
-		if r.eof = errors.Is(err, io.EOF); err != nil && !r.eof {
+		var err error
+		if data, err = r.read(data); err != nil {
 			return nil, fmt.Errorf("reading the input: %w", err)
-		}
-		if !r.started && len(data) >= len(byteOrderMark) {
-			data, searched = r.start(data), 0
 		}
 	}
 }
 
-// start deals with a byte order mark. Only UTF-16 goes through a decoder, whose small buffers
-// would slow the usual input down.
-func (r *Reader) start(data []byte) []byte {
-	r.started = true
-	if head := string(data[:2]); head != "\xff\xfe" && head != "\xfe\xff" {
-		return append(data[:0], bytes.TrimPrefix(data, []byte(byteOrderMark))...)
+// read appends the text of one read. A transform.Reader would hand it over 4 KiB at a time.
+func (r *Reader) read(data []byte) ([]byte, error) {
+	n, err := r.Input.Read(r.raw[len(r.raw):cap(r.raw)])
+	if r.eof = errors.Is(err, io.EOF); err != nil && !r.eof {
+		return nil, err
 	}
-	all := io.MultiReader(bytes.NewReader(slices.Clone(data)), r.Input)
-	r.Input, r.eof = transform.NewReader(all, unicode.BOMOverride(transform.Nop)), false
-	return data[:0]
+	raw := r.raw[:len(r.raw)+n]
+	if room := 2 * len(raw); cap(data)-len(data) < room {
+		data = slices.Grow(data, max(room, min(len(data), MaxLine-len(data))))
+	}
+	// The decoder holds the first bytes back until it has three, and a line of one letter must not wait.
+	whole := r.eof || len(raw) == 2 && raw[0] < utf8.RuneSelf && raw[1] == '\n'
+	// With that much room it can only stop at half a character, which waits for the next read.
+	written, used, _ := r.decoder.Transform(data[len(data):cap(data)], raw, whole)
+	r.raw = append(r.raw[:0], raw[used:]...)
+	return data[:len(data)+written], nil
 }
 
 // findMark returns where the first mark in some lines starts, or -1.

@@ -11,7 +11,7 @@ func NextMember(object []byte, from int, name string) (value []byte, end int) {
 			text, _ = new(Arena).Text(object[i:end])
 		}
 		start := skipBetween(object, end)
-		if end = skipValue(object, start); string(text) == name {
+		if end = SkipValue(object, start); string(text) == name {
 			return object[start:end:end], end
 		}
 	}
@@ -21,7 +21,7 @@ func NextMember(object []byte, from int, name string) (value []byte, end int) {
 // Element returns an element of a validated array, or nil if it has none with this index.
 func Element(array []byte, index int) []byte {
 	for i := skipBetween(array, 1); i < len(array)-1 && index >= 0; index-- {
-		end := skipValue(array, i)
+		end := SkipValue(array, i)
 		if index == 0 {
 			return array[i:end:end]
 		}
@@ -48,8 +48,8 @@ func skipString(src []byte, i int) int {
 	return i + 1
 }
 
-// skipValue passes a value that is inside an object or array.
-func skipValue(src []byte, i int) int {
+// SkipValue passes a value that is inside a validated object or array.
+func SkipValue(src []byte, i int) int {
 	for depth := 0; ; {
 		switch c := src[i]; {
 		case c == '"':
