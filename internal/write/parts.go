@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"kpipe/internal/column"
 	"kpipe/internal/stream"
 )
 
@@ -135,6 +136,9 @@ func (b *builder) setsPart(name []byte) bool {
 
 // compose makes a value of all the columns.
 func (b *builder) compose() ([]byte, error) {
+	if b.mode == noMode && b.asItCame() {
+		return b.copyColumns(), nil
+	}
 	cells, err := b.columns()
 	if err != nil {
 		return nil, err
@@ -153,4 +157,20 @@ func (b *builder) compose() ([]byte, error) {
 		return nil, err
 	}
 	return b.out.arena.Keep(value), nil
+}
+
+// asItCame reports whether every column is written as it came.
+func (o *options) asItCame() bool {
+	return o.conversion == unconverted && o.nullValue == nil && len(o.fields) == 0
+}
+
+// copyColumns is compose for the usual flat row, which needs no cells.
+func (b *builder) copyColumns() []byte {
+	value := append(b.out.arena.Tail(), '{')
+	for i := range b.row.Members {
+		if m := &b.row.Members[i]; !b.setsPart(m.Name) {
+			value = append(column.AppendName(value, m.Name), m.Value...)
+		}
+	}
+	return b.out.arena.Keep(append(value, '}'))
 }
