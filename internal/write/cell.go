@@ -20,9 +20,7 @@ type cell struct {
 
 func (c *cell) isNull() bool  { return stream.IsNull(c.json) }
 func (c *cell) isBytes() bool { return stream.IsBase64(c.json) }
-func (c *cell) isTime() bool {
-	return (c.kind == column.Date || c.kind == column.Timestamp || c.kind == column.TimestampTZ) && !c.isNull()
-}
+func (c *cell) isTime() bool  { return c.kind.HasDate() && !c.isNull() }
 
 func (c *cell) blame(err error) error { return fmt.Errorf("column %.80s: %w", c.name, err) }
 
@@ -109,10 +107,7 @@ func (b *builder) parseTime(c *cell) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	t, err := column.ParseTimestamp(text, b.zone)
-	if number := c.json[0] != '"'; number && c.kind != column.Date && (err != nil || len(text) != len("20060102150405")) {
-		t, err = column.ParseEpoch(text)
-	}
+	t, err := column.ParseDated(text, c.json[0] != '"', c.kind, b.zone)
 	if err != nil {
 		return t, fmt.Errorf("cannot read %.60q as a time: %w", text, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kpipe/internal/app"
+	"kpipe/internal/column"
 	"kpipe/internal/format/registry"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
@@ -31,15 +32,21 @@ func openEncoders(env *app.Env, o *options) (e encoders, err error) {
 	}
 	derived := o.mode == avroMode && !env.Flags.IsSet("avro-schema") && o.keyType == asIs
 	e.prefixed = len(o.key) == 0 && o.value == nil && (derived || o.encodedKey)
-	var keyColumns, valueColumns []registry.Column
+	var keyColumns, valueColumns []column.Field
 	for _, f := range o.declared {
-		c := registry.Column{Name: f.name, Type: f.String()}
+		c := column.Field{Name: f.name, Type: f.Type}
 		prefixed := e.prefixed && strings.HasPrefix(f.name, keyPrefix)
-		if prefixed || slices.ContainsFunc(o.key, func(r *ref) bool { return r.name == f.name }) {
+		switch {
+		case len(o.key) == 1 && o.key[0].name == f.name && (f.Kind == column.Row || f.Kind == column.Map):
+			keyColumns = f.Fields // the object is the key itself
+		case prefixed || slices.ContainsFunc(o.key, func(r *ref) bool { return r.name == f.name }):
 			keyColumns = append(keyColumns, c)
 		}
-		if !prefixed {
+		switch {
+		case o.value == nil && !prefixed:
 			valueColumns = append(valueColumns, c)
+		case o.value != nil && o.value.name == f.name: // no other column is in the value
+			valueColumns = f.Fields
 		}
 	}
 	if e.value, err = registry.NewWriter(sources, string(o.mode), schema.Value, valueColumns); err != nil {

@@ -14,9 +14,6 @@ import (
 	"kpipe/internal/stream"
 )
 
-// A Column declares a field of a derived schema. Type is spelled as in --fields, or empty.
-type Column struct{ Name, Type string }
-
 // A Writer encodes one part of messages, with the schema that the flags give, else the latest of
 // the topic's subject, else one derived from the values. It is safe for concurrent use.
 type Writer struct {
@@ -32,8 +29,9 @@ type Writer struct {
 	err              error // kept, so that every worker does not wait out the same outage
 }
 
-// NewWriter returns a writer of the format avro or protobuf. It asks the registry nothing yet.
-func NewWriter(sources *schema.Sources, format string, part schema.Part, columns []Column) (w *Writer, err error) {
+// NewWriter returns a writer of the format avro or protobuf. Declared fields give a derived schema
+// its types. It asks the registry nothing yet.
+func NewWriter(sources *schema.Sources, format string, part schema.Part, declared []column.Field) (w *Writer, err error) {
 	w = &Writer{sources: sources, part: part, topics: map[string]codec{}, subjects: map[string]codec{}}
 	if sources.HasRegistry() {
 		if w.registry, err = sources.Registry(); err != nil {
@@ -43,7 +41,7 @@ func NewWriter(sources *schema.Sources, format string, part schema.Part, columns
 	if format == "protobuf" {
 		return w, w.useProtobuf()
 	}
-	return w, w.useAvro(columns)
+	return w, w.useAvro(declared)
 }
 
 // AppendMessage appends validated JSON as a message for this topic.
@@ -102,7 +100,7 @@ func (w *Writer) registerAvro(subject string, s *avro.Schema) (codec, error) {
 	return framedAvro(id, s), err
 }
 
-func (w *Writer) useAvro(columns []Column) error {
+func (w *Writer) useAvro(declared []column.Field) error {
 	if w.sources.HasAvro(w.part) {
 		s, err := avro.Open(w.sources, w.part)
 		if err != nil {
@@ -114,26 +112,11 @@ func (w *Writer) useAvro(columns []Column) error {
 	if w.registry == nil {
 		return stream.Usage.Errorf("Avro needs --%s, or a --registry to keep a derived schema in", w.part.Flag("avro-schema"))
 	}
-	declared, err := parseColumns(columns)
-	if err != nil {
+	if _, err := (avro.Shape{}).Declare(declared); err != nil {
 		return stream.Usage.Wrap(err)
 	}
 	w.open = func(subject string) (codec, error) { return w.latestAvro(subject, declared) }
 	return nil
-}
-
-func parseColumns(columns []Column) (fields []column.Field, err error) {
-	for _, c := range columns {
-		f := column.Field{Name: c.Name}
-		if c.Type != "" {
-			if f.Type, err = column.ParseType(c.Type); err != nil {
-				return nil, fmt.Errorf("column %q: %w", c.Name, err)
-			}
-		}
-		fields = append(fields, f)
-	}
-	_, err = avro.Shape{}.Declare(fields)
-	return fields, err
 }
 
 // latestAvro goes on from a derived schema, and writes by any other as it stands.
