@@ -104,4 +104,14 @@ func listed(partitions []kafka.Partition, describe func(kafka.Partition) string)
 	return strings.Join(parts, ", ")
 }
 
-func named(partitions []kafka.Partition) string { return listed(partitions, kafka.Partition.String) }
+// named says each topic once.
+func named(partitions []kafka.Partition) string {
+	topic := ""
+	return listed(partitions, func(p kafka.Partition) string {
+		if p.Topic == topic {
+			return fmt.Sprint(p.ID)
+		}
+		topic = p.Topic
+		return p.String()
+	})
+}

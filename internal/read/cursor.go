@@ -24,6 +24,10 @@ type cursor struct {
 	resumeAt time.Time
 }
 
+func endlessCursor(p kafka.Partition, start int64) *cursor {
+	return &cursor{partition: p, next: start, spans: []ranges.Range{{Topic: p.Topic, Partition: p.ID, To: unlimited}}}
+}
+
 func (c *cursor) done() bool { return len(c.spans) == 0 }
 
 // advance notes that nothing before offset is left to write. It never passes the end of the last range.

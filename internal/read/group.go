@@ -10,9 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"kpipe/internal/checkpoint"
 	"kpipe/internal/kafka"
-	"kpipe/internal/ranges"
 )
 
 // handoverWait is how long a rebalance waits for a write in progress. Past it the write's rows
@@ -56,15 +54,10 @@ func (r *reader) join(partitions []kafka.Partition, fail context.CancelCauseFunc
 	return r.group.subscribe()
 }
 
-// moveGroup applies an explicit start. Under a checkpoint, start flags count only the first time.
+// moveGroup applies an explicit start.
 func (r *reader) moveGroup(partitions []kafka.Partition) error {
-	if !r.o.movesGroup() {
+	if !r.o.movesGroup() || r.rerun {
 		return nil
-	}
-	if r.o.checkpoint != "" {
-		if state, err := checkpoint.Load(r.o.checkpoint); state != nil || err != nil {
-			return err
-		}
 	}
 	starts, err := r.starts(r.ctx, partitions)
 	if err != nil {
@@ -113,7 +106,7 @@ func (m *membership) onRevoked(member kafka.Member) {
 }
 
 // whileOwner runs write unless the cursors are those of an earlier generation, and notes how far it got.
-func (m *membership) whileOwner(r *reader, write func()) bool {
+func (m *membership) whileOwner(write func()) bool {
 	m.writing <- struct{}{}
 	defer func() { <-m.writing }()
 	m.mu.Lock()
@@ -125,8 +118,8 @@ func (m *membership) whileOwner(r *reader, write func()) bool {
 	write()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.generation == m.reading && r.out.err == nil {
-		m.written = r.positions()
+	if m.generation == m.reading && m.reader.out.err == nil {
+		m.written = m.reader.positions()
 	}
 	return true
 }
@@ -207,81 +200,4 @@ func (m *membership) leave() {
 	case <-left:
 	case <-time.After(m.reader.o.connectTimeout):
 	}
-}
-
-// rebalance replaces the cursors and the consumer when the assignment has changed. A fresh
-// consumer cannot hold records fetched for an earlier position.
-func (r *reader) rebalance() error {
-	m := r.group
-	if m == nil {
-		return nil
-	}
-	m.mu.Lock()
-	generation, assigned := m.generation, m.assigned
-	m.mu.Unlock()
-	if generation == m.reading {
-		return nil
-	}
-	if r.consumer != nil {
-		r.consumer.Close()
-	}
-	r.consumer, r.cursors, r.unread, r.moved, r.resting = nil, nil, 0, nil, nil
-	cursors, committed, err := r.groupCursors(assigned)
-	if errors.Is(err, kafka.ErrUnreachable) {
-		r.watch.unreachable(r.env, err)
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	r.add(cursors)
-	m.mu.Lock()
-	if m.reading = generation; m.generation == generation {
-		m.written, m.committed = r.positions(), committed
-	}
-	m.mu.Unlock()
-	r.watch.wrote()
-	// A start chosen by --reset end would be lost if the next owner had to choose again.
-	if err := m.commit(false); err != nil {
-		r.env.Warnf("%v", err)
-	}
-	return nil
-}
-
-func (r *reader) groupCursors(assigned []kafka.Partition) (map[kafka.Partition]*cursor, kafka.Offsets, error) {
-	if len(assigned) == 0 {
-		return nil, nil, nil
-	}
-	committed, err := r.admin.Committed(r.ctx, r.o.group, assigned)
-	if err != nil {
-		return nil, nil, err
-	}
-	b, err := r.bounds(r.ctx, assigned)
-	if err != nil {
-		return nil, nil, err
-	}
-	cursors := map[kafka.Partition]*cursor{}
-	for _, p := range assigned {
-		start, ok := committed[p]
-		switch {
-		case ok:
-			start, err = r.inRange(p, start, b)
-		case r.group.initial[p]:
-			start, err = r.withoutOffset(p, b)
-		default:
-			start = b.start[p]
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-		if start < committed[p] {
-			delete(committed, p) // a reset may go backwards
-		}
-		cursors[p] = endlessCursor(p, start)
-	}
-	return cursors, committed, nil
-}
-
-func endlessCursor(p kafka.Partition, start int64) *cursor {
-	return &cursor{partition: p, next: start, spans: []ranges.Range{{Topic: p.Topic, Partition: p.ID, To: unlimited}}}
 }

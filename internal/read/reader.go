@@ -3,24 +3,16 @@ package read
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"kpipe/internal/app"
+	"kpipe/internal/checkpoint"
 	"kpipe/internal/kafka"
 	"kpipe/internal/stream"
 )
 
 // pollWait is how soon an idle read notices a signal or a timer.
 const pollWait = 50 * time.Millisecond
-
-// These end the read in good order.
-var (
-	errComplete = errors.New("the range or the count is done")
-	errStopped  = errors.New("told to stop")
-)
-
-var errTimeout = errors.New("--timeout has passed")
 
 // A reader copies records from a consumer to the output. One goroutine runs all of it.
 type reader struct {
@@ -72,6 +64,13 @@ func (r *reader) start(fail context.CancelCauseFunc) error {
 	partitions, err := r.choose(r.ctx)
 	if err != nil {
 		return err
+	}
+	if r.o.checkpoint != "" {
+		state, err := checkpoint.Load(r.o.checkpoint)
+		if err != nil {
+			return err
+		}
+		r.rerun = state != nil
 	}
 	if r.o.member() {
 		return r.join(partitions, fail)
@@ -288,61 +287,6 @@ func (r *reader) reachCount() error {
 	}
 	r.timeout.Stop()
 	return nil
-}
-
-// end closes the stream as the cause of the loop's end deserves.
-func (r *reader) end(cause error) error {
-	if r.ctx.Err() != nil && errors.Is(cause, context.Canceled) {
-		cause = context.Cause(r.ctx)
-	}
-	switch signalled := errors.Is(cause, context.Canceled); {
-	case r.o.expect && !r.counted() && (signalled || errors.Is(cause, errTimeout) || errors.Is(cause, errComplete) || errors.Is(cause, errStopped)):
-		cause = stream.Incomplete.Errorf("expected %d records, but %d came", r.o.limit, r.out.rows)
-	case errors.Is(cause, errTimeout):
-		cause = errComplete
-	case signalled && r.o.endless:
-		cause = errStopped
-	case signalled:
-		cause = stream.Incomplete.Errorf("interrupted%s", r.describeUnread())
-	case errors.Is(cause, errComplete) && r.incomplete != nil && !r.counted():
-		cause = r.incomplete
-	}
-	r.reportWindow()
-	closing := &stream.Mark{Last: errors.Is(cause, errComplete), Stopped: errors.Is(cause, errStopped)}
-	kind, _ := stream.KindOf(cause)
-	switch {
-	case closing.Closes() && r.waves.open:
-		return r.endWave(closing)
-	case closing.Closes():
-		return nil
-	case !r.waves.open || r.out.err != nil || kind == stream.Closed:
-		return cause
-	}
-	// A sink drops what follows the last mark, so those rows must not be committed either.
-	err := r.flush()
-	if err == nil && !r.o.marks && r.o.checkpoint == "" {
-		err = r.commitGroup(false)
-	}
-	if err != nil {
-		r.env.Warnf("%v", err)
-	}
-	return cause
-}
-
-func (r *reader) describeUnread() string {
-	var unread []kafka.Partition
-	for p, c := range r.cursors {
-		if !c.done() {
-			unread = append(unread, p)
-		}
-	}
-	if len(unread) == 0 {
-		return ""
-	}
-	return "; unread: " + listed(unread, func(p kafka.Partition) string {
-		c := r.cursors[p]
-		return fmt.Sprintf("%s offsets %d to %d", p, c.next, c.spans[len(c.spans)-1].To-1)
-	})
 }
 
 func (r *reader) close() error {

@@ -18,6 +18,8 @@ type resolver struct {
 	admin kafka.Admin
 
 	known map[string]kafka.Topic
+	// rerun says that a checkpoint exists already, so that the flags' starts will not be used.
+	rerun bool
 	// loose holds the starts that were not chosen for their partition, and may well lie past a short one's end.
 	loose map[kafka.Partition]bool
 	// early holds the partitions that have no record at or after the start time yet, and that time.

@@ -55,9 +55,6 @@ func (r *reader) openStream(starts kafka.Offsets) (err error) {
 
 // handshake opens a checkpointed stream, and returns the done offsets once the sink has settled the last run.
 func (r *reader) handshake(starts kafka.Offsets) (stream.Offsets, error) {
-	if _, err := checkpoint.Load(r.o.checkpoint); err != nil {
-		return nil, err
-	}
 	if err := r.openStream(starts); err != nil {
 		return nil, err
 	}

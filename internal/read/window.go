@@ -15,6 +15,9 @@ const tolerance = 60_000
 
 // checkTimeStarts tells where a start by time cannot be trusted.
 func (r *resolver) checkTimeStarts(starts kafka.Offsets, f found, b bounds) error {
+	if r.rerun {
+		return nil
+	}
 	var trimmed []kafka.Partition
 	for p, start := range starts {
 		if r.from(p).Kind == ranges.Time && start == b.start[p] && start > 0 {
