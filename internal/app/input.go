@@ -20,7 +20,6 @@ func InputFlag() cli.Flag {
 type Input[O stream.Output] struct {
 	env      *Env
 	pipeline *stream.Pipeline[O]
-	file     bool
 	piped    bool
 	bytes    atomic.Int64
 	err      error
@@ -36,8 +35,8 @@ func OpenInput[O stream.Output](env *Env, stage stream.Stage[O]) (*Input[O], err
 	if err != nil {
 		return nil, err
 	}
-	in := &Input[O]{env: env, file: info.Mode().IsRegular(), piped: info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0}
-	if in.file { // in a pipeline, the first stage draws the bar
+	in := &Input[O]{env: env, piped: info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0}
+	if StdinIsFile() { // in a pipeline, the first stage draws the bar
 		env.Progress(info.Size(), "bytes", func() (int64, string) { return in.bytes.Load(), "" })
 	}
 	reader := &stream.Reader{Input: os.Stdin, Values: kind == "lines", Interrupted: env.Interrupted}
@@ -45,8 +44,11 @@ func OpenInput[O stream.Output](env *Env, stage stream.Stage[O]) (*Input[O], err
 	return in, nil
 }
 
-// IsFile reports whether stdin is a regular file, whose end cannot be a dead writer.
-func (in *Input[O]) IsFile() bool { return in.file }
+// StdinIsFile reports whether stdin is a regular file, whose end cannot be a dead writer.
+func StdinIsFile() bool {
+	info, err := os.Stdin.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
 
 // Next returns the next batch, which is valid until the next call, or io.EOF after the last.
 // If wake fires first it returns neither batch nor error. A batch with one dirty record too many

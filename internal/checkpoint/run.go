@@ -33,7 +33,7 @@ func Run[O stream.Output](env *app.Env, options Options, stage stream.Stage[O], 
 	}
 	l := &loop[O]{env: env, in: in, sink: sink, Committer: Committer{Destination: sink, Options: options}}
 	if err = l.run(env.Context); err != nil && l.opened {
-		ctx, cancel := context.WithTimeout(env.Context, abortTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(env.Context), abortTimeout) // the run may have failed through its context
 		defer cancel()
 		if abortErr := sink.Abort(ctx); abortErr != nil {
 			env.Warnf("%v", abortErr)
@@ -150,7 +150,7 @@ func (l *loop[O]) open(ctx context.Context, opening *stream.Mark) error {
 			"give kcat-read the same --checkpoint, and let marks through every stage")
 	case checkpoint && opening.Source == nil:
 		return stream.Usage.Errorf("kcat-read needs the same --checkpoint, rather than --marks")
-	case checkpoint && l.in.IsFile():
+	case checkpoint && app.StdinIsFile():
 		return stream.Usage.Errorf("--checkpoint needs a live kcat-read on stdin, not a file")
 	case opening == nil && l.lacksProof():
 		return stream.Usage.Errorf("the end of a pipe does not prove that the input is complete, so nothing could be committed: " +
@@ -161,7 +161,7 @@ func (l *loop[O]) open(ctx context.Context, opening *stream.Mark) error {
 }
 
 // lacksProof reports whether a stream without marks leaves an atomic sink unable to commit.
-func (l *loop[O]) lacksProof() bool { return l.Options.Atomic && !l.Options.TrustEOF && !l.in.IsFile() }
+func (l *loop[O]) lacksProof() bool { return l.Options.Atomic && !l.Options.TrustEOF && !app.StdinIsFile() }
 
 func (l *loop[O]) commit(ctx context.Context) error {
 	if l.Options.Atomic && l.env.Interrupted() {

@@ -10,24 +10,6 @@ import (
 	"kpipe/internal/stream"
 )
 
-// A plan is what all workers share.
-type plan struct {
-	*options
-	topics         *topics
-	home           *topic // the one that -t names, if it does
-	maxBatchBytes  int    // of the producer
-	maxRecordBytes int    // the largest batchSize that it then takes
-	check          func(*kafka.Message) error
-	encoders       encoders
-}
-
-func (p *plan) stage() stream.Stage[*batch] {
-	return stream.Stage[*batch]{
-		NewOutput: func() *batch { return &batch{} },
-		NewWorker: func() stream.Worker[*batch] { return (&builder{plan: p, known: map[string]*topic{}}).build },
-	}
-}
-
 // A builder turns rows into messages, on one goroutine. What it puts in a message lies in the row's
 // line or in the batch; everything else lasts until the next row.
 type builder struct {

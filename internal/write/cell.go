@@ -80,7 +80,7 @@ func (b *builder) applyType(c *cell) error {
 		return nil
 	}
 	if c.json != nil {
-		f.note()
+		f.Note()
 	}
 	c.kind = f.Kind
 	var typed []byte

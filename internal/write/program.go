@@ -2,17 +2,14 @@
 package write
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"kpipe/internal/app"
 	"kpipe/internal/checkpoint"
 	"kpipe/internal/kafka/config"
 	"kpipe/internal/kafka/connect"
-	"kpipe/internal/stream"
 )
 
 // Program returns kwrite.
@@ -59,7 +56,7 @@ func run(env *app.Env) error {
 	defer cluster.Close()
 	s := &sink{
 		env: env, plan: p, admin: cluster, driver: cluster, noTransactions: whyNoTransactions(cluster), timeout: cluster.Settings.TransactionTimeout,
-		records: app.NewLimit(o.rate), bytes: app.NewLimit(o.byteRate),
+		records: app.NewLimit(o.rate), bytes: app.NewLimit(o.byteRate), fromFile: app.StdinIsFile(),
 	}
 	if err := refuseTransactions(o.delivery, s.noTransactions); err != nil {
 		return err
@@ -73,9 +70,6 @@ func run(env *app.Env) error {
 			return err
 		}
 		s.name = fmt.Sprintf("Kafka cluster %s topic %s (id %s)", id, p.home.Name, p.home.ID)
-	}
-	if input, err := os.Stdin.Stat(); err == nil {
-		s.fromFile = input.Mode().IsRegular()
 	}
 	if o.mode.changes() && !o.changes.splitUpdates {
 		s.pairs = &pairs{encoder: o.changes.encoder}
@@ -91,33 +85,6 @@ func whyNoTransactions(c *connect.Cluster) error {
 		return fmt.Errorf("a transaction needs --acks all, not %d", c.Settings.Acks)
 	case !c.Settings.Idempotent:
 		return errors.New("a transaction needs enable.idempotence=true")
-	}
-	return nil
-}
-
-// lookUp finds the topic that -t names before a row is read, and sizes batches for it.
-func (p *plan) lookUp(env *app.Env, cluster *connect.Cluster) (err error) {
-	asked := cluster.Settings.MaxRequestBytes
-	limit := cmp.Or(asked, defaultMaxBytes)
-	p.topics = &topics{env: env, admin: cluster, create: p.createTopic, assumedBytes: limit, known: map[string]*topic{}}
-	if p.topic != "" {
-		if p.home, err = p.topics.find(p.topic); err != nil {
-			return err
-		}
-		if asked == 0 || p.topicFrom == nil && p.home.maxBytes < asked {
-			limit = p.home.maxBytes
-		}
-	}
-	p.check, p.maxBatchBytes = cluster.Check, min(max(limit, 1024), stream.MaxLine) // the range that both clients take
-	if p.maxRecordBytes = p.maxBatchBytes; cluster.Client == "go" {
-		p.maxRecordBytes -= 4 // it counts the length that comes before a batch
-	}
-	switch {
-	case p.topicFrom != nil:
-	case p.partition != anyPartition:
-		return stream.Usage.Wrap(p.home.checkPartition(int64(p.partition)))
-	case p.mode.changes() && len(p.key) == 0 && !p.keepPartition && p.home.Partitions > 1:
-		return errUnordered(p.home)
 	}
 	return nil
 }
@@ -144,7 +111,7 @@ func (s *sink) run() error {
 	}
 	s.losses.report(s.env)
 	for _, column := range s.sightings {
-		if s.sent > 0 && !column.seen.Load() {
+		if s.sent > 0 && !column.Seen() {
 			s.env.Warnf("--%s: no row had a column %s", column.flag, column.name)
 		}
 	}

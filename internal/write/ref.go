@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/urfave/cli/v2"
 
@@ -16,13 +15,7 @@ import (
 // A sighting tells whether any row had a column that a flag names. If none did, it was probably a typo.
 type sighting struct {
 	flag, name string
-	seen       atomic.Bool
-}
-
-func (s *sighting) note() {
-	if !s.seen.Load() { // keeps the workers from contending
-		s.seen.Store(true)
-	}
+	column.Sighting
 }
 
 // A ref is a COL in a flag: an index, or any source that kproj takes.
@@ -94,7 +87,7 @@ func (b *builder) cell(r *ref) (cell, error) {
 		if r.index >= len(cells) {
 			return cell{}, fmt.Errorf("--%s %d: the row has %d columns, and the first is 0", r.flag, r.index, len(cells))
 		}
-		r.note()
+		r.Note()
 		return cells[r.index], nil
 	}
 	value, err := b.scope.Get(r.source)
@@ -102,7 +95,7 @@ func (b *builder) cell(r *ref) (cell, error) {
 		return cell{}, fmt.Errorf("--%s %s: %w", r.flag, r.name, err)
 	}
 	if value != nil {
-		r.note()
+		r.Note()
 	}
 	c := cell{name: r.label, json: value}
 	return c, b.applyType(&c)

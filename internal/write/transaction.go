@@ -21,7 +21,6 @@ const (
 	waveTimeout = 5 * time.Minute
 	longTimeout = 15 * time.Minute
 
-	abortTimeout      = 10 * time.Second
 	visibilityTimeout = 5 * time.Second
 )
 
@@ -156,9 +155,6 @@ func (s *sink) commit(ctx context.Context) error {
 }
 
 func (s *sink) Abort(ctx context.Context) error {
-	// The run may have failed through its context.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
-	defer cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.staged = true // nothing more may be sent

@@ -15,7 +15,7 @@ import (
 )
 
 // A handle is librdkafka's own producer. The binding's cannot serve: it keeps the delivery reports
-// to itself, and makes a Go value of each, which costs a third of a run's time.
+// to itself, and makes a Go value of each, which is slow.
 type handle struct{ client, queue unsafe.Pointer }
 
 // A reason is room for librdkafka to say why a call failed.
