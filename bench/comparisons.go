@@ -54,8 +54,9 @@ const (
 	kcatWrite = `kcat -b $KPIPE_BROKERS -P -K '\t' -X enable.idempotence=true -X partitioner=murmur2_random -X queue.buffering.max.messages=10000000 -t ${T}out`
 	readBack  = kcatRead + ` -t ${T}out -f '%k\t%s\n'`
 
-	columns   = "event_id user price desc=tag.desc region=tag.region"
-	jqColumns = "{event_id,user,price,desc:.tag.desc,region:.tag.region}"
+	columns    = "event_id user price desc=tag.desc region=tag.region"
+	allColumns = "event_id user type price quantity paid tag items at note"
+	jqColumns  = "{event_id,user,price,desc:.tag.desc,region:.tag.region}"
 )
 
 var clients = []string{"librdkafka", "go"}
@@ -159,6 +160,7 @@ func (b *bench) compareLoads() {
 			name: "`kmc-sink`, the same five", command: "kmc-sink --table five --ignore-unknown < events.ndjson 2> /dev/null",
 			result: "ksandbox rows five", cells: nested,
 		},
+		contender{name: "`kproj`, all ten fields", command: "kproj " + allColumns + " < events.ndjson", cells: nested},
 		contender{
 			name: "`kmc-sink`, all ten fields", command: "kmc-sink --table whole < events.ndjson",
 			result: "ksandbox rows whole", cells: nested,

@@ -17,18 +17,6 @@ type Output interface {
 	Reset()
 }
 
-// Buffer is an Output of bytes.
-type Buffer struct{ Bytes []byte }
-
-// Len returns the number of bytes.
-func (b *Buffer) Len() int { return len(b.Bytes) }
-
-// Truncate keeps the first n bytes.
-func (b *Buffer) Truncate(n int) { b.Bytes = b.Bytes[:n] }
-
-// Reset empties the buffer.
-func (b *Buffer) Reset() { b.Truncate(0) }
-
 // A Worker adds what it makes of a row to out. Its error makes the row a dirty record and undoes
 // what it added, unless the error has a Kind, which ends the run. The Row is reused, but the bytes
 // that it points to stay valid until out is Reset.

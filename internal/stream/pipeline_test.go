@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,11 +15,11 @@ import (
 // transcribe runs input through a stage that copies rows, and lists all that comes out.
 func transcribe(t *testing.T, in *Reader) string {
 	t.Helper()
-	p := Start(t.Context(), in, Stage[*Buffer]{
-		NewOutput: func() *Buffer { return new(Buffer) },
-		NewWorker: func() Worker[*Buffer] {
-			return func(row *Row, out *Buffer) error {
-				out.Bytes = append(append(out.Bytes, row.Text...), '\n')
+	p := Start(t.Context(), in, Stage[*bytes.Buffer]{
+		NewOutput: func() *bytes.Buffer { return new(bytes.Buffer) },
+		NewWorker: func() Worker[*bytes.Buffer] {
+			return func(row *Row, out *bytes.Buffer) error {
+				fmt.Fprintf(out, "%s\n", row.Text)
 				if string(row.Get(Key)) == `"fatal"` {
 					return Failed.Errorf("outage")
 				}
@@ -35,7 +36,7 @@ func transcribe(t *testing.T, in *Reader) string {
 		if kind, _ := KindOf(err); err != nil {
 			return fmt.Sprintf("%sexit %d: %v", &all, kind, err)
 		}
-		all.Write(b.Out.Bytes)
+		all.Write(b.Out.Bytes())
 		for _, d := range b.Dirty {
 			fmt.Fprintf(&all, "%s: %s", d.Place, d.Reject)
 		}
