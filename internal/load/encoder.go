@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,77 +24,91 @@ type encoder struct {
 
 	root     *node // its fields are the plan's slots
 	messages map[protoreflect.MessageDescriptor]*message
+	walker   *walker // nil if the flags rule walks out
 	record   mc.Record
 	arena    stream.Arena
 	columns  []stream.Member
 	scratch  []byte
 	digits   []byte
-	cells    []mc.Value // by slot, where the plan's partitions need them
-	cellEnd  int        // the length of the record at which the current cell is too large
 	specs    map[string]string
 
-	holdsBytes  bool // base64 forms in the current row are bytes, not payload that looks like them
-	largestCell int
+	holdsBytes  bool  // base64 forms in the current row are bytes, not payload that looks like them
+	unescaped   bool  // no string in the current row has an escape
 	ignored     int64 // fields that the current row has lost to --ignore-unknown
+	cellStart   int   // where the current cell starts in the record
+	largestCell int   // in the batch
 }
 
 func newEncoder(cfg *config, p *plan) *encoder {
-	return &encoder{
+	e := &encoder{
 		config: cfg, plan: p,
 		root:     newNode(&mc.Type{Kind: mc.Struct, Fields: p.slots}, ""),
 		messages: map[protoreflect.MessageDescriptor]*message{},
-		cells:    make([]mc.Value, len(p.slots)),
 		specs:    map[string]string{},
 	}
+	for slot, n := range e.root.fields {
+		n.head = mc.ColumnHead(slot, n.Kind)
+	}
+	for _, slot := range p.metadata {
+		e.root.fields[slot].markMetadata()
+	}
+	for _, l := range p.levels {
+		n := e.root.fields[l.slot]
+		n.choosesPartition, n.shortcut = true, 0
+	}
+	if cfg.protobuf == nil && !cfg.byPosition && !cfg.emptyAsNull {
+		e.walker = new(walker)
+	}
+	return e
 }
 
 // encode adds a row to out, or says why it cannot.
-func (e *encoder) encode(row *stream.Row, out *output) error {
+func (e *encoder) encode(row *stream.Row, out *output) (err error) {
 	e.arena.Reset()
 	e.record.Reset()
-	e.largestCell, e.ignored = 0, 0
+	e.largestCell, e.ignored = out.largestCell, 0
 	e.holdsBytes = !row.IsRecord() || row.Get(stream.ByteColumns) != nil
+	e.unescaped = bytes.IndexByte(row.Text, '\\') < 0
 	clear(e.root.values)
-	if err := e.gather(row); err != nil {
+	if err := e.gatherAttributes(row); err != nil {
 		return err
 	}
 	var m *message
-	if e.protobuf != nil {
-		var err error
-		if m, err = e.readMessage(row); err != nil {
+	stored := len(e.plan.table.Columns)
+	draft, drafted := e.draft(row)
+	if !drafted {
+		if m, err = e.gatherColumns(row); err != nil {
 			return err
 		}
-	}
-	stored := len(e.plan.table.Columns)
-	for i := range stored {
-		if err := e.cell(i, m); err != nil {
+		if err := e.writeCells(0, stored, m); err != nil {
 			return err
 		}
 	}
 	// The other slots are written only to be read back as partition values.
 	columnsEnd := e.record.Mark()
-	for i := stored; i < len(e.cells); i++ {
-		if err := e.cell(i, m); err != nil {
-			return err
-		}
+	if err := e.writeCells(stored, len(e.plan.slots), m); err != nil {
+		return err
 	}
 	partition, err := e.partition()
 	if err != nil {
 		return err
 	}
-	e.record.Rewind(columnsEnd)
-	if e.record.Len() > mc.MaxRowBytes {
+	switch e.record.Rewind(columnsEnd); {
+	case drafted:
+		draft.AppendTo(&out.rows)
+	case e.record.Len() > mc.MaxRowBytes:
 		return fmt.Errorf("the row has more than the %d bytes that the service takes", mc.MaxRowBytes)
+	default:
+		e.record.AppendTo(&out.rows)
 	}
-	e.record.AppendTo(&out.rows)
 	out.placed = append(out.placed, placedRow{out.rows.End(), partition})
-	out.largestCell = max(out.largestCell, e.largestCell)
+	out.largestCell = e.largestCell
 	out.ignored += e.ignored
 	return nil
 }
 
-// gather puts the row's JSON columns and its metadata in their slots.
-func (e *encoder) gather(row *stream.Row) error {
+// gatherAttributes puts the row's metadata, and the attributes that choose its partition, in their slots.
+func (e *encoder) gatherAttributes(row *stream.Row) error {
 	if err := e.gatherMetadata(row); err != nil {
 		return err
 	}
@@ -104,13 +119,25 @@ func (e *encoder) gather(row *stream.Row) error {
 			}
 		}
 	}
+	return nil
+}
+
+// gatherColumns puts the row's JSON columns in their slots, and scans its Protobuf message if it has one.
+func (e *encoder) gatherColumns(row *stream.Row) (*message, error) {
 	columns, err := e.jsonColumns(row, &e.columns)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if !e.byPosition {
-		return e.place(e.root, columns)
+	if e.byPosition {
+		return nil, e.placeByPosition(row, columns)
 	}
+	if err := e.place(e.root, columns); err != nil || e.protobuf == nil {
+		return nil, err
+	}
+	return e.readMessage(row)
+}
+
+func (e *encoder) placeByPosition(row *stream.Row, columns []stream.Member) error {
 	if want := len(e.plan.table.Columns); len(columns) != want {
 		return fmt.Errorf("the row has %d columns and the table %d; --by-position needs the same number", len(columns), want)
 	}
@@ -157,60 +184,63 @@ var (
 	errTombstone = errors.New("the message is null (a tombstone), which a table cannot hold; filter it out with kproj --where")
 )
 
-// cell writes one slot, from the Protobuf message if that has a field for it.
-func (e *encoder) cell(slot int, m *message) error {
-	n, value := e.root.fields[slot], e.root.values[slot]
-	var f *field
-	if m != nil {
-		f = m.byColumn[slot]
-	}
-	if f != nil && value != nil {
-		return n.errorf("both a field of the message and something else go to it")
-	}
-	if f == nil && e.isNull(value) || f != nil && f.isNull() {
-		e.cells[slot] = nil
-		if n.notNull {
-			return n.errorf("it is NOT NULL, and the row has no value for it")
+// writeCells writes some slots, each from the Protobuf message if that has a field for it.
+func (e *encoder) writeCells(from, to int, m *message) (err error) {
+	for slot := from; slot < to; slot++ {
+		n, value := e.root.fields[slot], e.root.values[slot]
+		var f *field
+		null := e.isNull(value)
+		if m != nil && m.byColumn[slot] != nil {
+			if value != nil {
+				return n.errorf("both a field of the message and something else go to it")
+			}
+			f = m.byColumn[slot]
+			null = f.isNull()
 		}
-		return nil
-	}
-	e.record.Column(slot, n.Kind)
-	start := e.record.Len()
-	e.cellEnd = start + e.maxCell
-	var err error
-	switch {
-	case f != nil:
-		err = e.field(f)
-	case !e.holdsBytes && value[0] == '{' && slices.Contains(e.plan.metadata, slot): // a key is no payload
-		e.holdsBytes = true
-		err = e.json(n, value)
-		e.holdsBytes = false
-	default:
-		err = e.json(n, value)
-	}
-	if err != nil {
-		return err
-	}
-	cell := e.record.Since(start)
-	if len(e.plan.levels) > 0 {
-		e.cells[slot] = cell
-	}
-	if size := len(cell); size > e.largestCell {
-		if n.Kind.IsText() || n.Kind == mc.Binary || n.Kind == mc.JSON {
-			size = len(cell.Bytes())
+		if null {
+			if n.cell = nil; n.notNull {
+				return n.errorf("it is NOT NULL, and the row has no value for it")
+			}
+			continue
 		}
-		if size > e.maxCell {
-			return e.tooLarge(n)
+		e.record.Column(slot, n.Kind)
+		e.cellStart = e.record.Len()
+		if f != nil {
+			err = e.field(f)
+		} else {
+			err = e.json(n, value)
 		}
-		e.largestCell = max(e.largestCell, size)
+		if err != nil {
+			return err
+		}
+		if n.choosesPartition || e.record.Len()-e.cellStart > e.largestCell {
+			if err := e.endCell(n); err != nil {
+				return err
+			}
+		}
 	}
+	return nil
+}
+
+// endCell keeps the cell just written, and measures it.
+func (e *encoder) endCell(n *node) error {
+	cell := e.record.Since(e.cellStart)
+	n.cell = cell
+	size := len(cell)
+	if n.Kind.IsText() || n.Kind == mc.Binary || n.Kind == mc.JSON {
+		size = len(cell.Bytes())
+	}
+	if size > e.maxCell {
+		return e.tooLarge(n)
+	}
+	e.largestCell = max(e.largestCell, size)
 	return nil
 }
 
 // item starts a value inside a cell. A short input can stand for a vast cell,
 // such as [{},{},...] for wide structs, so the size is checked on the way.
 func (e *encoder) item(n *node) error {
-	if e.record.Len() > e.cellEnd {
+	if e.record.Len()-e.cellStart > e.maxCell {
 		return e.tooLarge(n)
 	}
 	e.record.Item()

@@ -196,7 +196,11 @@ func workloads(t testing.TB) []workload {
 		}
 		protobuf.lines = append(protobuf.lines, protoLine(must(proto.Marshal(message))))
 	}
-	return []workload{{"json", jsonEncoder("--partition=ds=1"), rows}, {"json_by_day", jsonEncoder("--partition-by=at"), rows}, protobuf}
+	general := jsonEncoder("--partition=ds=1")
+	general.walker = nil
+	return []workload{
+		{"json", jsonEncoder("--partition=ds=1"), rows}, {"json_by_day", jsonEncoder("--partition-by=at"), rows}, {"json_general", general, rows}, protobuf,
+	}
 }
 
 // batch does all that a load does to rows before they go on the network.

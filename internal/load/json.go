@@ -20,7 +20,8 @@ func (e *noColumnError) Error() string {
 
 // place puts each member's value under its field in n.values.
 func (e *encoder) place(n *node, members []stream.Member) error {
-	for position, m := range members {
+	for position := range members {
+		m := &members[position]
 		i := n.find(position, m.Name)
 		switch {
 		case i < 0:
@@ -36,7 +37,7 @@ func (e *encoder) place(n *node, members []stream.Member) error {
 	return nil
 }
 
-func (e *encoder) noColumn(n *node, m stream.Member) error {
+func (e *encoder) noColumn(n *node, m *stream.Member) error {
 	top := n.path == ""
 	switch {
 	case top && e.needsNoColumn(m.Name):
@@ -65,7 +66,7 @@ func (c *config) isNull(value []byte) bool {
 func (e *encoder) json(n *node, value []byte) error {
 	switch n.Kind {
 	case mc.String: // most cells are strings with no escapes
-		if value[0] == '"' && bytes.IndexByte(value, '\\') < 0 {
+		if value[0] == '"' && e.unescaped {
 			e.record.Bytes(value[1 : len(value)-1])
 			return nil
 		}
@@ -79,7 +80,7 @@ func (e *encoder) json(n *node, value []byte) error {
 		e.record.Bytes(value)
 		return nil
 	}
-	if err := e.scalar(n.Type, value); err != nil {
+	if err := e.scalar(n, value); err != nil {
 		return n.errorf("%w", err)
 	}
 	return nil

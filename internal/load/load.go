@@ -1,7 +1,8 @@
 // Package load is kmc-sink: it turns rows into a MaxCompute table's records,
 // keeps the table in step with them, and uploads them for the commit loop.
 //
-// Workers encode rows side by side against an unchanging plan (encoder.go).
+// Workers encode rows side by side against an unchanging plan (encoder.go),
+// the usual ones by a shortcut (walk.go).
 // The sink takes their batches in order, changes the table and the plan when a
 // row needs that (target.go), and gathers records by partition into blocks
 // (uploader.go), which stay in a spool until they are committed.

@@ -13,6 +13,11 @@ type node struct {
 	*mc.Type
 	path    string
 	notNull bool
+	step
+
+	isMetadata       bool // its base64 forms are always bytes, since a key or a header is no payload
+	choosesPartition bool
+	cell             mc.Value // as last written, if it chooses the partition
 
 	key, elem *node
 	fields    []*node
@@ -20,20 +25,21 @@ type node struct {
 	members  []stream.Member
 	elements [][]byte
 	values   [][]byte // a struct's JSON values, by field
-	byName   map[string]int
-	recent   []match // how the last object's members matched, by position
+	byName   map[string]*match
+	recent   []*match // how the last object's members matched, by position
 }
 
 type match struct {
 	name  string
 	field int
+	label label
 }
 
 // maxNames bounds what a node remembers, whatever names the input invents.
 const maxNames = 4096
 
 func newNode(t *mc.Type, path string) *node {
-	n := &node{Type: t, path: path}
+	n := &node{Type: t, path: path, step: step{head: mc.ItemHead(), shortcut: t.Kind}}
 	if t.Key != nil {
 		n.key = newNode(t.Key, "a key of "+path)
 	}
@@ -41,14 +47,24 @@ func newNode(t *mc.Type, path string) *node {
 		n.elem = newNode(t.Elem, path+"[]")
 	}
 	if t.Kind == mc.Struct {
-		n.values, n.byName = make([][]byte, len(t.Fields)), map[string]int{}
+		n.values, n.byName = make([][]byte, len(t.Fields)), map[string]*match{}
 	}
 	for _, f := range t.Fields {
 		field := newNode(f.Type, n.child(f.Name))
-		field.notNull = f.NotNull
+		field.notNull, field.label = f.NotNull, newLabel([]byte(f.Name))
 		n.fields = append(n.fields, field)
 	}
 	return n
+}
+
+func (n *node) markMetadata() {
+	n.isMetadata, n.shortcut = true, 0
+	if n.elem != nil {
+		n.elem.markMetadata()
+	}
+	for _, field := range n.fields {
+		field.markMetadata()
+	}
 }
 
 func (n *node) child(name string) string {
@@ -64,18 +80,23 @@ func (n *node) find(position int, name []byte) int {
 	if position < len(n.recent) && n.recent[position].name == string(name) {
 		return n.recent[position].field
 	}
-	field, ok := n.byName[string(name)]
-	if ok {
-		return field
-	}
-	field = findColumn(n.Fields, string(name))
-	if len(n.byName) < maxNames {
-		n.byName[string(name)] = field
-		if position == len(n.recent) {
-			n.recent = append(n.recent, match{string(name), field})
+	m := n.byName[string(name)]
+	if m == nil {
+		m = &match{string(name), findColumn(n.Fields, string(name)), newLabel(name)}
+		if len(n.byName) == maxNames {
+			return m.field
 		}
+		n.byName[m.name] = m
 	}
-	return field
+	if position < len(n.recent) {
+		n.recent[position] = m
+	} else if position == len(n.recent) && position < maxNames {
+		n.recent = append(n.recent, m)
+	}
+	if m.field >= 0 {
+		n.fields[m.field].label = m.label
+	}
+	return m.field
 }
 
 // errorf says what is wrong with a value at this node.

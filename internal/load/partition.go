@@ -13,7 +13,7 @@ import (
 // written. Reading the cells back gives one rule for JSON and Protobuf, and a
 // value that agrees with what the table will hold.
 func (e *encoder) partition() (string, error) {
-	if !slices.ContainsFunc(e.plan.levels, func(l level) bool { return l.fixed == "" || e.cells[l.slot] != nil }) {
+	if !slices.ContainsFunc(e.plan.levels, func(l level) bool { return l.fixed == "" || e.root.fields[l.slot].cell != nil }) {
 		return e.plan.named[0], nil
 	}
 	spec := e.scratch[:0]
@@ -43,7 +43,7 @@ func (e *encoder) partition() (string, error) {
 }
 
 func (e *encoder) appendValue(spec []byte, l *level) ([]byte, error) {
-	cell, kind, start := e.cells[l.slot], e.plan.slots[l.slot].Type.Kind, len(spec)
+	cell, kind, start := e.root.fields[l.slot].cell, e.root.fields[l.slot].Kind, len(spec)
 	switch {
 	case cell == nil && l.fixed != "":
 		return append(spec, l.fixed...), nil

@@ -107,13 +107,13 @@ func (e *encoder) protoValue(f *field, v wireValue) (err error) {
 	case familyText:
 		err = e.protoText(f, v)
 	case familyInt32, familyInt64:
-		err = e.protoInteger(t, f.kind, v.number)
+		err = e.protoInteger(f.node, f.kind, v.number)
 	case familyFloat:
-		err = e.protoFloat(t, float64(math.Float32frombits(uint32(v.number))), 32)
+		err = e.protoFloat(f.node, float64(math.Float32frombits(uint32(v.number))), 32)
 	case familyDouble:
-		err = e.protoFloat(t, math.Float64frombits(v.number), 64)
+		err = e.protoFloat(f.node, math.Float64frombits(v.number), 64)
 	case familyTime:
-		err = e.protoTime(t, int64(f.inner.field(1).value().number), int32(f.inner.field(2).value().number))
+		err = e.protoTime(t, int64(f.inner.field(1).value().number), int64(f.inner.field(2).value().number))
 	case familyJSON:
 		err = e.protoJSON(t, v.bytes)
 	}
@@ -167,7 +167,7 @@ func (e *encoder) protoText(f *field, v wireValue) error {
 	return e.text(f.node.Type, text)
 }
 
-func (e *encoder) protoInteger(t *mc.Type, kind protoreflect.Kind, raw uint64) error {
+func (e *encoder) protoInteger(to *node, kind protoreflect.Kind, raw uint64) error {
 	n, huge := int64(raw), false
 	switch kind {
 	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind:
@@ -182,29 +182,29 @@ func (e *encoder) protoInteger(t *mc.Type, kind protoreflect.Kind, raw uint64) e
 		huge = n < 0
 	default:
 	}
-	if t.Kind.IsInteger() && !huge && e.integer(t, n) == nil {
+	if to.Kind.IsInteger() && !huge && e.integer(to.Type, n) == nil {
 		return nil
 	}
 	// As a JSON number it goes to any other column, or is refused in the usual words.
 	if huge {
-		return e.scalar(t, e.arena.Keep(strconv.AppendUint(e.arena.Tail(), raw, 10)))
+		return e.scalar(to, e.arena.Keep(strconv.AppendUint(e.arena.Tail(), raw, 10)))
 	}
-	return e.scalar(t, e.arena.Keep(strconv.AppendInt(e.arena.Tail(), n, 10)))
+	return e.scalar(to, e.arena.Keep(strconv.AppendInt(e.arena.Tail(), n, 10)))
 }
 
 // protoFloat changes type by way of the shortest decimal text, so that the float 0.1 is the DOUBLE 0.1.
-func (e *encoder) protoFloat(t *mc.Type, f float64, bits int) error {
-	if t.Kind == mc.Float && bits == 32 || t.Kind == mc.Double && bits == 64 || math.IsNaN(f) || math.IsInf(f, 0) {
-		return e.float(t, f)
+func (e *encoder) protoFloat(to *node, f float64, bits int) error {
+	if to.Kind == mc.Float && bits == 32 || to.Kind == mc.Double && bits == 64 || math.IsNaN(f) || math.IsInf(f, 0) {
+		return e.float(to.Type, f)
 	}
-	return e.scalar(t, e.arena.Keep(strconv.AppendFloat(e.arena.Tail(), f, 'g', -1, bits)))
+	return e.scalar(to, e.arena.Keep(strconv.AppendFloat(e.arena.Tail(), f, 'g', -1, bits)))
 }
 
-func (e *encoder) protoTime(t *mc.Type, seconds int64, nanos int32) error {
+func (e *encoder) protoTime(t *mc.Type, seconds, nanos int64) error {
 	if nanos < 0 || nanos >= 1e9 {
 		return fmt.Errorf("%d is not the nanos of a Timestamp", nanos)
 	}
-	at := time.Unix(seconds, int64(nanos))
+	at := time.Unix(seconds, nanos)
 	if err := checkYear(at); err != nil {
 		return fmt.Errorf("cannot store second %d: %w", seconds, err)
 	}

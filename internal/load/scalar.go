@@ -19,11 +19,11 @@ var (
 
 // scalar writes a JSON value to a column that has no parts. A string may hold a number or a
 // boolean, and a text column takes the JSON text of anything that is not a string.
-func (e *encoder) scalar(t *mc.Type, value []byte) (err error) {
-	text := value
+func (e *encoder) scalar(n *node, value []byte) (err error) {
+	t, text := n.Type, value
 	if value[0] == '"' {
 		text, err = e.arena.Text(value)
-	} else if value[0] == '{' && (e.holdsBytes || t.Kind == mc.Binary) {
+	} else if value[0] == '{' && (e.holdsBytes || n.isMetadata || t.Kind == mc.Binary) {
 		if text, err = e.arena.Bytes(value); err == nil && t.Kind != mc.Binary && !utf8.Valid(text) {
 			err = errNotText
 		}
@@ -37,9 +37,9 @@ func (e *encoder) scalar(t *mc.Type, value []byte) (err error) {
 	case mc.Varchar, mc.Char:
 		err = e.text(t, text)
 	case mc.TinyInt, mc.SmallInt, mc.Int, mc.BigInt:
-		var n int64
-		n, err = column.ParseInt(text, integerBits(t.Kind))
-		e.record.Int(n)
+		var i int64
+		i, err = column.ParseInt(text, integerBits(t.Kind))
+		e.record.Int(i)
 	case mc.Boolean:
 		var b bool
 		b, err = column.ParseBool(text)

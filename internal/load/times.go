@@ -72,25 +72,30 @@ func (e *encoder) timeText(t *mc.Type, text []byte, quoted bool) (err error) {
 	return e.time(t, at)
 }
 
-// time writes an instant, or a reading in noZone. DATE and TIMESTAMP_NTZ store
-// the wall clock in --timezone; DATETIME and TIMESTAMP store the instant.
-func (e *encoder) time(t *mc.Type, at time.Time) (err error) {
-	wall := wallClock(at, e.zone)
-	if e.minTime != nil && wall.Before(*e.minTime) {
-		return errors.New("it is before --min-time")
+// storedTime returns what a column keeps of an instant, or of a reading in noZone. DATE and
+// TIMESTAMP_NTZ store the wall clock in --timezone; DATETIME and TIMESTAMP store the instant.
+func (c *config) storedTime(kind mc.Kind, at time.Time) (_ time.Time, err error) {
+	wall := wallClock(at, c.zone)
+	if c.minTime != nil && wall.Before(*c.minTime) {
+		return at, errors.New("it is before --min-time")
 	}
-	if e.maxTime != nil && wall.After(*e.maxTime) {
-		return errors.New("it is after --max-time")
+	if c.maxTime != nil && wall.After(*c.maxTime) {
+		return at, errors.New("it is after --max-time")
 	}
-	if t.Kind == mc.Date || t.Kind == mc.TimestampNTZ {
+	if kind == mc.Date || kind == mc.TimestampNTZ {
 		at = wall
-	} else if at, err = inZone(at, e.zone); err != nil {
-		return err
+	} else if at, err = inZone(at, c.zone); err != nil {
+		return at, err
 	}
-	if e.timePrecision > time.Nanosecond {
-		at = at.Add(wall.Truncate(e.timePrecision).Sub(wall))
+	if c.timePrecision > time.Nanosecond {
+		at = at.Add(wall.Truncate(c.timePrecision).Sub(wall))
 	}
-	if err := checkYear(at); err != nil {
+	return at, checkYear(at)
+}
+
+func (e *encoder) time(t *mc.Type, at time.Time) error {
+	at, err := e.storedTime(t.Kind, at)
+	if err != nil {
 		return err
 	}
 	switch seconds, nanos := at.Unix(), at.Nanosecond(); t.Kind {

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
-	"sync"
 )
 
 // The tags that end a record and that make up a block's trailer.
@@ -14,7 +13,8 @@ const (
 	tagChecksum  = "\xf8\xff\xff\x7f"
 )
 
-var castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
+// castagnoli makes its table on first use only.
+func castagnoli() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) }
 
 // Record builds one row in the tunnel's format, which borrows Protobuf's
 // varints but is not Protobuf. Call Column and a value's method for each column
@@ -109,11 +109,7 @@ func (r *Record) Item() { r.wire = append(r.wire, 0) }
 func (r *Record) NullItem() { r.wire = append(r.wire, 1) }
 
 // AppendTo ends the row and adds it to rows.
-func (r *Record) AppendTo(rows *Rows) {
-	sum := crc32.Checksum(r.summed, castagnoli())
-	rows.Data = binary.AppendUvarint(append(append(rows.Data, r.wire...), tagEndRecord...), uint64(sum))
-	rows.sums = binary.LittleEndian.AppendUint32(rows.sums, sum)
-}
+func (r *Record) AppendTo(rows *Rows) { rows.add(r.wire, r.summed) }
 
 // Value is one encoded value.
 type Value []byte
@@ -134,6 +130,12 @@ func (v Value) Bytes() []byte {
 type Rows struct {
 	Data []byte
 	sums []byte // each record's checksum
+}
+
+func (r *Rows) add(wire, summed []byte) {
+	sum := crc32.Checksum(summed, castagnoli())
+	r.Data = binary.AppendUvarint(append(append(r.Data, wire...), tagEndRecord...), uint64(sum))
+	r.sums = binary.LittleEndian.AppendUint32(r.sums, sum)
 }
 
 // Count is the number of records.
