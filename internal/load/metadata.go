@@ -20,7 +20,7 @@ type metadataColumn struct {
 // parseMetadata reads NAME=TYPE items, with Firehose's names or those of attributes.
 func parseMetadata(items []string, timestamp *mc.Type) ([]metadataColumn, error) {
 	var columns []metadataColumn
-	for _, item := range app.SplitList(items) {
+	for _, item := range splitTyped(items) {
 		name, typeName, typed := strings.Cut(item, "=")
 		name = strings.TrimSpace(name)
 		c := metadataColumn{Field: mc.Field{Name: columnName(name), Type: &mc.Type{Kind: mc.String}}}
@@ -52,6 +52,20 @@ func parseMetadata(items []string, timestamp *mc.Type) ([]metadataColumn, error)
 		columns = append(columns, c)
 	}
 	return columns, nil
+}
+
+// splitTyped splits lists at their commas, but not at those inside a type such as decimal(20,0).
+func splitTyped(lists []string) (items []string) {
+	depth := 0
+	for _, piece := range app.SplitList(lists) {
+		if depth > 0 {
+			items[len(items)-1] += "," + piece
+		} else {
+			items = append(items, piece)
+		}
+		depth += strings.Count(piece, "(") + strings.Count(piece, "<") - strings.Count(piece, ")") - strings.Count(piece, ">")
+	}
+	return items
 }
 
 // metadataFields returns the columns that the metadata needs.

@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"kpipe/internal/checkpoint"
 	mc "kpipe/internal/maxcompute"
 	"kpipe/internal/stream"
@@ -21,9 +19,6 @@ const (
 	// A new table's types are inferred from this much of the input, or from all before the first commit.
 	sampleRows  = 10_000
 	sampleBytes = 16 << 20
-
-	// parallelCommits leaves most of the table's allowance to other writers.
-	parallelCommits = mc.MaxConcurrentCommits / 4
 )
 
 // sink is the table as a destination of the commit loop.
@@ -124,14 +119,9 @@ func (s *sink) Stage(ctx context.Context, _ int64) (checkpoint.Receipt, error) {
 		}
 	}
 	s.uploader.table = s.table
-	if p := s.plan.Load(); s.upload.overwrite && p != nil {
-		for _, partition := range p.named {
-			if s.uploader.parts[partition] == nil && !s.allowEmpty {
-				return nil, fmt.Errorf("there are no rows for %s, and replacing it with nothing takes --allow-empty", partitionText(partition))
-			}
-			if _, err := s.uploader.part(partition); err != nil {
-				return nil, err
-			}
+	if s.upload.overwrite {
+		if err := s.replaceEmpty(); err != nil {
+			return nil, err
 		}
 	}
 	var err error
@@ -142,6 +132,27 @@ func (s *sink) Stage(ctx context.Context, _ int64) (checkpoint.Receipt, error) {
 		return nil, stream.Incomplete.Errorf("interrupted")
 	}
 	return json.Marshal(s.staged)
+}
+
+// replaceEmpty gives an upload to each partition that an overwrite names and no row went to.
+func (s *sink) replaceEmpty() error {
+	const refusal = "there are no rows for %s, and replacing it with nothing takes --allow-empty"
+	p := s.plan.Load()
+	if p == nil { // with no rows to infer its columns from, the table was never created
+		if s.allowEmpty {
+			return nil
+		}
+		return fmt.Errorf(refusal, "table "+s.name.String())
+	}
+	for _, partition := range p.named {
+		if s.uploader.parts[partition] == nil && !s.allowEmpty {
+			return fmt.Errorf(refusal, partitionText(partition))
+		}
+		if _, err := s.uploader.part(partition); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *sink) Commit(ctx context.Context) error {
@@ -186,79 +197,3 @@ func (s *sink) Settle(ctx context.Context, _ string, pending checkpoint.Wave) (b
 
 // Abort has nothing to do: the service has no such call, and an upload that is never committed expires.
 func (*sink) Abort(context.Context) error { return nil }
-
-// finishAll commits uploads side by side. One that can never be committed does
-// not hold the others back, but any other failure ends the attempt.
-func finishAll(uploads []stagedUpload, finish func(stagedUpload) error) error {
-	var (
-		mu    sync.Mutex
-		f     commitFailure
-		group errgroup.Group
-	)
-	group.SetLimit(parallelCommits)
-	for _, u := range uploads {
-		group.Go(func() error {
-			mu.Lock()
-			hopeless := f.cause != nil && !f.final()
-			mu.Unlock()
-			if hopeless {
-				return nil
-			}
-			err := finish(u)
-			mu.Lock()
-			defer mu.Unlock()
-			if err == nil {
-				f.committed = append(f.committed, u)
-			} else if f.cause == nil || f.final() {
-				f.cause = fmt.Errorf("committing %s: %w", u.UploadID, err)
-			}
-			return nil
-		})
-	}
-	if _ = group.Wait(); f.cause == nil {
-		return nil
-	}
-	f.rest = slices.DeleteFunc(slices.Clone(uploads), func(u stagedUpload) bool { return slices.Contains(f.committed, u) })
-	return &f
-}
-
-// A commitFailure says how far a commit over several partitions got.
-type commitFailure struct {
-	cause           error
-	committed, rest []stagedUpload
-}
-
-// final reports whether trying again later would not help.
-func (f *commitFailure) final() bool {
-	return errors.Is(f.cause, mc.ErrDoubt) || errors.Is(f.cause, mc.ErrStale)
-}
-
-func (f *commitFailure) Unwrap() error { return f.cause }
-
-func (f *commitFailure) Error() string {
-	if len(f.committed) == 0 && len(f.rest) == 1 {
-		return f.cause.Error()
-	}
-	return fmt.Sprintf("%v; committed: %s; not known to be: %s", f.cause, listUploads(f.committed), listUploads(f.rest))
-}
-
-func listUploads(uploads []stagedUpload) string {
-	const most = 20
-	var items []string
-	for _, u := range uploads {
-		items = append(items, fmt.Sprintf("%s (%d rows)", partitionText(u.Partition), u.Rows))
-	}
-	slices.Sort(items)
-	switch {
-	case len(items) == 0:
-		return "none"
-	case len(items) > most:
-		items = append(items[:most], fmt.Sprintf("%d more", len(items)-most))
-	}
-	return strings.Join(items, ", ")
-}
-
-// inDoubt is checkpoint.ErrUnknown in the words of its cause.
-type inDoubt struct{ error }
-
-func (*inDoubt) Is(target error) bool { return target == checkpoint.ErrUnknown }

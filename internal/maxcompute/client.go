@@ -277,7 +277,7 @@ func (b *backoff) wait(ctx context.Context, cause error) error {
 	if b.failures > cfg.Retries || b.throttles > cfg.Retries*throttlePatience {
 		return fmt.Errorf("%w (gave up after %d attempts)", cause, attempts+1)
 	}
-	pause := min(cfg.Backoff<<min(attempts, 20), maxBackoff)
+	pause := min(min(cfg.Backoff, maxBackoff)<<min(attempts, 20), maxBackoff)
 	pause -= rand.N(pause/4 + 1)
 	if e, ok := errors.AsType[*Error](cause); ok {
 		pause = max(pause, min(e.hold, maxBackoff))

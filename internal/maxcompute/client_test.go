@@ -125,7 +125,7 @@ func TestParseType(t *testing.T) {
 		"int); drop table t":                  `type "int); drop table t": expected the end at "); drop table t"`,
 		"array<int":                           `type "array<int": expected ">" at ""`,
 	} {
-		got, err := ParseType(text)
+		got, err := parseStoredType(text)
 		if err != nil {
 			equal(t, text, err.Error(), want)
 		} else {

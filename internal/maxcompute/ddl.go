@@ -22,8 +22,8 @@ func CreateTable(name TableName, t *Table, options TableOptions) (string, error)
 	if len(t.Columns) == 0 {
 		return "", fmt.Errorf("table %s would have no columns", name)
 	}
-	if len(keys) > MaxPartitionLevels {
-		return "", fmt.Errorf("a table has at most %d partition levels, not %d", MaxPartitionLevels, len(keys))
+	if len(keys) > maxPartitionLevels {
+		return "", fmt.Errorf("a table has at most %d partition levels, not %d", maxPartitionLevels, len(keys))
 	}
 	if err := checkColumns(slices.Concat(t.Columns, keys)); err != nil {
 		return "", err

@@ -121,7 +121,7 @@ func sameSubmission(t *testing.T, got, want []byte) {
 }
 
 func fields(definitions ...string) []Field {
-	return must(ParseType("struct<" + strings.Join(definitions, ",") + ">")).Fields
+	return must(parseStoredType("struct<" + strings.Join(definitions, ",") + ">")).Fields
 }
 
 func blockOf(columns []Field, values [][]any) Block {

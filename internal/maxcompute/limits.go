@@ -12,14 +12,14 @@ import (
 // The service's documented limits.
 const (
 	MaxColumns           = 1200
-	MaxPartitionLevels   = 6
 	MaxPartitions        = 60000
 	MaxCellBytes         = 8 << 20
 	MaxRowBytes          = 200 << 20
 	MaxBlocks            = 20000 // in one upload
 	MaxConcurrentCommits = 32
 
-	maxNameBytes = 128
+	maxPartitionLevels = 6
+	maxNameBytes       = 128
 )
 
 // DefaultLimits is the service's documented rates for one table, as ParseLimits reads them.

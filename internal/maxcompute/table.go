@@ -101,7 +101,7 @@ func parseTable(body []byte) (*Table, error) {
 func parseColumns(columns []columnJSON) ([]Field, error) {
 	fields := make([]Field, len(columns))
 	for i, c := range columns {
-		t, err := ParseType(c.Type)
+		t, err := parseStoredType(c.Type)
 		if err != nil {
 			return nil, fmt.Errorf("column %s: %w", c.Name, err)
 		}

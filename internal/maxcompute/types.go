@@ -94,8 +94,8 @@ func (t *Type) String() string {
 	return name
 }
 
-// ParseType reads a type as the service writes it, where a bare DECIMAL is the legacy (54,18).
-func ParseType(text string) (*Type, error) { return parseType(text, 54) }
+// parseStoredType reads a type as the service writes it, where a bare DECIMAL is the legacy (54,18).
+func parseStoredType(text string) (*Type, error) { return parseType(text, 54) }
 
 // ParseDeclaredType reads a type as DDL has it, where a bare DECIMAL is (38,18).
 func ParseDeclaredType(text string) (*Type, error) { return parseType(text, 38) }
