@@ -66,7 +66,8 @@ type Broker struct {
 	security *security
 	addrs    []string
 
-	restamped atomic.Bool // some batch has the broker's time
+	restamped  atomic.Bool // some batch has the broker's time
+	transacted atomic.Bool // some transaction has written records
 
 	mu      sync.Mutex
 	stopped bool

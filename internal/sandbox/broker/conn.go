@@ -99,6 +99,9 @@ func (c *conn) nextRequest() error {
 	if err := request.ReadFrom(r.Src); err != nil {
 		return err
 	}
+	if fetch := c.broker.unsafeFetch(request); fetch != nil {
+		liftLimit(fetch, r.Src)
+	}
 	if isLogin {
 		return c.answerLogin(id, request)
 	}
@@ -130,11 +133,11 @@ func (c *conn) Write(frame []byte) (int, error) {
 	request := c.watched[id]
 	delete(c.watched, id)
 	c.mu.Unlock()
-	if request == nil || request.Key() == kmsg.Fetch.Int16() && !c.broker.restamped.Load() {
+	if request == nil || request.Key() == kmsg.Fetch.Int16() && !c.broker.restamped.Load() && c.broker.unsafeFetch(request) == nil {
 		return c.Conn.Write(frame)
 	}
 	response := request.ResponseKind()
-	if err := response.ReadFrom(frame[headerSize(response):]); err != nil || !mend(request, response) {
+	if err := response.ReadFrom(frame[headerSize(response):]); err != nil || !c.broker.mend(request, response) {
 		return c.Conn.Write(frame)
 	}
 	return len(frame), c.respond(id, response)

@@ -6,16 +6,12 @@ import (
 )
 
 // mend turns kfake's response into Apache Kafka's, and reports whether it changed.
-func mend(request kmsg.Request, response kmsg.Response) bool {
+func (b *Broker) mend(request kmsg.Request, response kmsg.Response) bool {
 	switch response := response.(type) {
 	case *kmsg.ApiVersionsResponse:
 		return mendVersions(response)
 	case *kmsg.FetchResponse:
-		for _, topic := range response.Topics {
-			for _, partition := range topic.Partitions {
-				mendChecksums(partition.RecordBatches)
-			}
-		}
+		mendFetch(response, b.unsafeFetch(request) != nil)
 		return true
 	case *kmsg.OffsetFetchResponse:
 		return mendUnknownGroups(request.(*kmsg.OffsetFetchRequest), response)

@@ -17,7 +17,11 @@ import (
 // checkProduce applies the topic settings that kfake ignores. It opens batches
 // only for topics that have such a setting.
 func (b *Broker) checkProduce(request kmsg.Request) (kmsg.Response, error, bool) {
-	for _, t := range request.(*kmsg.ProduceRequest).Topics {
+	produce := request.(*kmsg.ProduceRequest)
+	if produce.TransactionID != nil {
+		b.transacted.Store(true)
+	}
+	for _, t := range produce.Topics {
 		var info *kfake.TopicInfo
 		if t.Topic != "" {
 			info = b.Cluster.TopicInfo(t.Topic)
