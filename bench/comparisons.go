@@ -24,6 +24,12 @@ var comparisons = []struct {
 		b.compareReads("zstd", b.records)
 		b.dropTopic("zstd")
 	}},
+	{"read-dense", "Reading zstd batches of values that hardly differ", func(b *bench) {
+		b.standard()
+		b.topic("dense", `kproj event_id "note='`+strings.Repeat("as usual ", 24)+`'" < events.ndjson | kwrite --compression zstd`)
+		b.compareReads("dense", b.records)
+		b.dropTopic("dense")
+	}},
 	{"read-large", "Reading 10 KB values, a fortieth as many", func(b *bench) {
 		b.events("large", b.records/40, 10_000)
 		b.topic("large", "kwrite < large.in")
@@ -42,10 +48,11 @@ var comparisons = []struct {
 	}},
 	{"pipeline", "Reading, projecting and writing", (*bench).comparePipelines},
 	{"load", "Loading the MaxCompute stand-in", (*bench).compareLoads},
-	{"checkpoint", "The cost of a checkpoint in a pipeline", (*bench).checkpointSinks},
-	{"checkpoint-file", "The cost of a checkpoint with --out-file", (*bench).checkpointFile},
 	{"scale", "Ten times the records", (*bench).scale},
 	{"start", "Reading one record", (*bench).start},
+	// These come last: after a transaction the sandbox no longer keeps to a fetch's total limit.
+	{"checkpoint", "The cost of a checkpoint in a pipeline", (*bench).checkpointSinks},
+	{"checkpoint-file", "The cost of a checkpoint with --out-file", (*bench).checkpointFile},
 }
 
 const (

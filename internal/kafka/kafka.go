@@ -63,6 +63,9 @@ type Admin interface {
 	After(ctx context.Context, partitions []Partition, millis int64) (map[Partition]Stamp, error)
 	// Peek makes one fetch from each offset without waiting, and hands each result to visit.
 	Peek(ctx context.Context, from Offsets, visit func(Fetch)) error
+	// Expansion samples the logs at some offsets, without retrying. If each of their brokers sends one
+	// byte, it says how many bytes of memory the decoded records take. With nothing there it is 0.
+	Expansion(ctx context.Context, from Offsets) (float64, error)
 
 	// Committed returns a group's offsets, once no transaction is about to change them. It leaves
 	// out partitions that have none.
@@ -75,7 +78,8 @@ type Admin interface {
 
 // A Driver makes the parts that one client library provides.
 type Driver interface {
-	Consume(starts Offsets) (Consumer, error)
+	// Consume asks each broker for fetchBytes at a time, unless the user has set fetch.max.bytes.
+	Consume(starts Offsets, fetchBytes int) (Consumer, error)
 	Join(m Membership) (Member, error)
 	Produce(o ProducerOptions) (Producer, error)
 	// Check says why this client cannot write a message faithfully, if it cannot. Any goroutine may call it.

@@ -22,6 +22,7 @@ type output struct {
 	buffer  []byte
 	rows    int64 // buffered ones included
 	flushed int64
+	bytes   int64 // written
 	cached  int   // bytes written since writeback was last started
 	err     error // after a failed write, nothing more may be written or committed
 }
@@ -76,6 +77,7 @@ func (r *reader) flush() error {
 	} else if !r.group.whileOwner(write) {
 		o.rows = o.flushed // the partitions' next owner writes these
 	}
+	o.bytes += int64(len(o.buffer))
 	if o.cached += len(o.buffer); o.cached >= writebackBytes && r.waves.file != nil {
 		startWriteback(o.file)
 		o.cached = 0

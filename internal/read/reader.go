@@ -3,6 +3,7 @@ package read
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"kpipe/internal/app"
@@ -22,11 +23,14 @@ type reader struct {
 	ctx     context.Context
 	timeout *time.Timer
 
-	consumer kafka.Consumer
-	cursors  map[kafka.Partition]*cursor
-	unread   int       // cursors that are not done
-	moved    []*cursor // those for which the consumer needs new instructions
-	resting  []*cursor // those held back by --partition-rate
+	consumer   kafka.Consumer
+	fetchBytes int
+	nextSample int64 // the bytes of output at which to size fetches again
+
+	cursors map[kafka.Partition]*cursor
+	unread  int       // cursors that are not done
+	moved   []*cursor // those for which the consumer needs new instructions
+	resting []*cursor // those held back by --partition-rate
 
 	out   output
 	waves waves
@@ -40,7 +44,10 @@ type reader struct {
 }
 
 func newReader(res *resolver, driver kafka.Driver) *reader {
-	return &reader{resolver: res, driver: driver, pace: pace{records: app.NewLimit(res.o.rate), bytes: app.NewLimit(res.o.byteRate)}}
+	return &reader{
+		resolver: res, driver: driver, fetchBytes: firstFetchBytes, nextSample: firstSampleAt,
+		pace: pace{records: app.NewLimit(res.o.rate), bytes: app.NewLimit(res.o.byteRate)},
+	}
 }
 
 func (r *reader) run() (err error) {
@@ -118,6 +125,12 @@ func (r *reader) positions() kafka.Offsets {
 	return offsets
 }
 
+func (r *reader) unreadPositions() kafka.Offsets {
+	offsets := r.positions()
+	maps.DeleteFunc(offsets, func(p kafka.Partition, _ int64) bool { return r.cursors[p].done() })
+	return offsets
+}
+
 func (r *reader) loop() error {
 	r.watch.start()
 	r.showProgress()
@@ -158,7 +171,7 @@ func (r *reader) check() error {
 	case r.ctx.Err() != nil:
 		return context.Cause(r.ctx)
 	}
-	for _, due := range []func() error{r.rebalance, r.waveIfDue, r.discover, r.probeIfQuiet, r.endIfIdle} {
+	for _, due := range []func() error{r.rebalance, r.sizeFetches, r.waveIfDue, r.discover, r.probeIfQuiet, r.endIfIdle} {
 		if err := due(); err != nil {
 			return err
 		}
@@ -190,7 +203,7 @@ func (r *reader) steer() (err error) {
 	switch {
 	case err != nil || len(seek) == 0:
 	case r.consumer == nil:
-		r.consumer, err = r.driver.Consume(seek)
+		r.consumer, err = r.driver.Consume(seek, r.fetchBytes)
 	default:
 		err = r.consumer.Seek(seek)
 	}

@@ -60,9 +60,7 @@ func (r *reader) probeIfQuiet() error {
 // probe moves cursors past offsets that hold nothing to read, and counts the partitions where something waits.
 func (r *reader) probe() (waiting int, err error) {
 	var outside bool
-	from := r.positions()
-	maps.DeleteFunc(from, func(p kafka.Partition, _ int64) bool { return r.cursors[p].done() })
-	err = r.admin.Peek(r.ctx, from, func(f kafka.Fetch) {
+	err = r.admin.Peek(r.ctx, r.unreadPositions(), func(f kafka.Fetch) {
 		c, next := r.cursors[f.Partition], f.Next
 		if len(f.Records) > 0 {
 			next = f.Records[0].Offset

@@ -39,13 +39,14 @@ func (d driver) newConsumer(tuning, fixed ck.ConfigMap) (*ck.Consumer, error) {
 	return handle, nil
 }
 
-func (d driver) Consume(starts kafka.Offsets) (kafka.Consumer, error) {
+func (d driver) Consume(starts kafka.Offsets, fetchBytes int) (kafka.Consumer, error) {
 	level := "read_committed"
 	if d.settings.ReadUncommitted {
 		level = "read_uncommitted"
 	}
 	handle, err := d.newConsumer(ck.ConfigMap{
-		"fetch.wait.max.ms": 250, "fetch.max.bytes": 4 << 20, "fetch.error.backoff.ms": 100,
+		"fetch.wait.max.ms": 250, "fetch.error.backoff.ms": 100,
+		"fetch.max.bytes": fetchBytes, "message.max.bytes": 1000, // it refuses a fetch smaller than that, even in a consumer
 		"queued.min.messages": 20_000, "queued.max.messages.kbytes": 16 << 10,
 		"fetch.queue.backoff.ms": 2, // the default of a second leaves a full queue to run dry
 		"check.crcs":             true,

@@ -23,12 +23,8 @@ func properties(s *config.Settings, role config.Role) (ck.ConfigMap, error) {
 	if s.Log.Enabled(context.Background(), slog.LevelDebug) {
 		m["debug"] = "broker,security,metadata,cgrp,eos" // not "conf", which prints the settings
 	}
-	tuning := s.Tuning(role)
-	for name, n := range tuning {
+	for name, n := range s.Tuning(role) {
 		m[name] = n
-	}
-	if n, ok := tuning["fetch.max.bytes"]; ok {
-		m["message.max.bytes"] = min(n, 1_000_000) // librdkafka wants it no larger, even in a consumer
 	}
 	if role == config.Consumer && s.Rack != "" {
 		m["client.rack"] = s.Rack

@@ -21,8 +21,8 @@ type consumer struct {
 	fetches   []kafka.Fetch
 }
 
-func (d driver) Consume(starts kafka.Offsets) (kafka.Consumer, error) {
-	tuning := []kgo.Opt{kgo.FetchMaxBytes(2 << 20), kgo.FetchMaxWait(250 * time.Millisecond)}
+func (d driver) Consume(starts kafka.Offsets, fetchBytes int) (kafka.Consumer, error) {
+	tuning := []kgo.Opt{kgo.FetchMaxBytes(int32(fetchBytes)), kgo.FetchMaxWait(250 * time.Millisecond)}
 	client, err := newClient(d.settings, config.Consumer, tuning,
 		kgo.ConsumePartitions(nest(starts, exactly)), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		kgo.FetchIsolationLevel(isolation(d.settings)),

@@ -14,10 +14,24 @@ import (
 	"kpipe/internal/kafka"
 )
 
-const (
-	peekPartitionBytes = 256 << 10
-	peekBytes          = 16 << 20
+// fetchLimits are the most that a broker should send, of one partition and in all.
+type fetchLimits struct{ partition, total int32 }
+
+var (
+	peekLimits   = fetchLimits{256 << 10, 16 << 20}
+	sampleLimits = fetchLimits{32 << 10, 256 << 10}
 )
+
+// recordOverhead is about what either client keeps beside a fetched record's bytes.
+const recordOverhead = 350
+
+// A reply is what a partition's leader sent.
+type reply struct {
+	*kmsg.FetchResponseTopicPartition
+	partition kafka.Partition
+	offset    int64
+	leader    int32
+}
 
 // Peek implements kafka.Admin.
 func (a *Admin) Peek(ctx context.Context, from kafka.Offsets, visit func(kafka.Fetch)) error {
@@ -25,16 +39,35 @@ func (a *Admin) Peek(ctx context.Context, from kafka.Offsets, visit func(kafka.F
 	// A reply has a size limit, so some partitions may need another round.
 	for before := 0; len(left) > 0 && len(left) != before; {
 		before = len(left)
-		if err := a.retry(ctx, func(ctx context.Context) error { return a.peekRound(ctx, left, visit) }); err != nil {
+		if err := a.retry(ctx, func(ctx context.Context) error {
+			return a.fetchOnce(ctx, left, peekLimits, func(r reply) error { return a.peeked(r, left, visit) })
+		}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// peekRound removes from left each partition that it visits.
-func (a *Admin) peekRound(ctx context.Context, left kafka.Offsets, visit func(kafka.Fetch)) error {
-	partitions := left.Partitions()
+// Expansion implements kafka.Admin.
+func (a *Admin) Expansion(ctx context.Context, from kafka.Offsets) (total float64, err error) {
+	worst := map[int32]float64{} // by broker
+	err = a.fetchOnce(ctx, from, sampleLimits, func(r reply) error {
+		var sent, held int
+		a.decode(r, func(batch kgo.FetchBatchMetrics) {
+			sent, held = sent+batch.CompressedBytes, held+batch.UncompressedBytes+batch.NumRecords*recordOverhead
+		})
+		worst[r.leader] = max(worst[r.leader], float64(held)/float64(max(sent, 1)))
+		return nil
+	})
+	for _, expansion := range worst {
+		total += expansion
+	}
+	return total, err
+}
+
+// fetchOnce asks each leader for its partitions, and does not wait for records.
+func (a *Admin) fetchOnce(ctx context.Context, from kafka.Offsets, limits fetchLimits, visit func(reply) error) error {
+	partitions := from.Partitions()
 	leaders, ids, err := a.leaders(ctx, slices.Collect(maps.Keys(byTopic(partitions))))
 	if err != nil {
 		return err
@@ -52,7 +85,7 @@ func (a *Admin) peekRound(ctx context.Context, left kafka.Offsets, visit func(ka
 		names[id] = name
 	}
 	for leader, led := range byLeader {
-		resp, err := a.peekRequest(led, left, ids).RequestWith(ctx, a.client.Broker(int(leader)))
+		resp, err := a.fetchRequest(led, from, ids, limits).RequestWith(ctx, a.client.Broker(int(leader)))
 		if err == nil {
 			err = kerr.ErrorForCode(resp.ErrorCode)
 		}
@@ -64,7 +97,8 @@ func (a *Admin) peekRound(ctx context.Context, left kafka.Offsets, visit func(ka
 				t.Topic = names[t.TopicID]
 			}
 			for i := range t.Partitions {
-				if err := a.peeked(t.Topic, &t.Partitions[i], left, visit); err != nil {
+				p := kafka.Partition{Topic: t.Topic, ID: t.Partitions[i].Partition}
+				if err := visit(reply{&t.Partitions[i], p, from[p], leader}); err != nil {
 					return err
 				}
 			}
@@ -94,9 +128,9 @@ func (a *Admin) leaders(ctx context.Context, names []string) (map[kafka.Partitio
 	return leaders, ids, nil
 }
 
-func (a *Admin) peekRequest(partitions []kafka.Partition, from kafka.Offsets, ids map[string][16]byte) *kmsg.FetchRequest {
+func (a *Admin) fetchRequest(partitions []kafka.Partition, from kafka.Offsets, ids map[string][16]byte, limits fetchLimits) *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
-	req.MaxBytes = peekBytes
+	req.MaxBytes = limits.total
 	if !a.settings.ReadUncommitted {
 		req.IsolationLevel = 1
 	}
@@ -104,7 +138,7 @@ func (a *Admin) peekRequest(partitions []kafka.Partition, from kafka.Offsets, id
 		t := kmsg.FetchRequestTopic{Topic: topic, TopicID: ids[topic]}
 		for _, id := range numbers {
 			p := kmsg.NewFetchRequestTopicPartition()
-			p.Partition, p.FetchOffset, p.PartitionMaxBytes = id, from[kafka.Partition{Topic: topic, ID: id}], peekPartitionBytes
+			p.Partition, p.FetchOffset, p.PartitionMaxBytes = id, from[kafka.Partition{Topic: topic, ID: id}], limits.partition
 			t.Partitions = append(t.Partitions, p)
 		}
 		req.Topics = append(req.Topics, t)
@@ -112,19 +146,22 @@ func (a *Admin) peekRequest(partitions []kafka.Partition, from kafka.Offsets, id
 	return req
 }
 
-func (a *Admin) peeked(topic string, reply *kmsg.FetchResponseTopicPartition, left kafka.Offsets, visit func(kafka.Fetch)) error {
-	p := kafka.Partition{Topic: topic, ID: reply.Partition}
-	got, next := kgo.ProcessFetchPartition(
-		kgo.ProcessFetchPartitionOpts{Offset: left[p], IsolationLevel: isolation(a.settings), Topic: topic, Partition: p.ID},
-		reply, kgo.DefaultDecompressor(), nil)
+func (a *Admin) decode(r reply, each func(kgo.FetchBatchMetrics)) (_ kgo.FetchPartition, next int64) {
+	opts := kgo.ProcessFetchPartitionOpts{Offset: r.offset, IsolationLevel: isolation(a.settings), Topic: r.partition.Topic, Partition: r.partition.ID}
+	return kgo.ProcessFetchPartition(opts, r.FetchResponseTopicPartition, kgo.DefaultDecompressor(), each)
+}
+
+// peeked removes from left each partition that it visits.
+func (a *Admin) peeked(r reply, left kafka.Offsets, visit func(kafka.Fetch)) error {
+	got, next := a.decode(r, nil)
 	if got.Err != nil && !errors.Is(got.Err, kerr.OffsetOutOfRange) {
-		return fmt.Errorf("%s: %w", p, got.Err)
+		return fmt.Errorf("%s: %w", r.partition, got.Err)
 	}
-	if got.Err == nil && next == left[p] {
+	if got.Err == nil && next == r.offset {
 		return nil
 	}
 	var c converter
-	visit(kafka.Fetch{Partition: p, Records: c.convert(got.Records), Next: next, Err: classify(got.Err)})
-	delete(left, p)
+	visit(kafka.Fetch{Partition: r.partition, Records: c.convert(got.Records), Next: next, Err: classify(got.Err)})
+	delete(left, r.partition)
 	return nil
 }
