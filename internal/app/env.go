@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -26,6 +28,7 @@ type Env struct {
 	Stopping context.Context
 	Stats    *Stats
 
+	typed   []string // the flags of the command line, as --name=value
 	console *console
 	dirty   dirtyRecords
 	stop    context.CancelFunc
@@ -75,6 +78,11 @@ func (e *Env) watchSignals() {
 		<-signals
 		os.Exit(e.report(stream.Incomplete.Errorf("ended at once by a second signal")))
 	}()
+}
+
+// Typed reports whether a flag is on the command line. Flags.IsSet counts its variable too.
+func (e *Env) Typed(flag string) bool {
+	return slices.ContainsFunc(e.typed, func(arg string) bool { return strings.HasPrefix(arg, "--"+flag+"=") })
 }
 
 // Interrupted reports whether a signal has come.

@@ -64,6 +64,7 @@ func (p Program) start(env *Env, parents, args []string) error {
 	case slices.Contains(flags, "--version=true"):
 		_, err = fmt.Fprintf(env.Stdout, "%s version %s (%s, %s/%s)\n", env.console.name, Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	default:
+		env.typed = flags
 		// Left to itself, the parser would print mistakes to stdout and exit from inside Run.
 		parser := &cli.App{
 			Name: p.Name, Flags: p.allFlags(), HideHelp: true, DisableSliceFlagSeparator: true,

@@ -161,7 +161,9 @@ func (l *loop[O]) open(ctx context.Context, opening *stream.Mark) error {
 }
 
 // lacksProof reports whether a stream without marks leaves an atomic sink unable to commit.
-func (l *loop[O]) lacksProof() bool { return l.Options.Atomic && !l.Options.TrustEOF && !app.StdinIsFile() }
+func (l *loop[O]) lacksProof() bool {
+	return l.Options.Atomic && !l.Options.TrustEOF && !app.StdinIsFile()
+}
 
 func (l *loop[O]) commit(ctx context.Context) error {
 	if l.Options.Atomic && l.env.Interrupted() {

@@ -59,7 +59,8 @@ func (c *config) unit() mc.TimeUnit { return cmp.Or(c.partitionUnit, mc.Day) }
 // A flagReader keeps the first mistake among the flags that it reads.
 type flagReader struct {
 	*cli.Context
-	err error
+	typed func(flag string) bool
+	err   error
 }
 
 func (r *flagReader) note(name string, err error) {
@@ -119,8 +120,8 @@ func (r *flagReader) columnType(name string, allowed ...mc.Kind) *mc.Type {
 	})
 }
 
-func parseConfig(flags *cli.Context) (*config, error) {
-	r := &flagReader{Context: flags}
+func parseConfig(flags *cli.Context, typed func(flag string) bool) (*config, error) {
+	r := &flagReader{Context: flags, typed: typed}
 	c := &config{}
 	c.readService(r)
 	c.readValues(r)
@@ -231,11 +232,7 @@ func (c *config) readPartitions(r *flagReader) {
 // readProtobuf leaves fetching the descriptors to the caller.
 func (c *config) readProtobuf(r *flagReader) {
 	// A registry in the environment is there for any program, and does not make this topic Protobuf.
-	namesRegistry := slices.ContainsFunc(os.Args, func(arg string) bool {
-		name, _, _ := strings.Cut(arg, "=")
-		return name == "--registry" || name == "-registry"
-	})
-	if !namesRegistry && !slices.ContainsFunc([]string{"proto", "descriptor-set", "stencil-url", "message"}, r.IsSet) {
+	if !r.typed("registry") && !slices.ContainsFunc([]string{"proto", "descriptor-set", "stencil-url", "message"}, r.IsSet) {
 		for _, name := range []string{"message-from", "refresh-interval", "integer-type", "float-type", "double-type"} {
 			r.refuse(r.IsSet(name), "--"+name+" is for Protobuf, which needs --proto, --descriptor-set, --stencil-url or --registry")
 		}

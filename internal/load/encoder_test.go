@@ -49,7 +49,7 @@ func newTestEncoder(t testing.TB, protoText string, args ...string) *encoder {
 	if err := parser.Run(append([]string{"kmc-sink"}, args...)); err != nil {
 		t.Fatal(err)
 	}
-	target := &target{config: must(parseConfig(given))}
+	target := &target{config: must(parseConfig(given, given.IsSet))}
 	var types []protoreflect.MessageDescriptor
 	if o := target.protobuf; o != nil {
 		o.messages = must(must(schema.Open(context.Background(), given, app.ReadConfig)).Messages(schema.Value))

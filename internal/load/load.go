@@ -50,7 +50,7 @@ kcat-read -t bookings --follow --checkpoint bookings.json |
 }
 
 func run(env *app.Env) error {
-	cfg, err := parseConfig(env.Flags)
+	cfg, err := parseConfig(env.Flags, env.Typed)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/netip"
 	"regexp"
 	"strconv"
 	"strings"
@@ -119,7 +120,8 @@ func (s *Settings) readBrokers(p *properties) error {
 }
 
 func isHost(text string) bool {
-	return net.ParseIP(text) != nil || regexp.MustCompile(`^[\w.-]+$`).MatchString(text)
+	_, err := netip.ParseAddr(text)
+	return err == nil || regexp.MustCompile(`^[\w.-]+$`).MatchString(text)
 }
 
 func (s *Settings) readConsumer(p *properties) error {

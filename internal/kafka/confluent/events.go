@@ -27,7 +27,7 @@ func (p *producer) serve(wait time.Duration) {
 		case C.EVENT_LOG:
 			var facility, text *C.char
 			var level C.int
-			C.rd_kafka_event_log(event, &facility, &text, &level)
+			C.rd_kafka_event_log(event, &facility, &text, &level) //nolint:gocritic // it judges the code that cgo generates
 			p.log(int(level), C.GoString(facility), C.GoString(text))
 		case C.EVENT_ERROR:
 			code, fatal := ck.ErrorCode(C.rd_kafka_event_error(event)), C.rd_kafka_event_error_is_fatal(event) != 0

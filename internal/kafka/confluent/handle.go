@@ -71,7 +71,7 @@ func (h handle) SetOAuthBearerTokenFailure(cause string) error {
 func (h handle) reachBroker() {
 	for range 2 {
 		var metadata unsafe.Pointer
-		if C.rd_kafka_metadata(h.client, 0, nil, &metadata, 500) == 0 {
+		if C.rd_kafka_metadata(h.client, 0, nil, &metadata, 500) == 0 { //nolint:gocritic // it judges the code that cgo generates
 			C.rd_kafka_metadata_destroy(metadata)
 		}
 	}
