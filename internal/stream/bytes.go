@@ -83,7 +83,7 @@ func IsBase64(value []byte) bool { return base64Text(value) != nil }
 
 // base64Text returns the JSON string inside the base64 form, or nil for any other value.
 func base64Text(value []byte) []byte {
-	if len(value) == 0 || value[0] != '{' {
+	if len(value) < 3 || value[0] != '{' || value[1] == '"' && value[2] != '_' {
 		return nil
 	}
 	var s scanner

@@ -26,6 +26,8 @@ type Worker[O Output] func(row *Row, out O) error
 type Stage[O Output] struct {
 	NewOutput func() O
 	NewWorker func() Worker[O] // called once for each goroutine
+	// SkipFields leaves each Row's Fields empty, which is faster for a stage that only copies values.
+	SkipFields bool
 }
 
 // A Batch is the outcome of a run of rows, and the mark that came after them, if one did.
@@ -65,7 +67,7 @@ const maxWorkers = 8
 // Start begins to read. The goroutines end with the input or with ctx.
 func Start[O Output](ctx context.Context, in *Reader, stage Stage[O]) *Pipeline[O] {
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
-	batches := 2*workers + 2
+	batches := workers + 4
 	p := &Pipeline[O]{
 		free:    make(chan *Batch[O], batches),
 		work:    make(chan *Batch[O], batches),
@@ -78,7 +80,7 @@ func Start[O Output](ctx context.Context, in *Reader, stage Stage[O]) *Pipeline[
 	for range workers {
 		worker := stage.NewWorker()
 		go func() {
-			var row Row
+			row := Row{skipFields: stage.SkipFields}
 			for b := range p.work {
 				b.process(worker, &row, in.Values)
 				b.ready <- struct{}{}

@@ -16,7 +16,7 @@ import (
 const batchBytes = 256 << 10
 
 // chunkBytes has room for a batch that grows when it is decoded. Pages that are not used cost nothing.
-const chunkBytes = 3 * batchBytes
+const chunkBytes = 2 * batchBytes
 
 // A Reader cuts its input into batches of whole lines. It never waits to fill a batch, which is
 // what makes every stage flush when its input goes idle.
@@ -108,7 +108,7 @@ func (r *Reader) read(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	raw := r.raw[:len(r.raw)+n]
-	if room := 2 * len(raw); cap(data)-len(data) < room {
+	if room := len(raw)*3/2 + utf8.UTFMax; cap(data)-len(data) < room {
 		data = slices.Grow(data, max(room, min(len(data), MaxLine-len(data))))
 	}
 	// The decoder holds the first bytes back until it has three, and a line of one letter must not wait.

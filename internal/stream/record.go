@@ -20,6 +20,15 @@ type Record struct {
 	Value     []byte
 }
 
+// Size counts the bytes of the key, the value and the headers.
+func (r *Record) Size() int {
+	size := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return size
+}
+
 // A Header is one of a record's headers. Names may repeat.
 type Header struct{ Key, Value []byte }
 

@@ -15,6 +15,7 @@ type Row struct {
 	Fields  []Member // the members of __value__ if that is an object (and not the base64 form)
 
 	attributes [attributeCount][]byte
+	skipFields bool
 	plain      int // members that are no attribute
 }
 
@@ -36,7 +37,11 @@ func (r *Row) Parse(line []byte) error {
 		return notAnObject(line)
 	}
 	s := scanner{limit: MaxDepth}
-	if err := s.finish(line, s.object(line, 0, 1, &r.Members, &r.Fields)); err != nil {
+	fields := &r.Fields
+	if r.skipFields {
+		fields = nil
+	}
+	if err := s.finish(line, s.object(line, 0, 1, &r.Members, fields)); err != nil {
 		r.reset(line)
 		if last := line[len(line)-1]; s.failedAt == len(line) && (last == '{' || last == '[' || last == ',') {
 			return fmt.Errorf("%w; if the input is pretty-printed, put each object on one line with jq -c", err)

@@ -112,8 +112,8 @@ func (b *builder) checkNothingElse() error {
 	if b.row.IsRecord() {
 		return nil
 	}
-	for i, m := range b.row.Members {
-		if !b.setsPart(m.Name) && !slices.ContainsFunc(b.refs, func(r *ref) bool { return r.takes(i, m.Name) }) {
+	for i := range b.row.Members {
+		if m := &b.row.Members[i]; !b.setsPart(m.Name) && !slices.ContainsFunc(b.refs, func(r *ref) bool { return r.takes(i, m.Name) }) {
 			return fmt.Errorf("column %.80s has no place beside __value__; drop one of them, or choose with --value or --mode", m.Name)
 		}
 	}

@@ -22,8 +22,9 @@ type plan struct {
 
 func (p *plan) stage() stream.Stage[*batch] {
 	return stream.Stage[*batch]{
-		NewOutput: func() *batch { return &batch{} },
-		NewWorker: func() stream.Worker[*batch] { return (&builder{plan: p, known: map[string]*topic{}}).build },
+		NewOutput:  func() *batch { return &batch{} },
+		NewWorker:  func() stream.Worker[*batch] { return (&builder{plan: p, known: map[string]*topic{}}).build },
+		SkipFields: p.mode == noMode && len(p.refs) == 0,
 	}
 }
 

@@ -74,6 +74,7 @@ func run(env *app.Env) error {
 	if o.mode.changes() && !o.changes.splitUpdates {
 		s.pairs = &pairs{encoder: o.changes.encoder}
 	}
+	limitHeap(cluster.Settings, p.maxBatchBytes)
 	return s.run()
 }
 

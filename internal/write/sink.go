@@ -90,10 +90,7 @@ func (s *sink) measure(messages []kafka.Message, notes []note) (n, size int, ful
 				return n, size, t
 			}
 		}
-		size += len(m.Key) + len(m.Value)
-		for _, h := range m.Headers {
-			size += len(h.Key) + len(h.Value)
-		}
+		size += m.Size()
 	}
 	return n, size, nil
 }

@@ -18,6 +18,7 @@ var errQueueFull = errorOf(C.int(ck.ErrQueueFull))
 // A pack is messages of one topic laid out without pointers, which is how Go may pass them to C.
 type pack struct {
 	topic       *C.char
+	order       []int32 // of the caller's messages
 	messages    []C.kp_message
 	bytes       []byte
 	headerSizes []C.int64_t
@@ -33,8 +34,11 @@ func (p *pack) add(b []byte) C.int64_t {
 }
 
 func (p *pack) fill(messages []kafka.Message) {
-	*p = pack{topic: cString(messages[0].Topic), messages: p.messages[:0], bytes: p.bytes[:0], headerSizes: p.headerSizes[:0]}
-	for i := range messages {
+	*p = pack{
+		topic: cString(messages[0].Topic), order: kafka.ByPartition(p.order, messages),
+		messages: p.messages[:0], bytes: p.bytes[:0], headerSizes: p.headerSizes[:0],
+	}
+	for _, i := range p.order {
 		m := &messages[i]
 		p.messages = append(p.messages, C.kp_message{
 			partition: C.int32_t(m.Partition), header_count: C.int32_t(len(m.Headers)), line: C.int64_t(m.Line),
@@ -46,6 +50,9 @@ func (p *pack) fill(messages []kafka.Message) {
 	}
 	p.bytes = append(p.bytes, 0) // so that an empty value still has an address, and is not taken for null
 }
+
+// next is the index of the first message that has not been queued.
+func (p *pack) next() int32 { return p.order[p.done.messages] }
 
 // produce queues the messages that are left, until one cannot be. It returns how many it queued.
 func (p *pack) produce(h handle) (int, error) {

@@ -95,10 +95,10 @@ func (p *producer) queue(messages []kafka.Message) {
 	for p.serve(0); p.Err() == nil; p.serve(patience) {
 		queued, err := p.pack.produce(p.handle)
 		p.unanswered.Add(int64(queued))
-		if messages = messages[queued:]; err == nil {
+		if err == nil {
 			return
 		}
-		if m := &messages[0]; !errors.Is(err, errQueueFull) {
+		if m := &messages[p.pack.next()]; !errors.Is(err, errQueueFull) {
 			p.Fail(&kafka.DeliveryError{Partition: kafka.Partition{Topic: m.Topic, ID: m.Partition}, Line: m.Line, Err: classify(err)})
 		}
 	}

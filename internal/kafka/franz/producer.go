@@ -3,6 +3,7 @@ package franz
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -76,7 +77,8 @@ type slab struct {
 	records []kgo.Record
 	headers []kgo.RecordHeader
 	lines   []int64
-	bytes   stream.Arena
+	order   []int32
+	bytes   []byte
 	waiting atomic.Int64
 }
 
@@ -84,13 +86,20 @@ func (s *slab) copy(b []byte) []byte {
 	if b == nil {
 		return nil
 	}
-	return s.bytes.Keep(append(s.bytes.Tail(), b...))
+	s.bytes = append(s.bytes, b...)
+	return s.bytes[len(s.bytes)-len(b):]
 }
 
 func (s *slab) fill(messages []kafka.Message) {
-	s.records, s.headers, s.lines = s.records[:0], s.headers[:0], s.lines[:0]
-	s.bytes.Reset()
+	size := 1 // so that an empty value is not taken for null
 	for i := range messages {
+		size += messages[i].Size()
+	}
+	// Growing on the way would leave the records holding on to every smaller buffer.
+	s.bytes, s.records = slices.Grow(s.bytes[:0], size), slices.Grow(s.records[:0], len(messages))
+	s.headers, s.lines = s.headers[:0], s.lines[:0]
+	s.order = kafka.ByPartition(s.order, messages)
+	for _, i := range s.order {
 		m := &messages[i]
 		first := len(s.headers)
 		for _, h := range m.Headers {
