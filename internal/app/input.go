@@ -36,7 +36,7 @@ func OpenInput[O stream.Output](env *Env, stage stream.Stage[O]) (*Input[O], err
 		return nil, err
 	}
 	in := &Input[O]{env: env, piped: info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0}
-	if StdinIsFile() { // in a pipeline, the first stage draws the bar
+	if info.Mode().IsRegular() { // in a pipeline, the first stage draws the bar
 		env.Progress(info.Size(), "bytes", func() (int64, string) { return in.bytes.Load(), "" })
 	}
 	reader := &stream.Reader{Input: os.Stdin, Values: kind == "lines", Interrupted: env.Interrupted}

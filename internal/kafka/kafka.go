@@ -42,6 +42,12 @@ type Topic struct {
 	Internal   bool
 }
 
+// IsTopicName reports whether a name has the length and the characters that Kafka allows a topic.
+func IsTopicName(name string) bool {
+	const legal = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	return name != "" && len(name) <= 249 && strings.Trim(name, legal) == ""
+}
+
 // A Stamp is the first offset at or after a time, and that record's own timestamp.
 type Stamp struct{ Offset, Timestamp int64 }
 

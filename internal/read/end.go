@@ -57,12 +57,7 @@ func (r *reader) end(cause error) error {
 }
 
 func (r *reader) describeUnread() string {
-	var unread []kafka.Partition
-	for p, c := range r.cursors {
-		if !c.done() {
-			unread = append(unread, p)
-		}
-	}
+	unread := r.unreadPositions().Partitions()
 	if len(unread) == 0 {
 		return ""
 	}

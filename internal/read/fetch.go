@@ -21,7 +21,7 @@ const (
 // sizeFetches replaces the consumer if its fetches are far too large or too small. librdkafka cannot
 // change the size of one that runs.
 func (r *reader) sizeFetches() error {
-	if r.out.bytes < r.nextSample || r.consumer == nil || r.o.fetchBytes > 0 {
+	if r.out.bytes < r.nextSample || r.consumer == nil || r.o.fetchesFixed {
 		return nil
 	}
 	r.nextSample = r.out.bytes + sampleEvery

@@ -64,7 +64,7 @@ type options struct {
 	waveInterval        time.Duration
 
 	uncommitted    bool
-	fetchBytes     int // fetch.max.bytes, if the user set it
+	fetchesFixed   bool // the user has set fetch.max.bytes
 	connectTimeout time.Duration
 }
 
@@ -286,7 +286,7 @@ func (o *options) parseLimits(f *cli.Context) error {
 func (o *options) inherit(s *config.Settings) error {
 	o.reset, o.offsetGroup = cmp.Or(o.reset, s.Reset), cmp.Or(o.group, s.GroupID)
 	o.uncommitted, o.connectTimeout = s.ReadUncommitted, s.ConnectTimeout
-	o.fetchBytes = s.Tuning(config.Consumer)["fetch.max.bytes"]
+	o.fetchesFixed = s.Tuning(config.Consumer)["fetch.max.bytes"] > 0
 	if o.offsetGroup == "" && (o.from.Has(ranges.Committed) || o.to.Has(ranges.Committed)) {
 		return stream.Usage.Errorf("\"committed\" needs a group: --group to commit to it too, or -X group.id=NAME to only read its offsets")
 	}

@@ -23,7 +23,6 @@ type output struct {
 	rows    int64 // buffered ones included
 	flushed int64
 	bytes   int64 // written
-	cached  int   // bytes written since writeback was last started
 	err     error // after a failed write, nothing more may be written or committed
 }
 
@@ -77,10 +76,10 @@ func (r *reader) flush() error {
 	} else if !r.group.whileOwner(write) {
 		o.rows = o.flushed // the partitions' next owner writes these
 	}
+	before := o.bytes
 	o.bytes += int64(len(o.buffer))
-	if o.cached += len(o.buffer); o.cached >= writebackBytes && r.waves.file != nil {
+	if r.waves.file != nil && o.bytes/writebackBytes > before/writebackBytes {
 		startWriteback(o.file)
-		o.cached = 0
 	}
 	if o.buffer = o.buffer[:0]; o.err == nil && o.rows > o.flushed {
 		r.env.Stats.Read.Add(o.rows - o.flushed)

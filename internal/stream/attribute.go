@@ -32,7 +32,7 @@ var attributeNames = [attributeCount]string{
 func (a Attribute) String() string { return attributeNames[a] }
 
 // AttributeNamed returns the attribute with this name, if there is one. It runs for each member of
-// each row, and a switch is several times as fast as a search of the list.
+// each row, so it is a switch rather than a search of the list.
 func AttributeNamed(name []byte) (Attribute, bool) {
 	switch string(name) {
 	case "__topic__":

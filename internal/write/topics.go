@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -89,8 +88,7 @@ func (ts *topics) newTopic(metadata kafka.Topic, config map[string]string) *topi
 }
 
 func checkTopicName(name string) error {
-	const legal = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-	if name == "" || name == "." || name == ".." || len(name) > 249 || strings.Trim(name, legal) != "" {
+	if !kafka.IsTopicName(name) || name == "." || name == ".." {
 		return fmt.Errorf("%.60q cannot be a topic's name, which is 1 to 249 letters, digits, dots, hyphens and underscores", name)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"kpipe/internal/job/pipeline"
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
+	"kpipe/internal/kafka"
 )
 
 // Translate fills in the job from its sheet.
@@ -77,7 +78,7 @@ func read(j *plan.Job, env *setting.Node) {
 		}
 	}
 	reader := j.Read(r)
-	if topic := env.Need("SOURCE_KAFKA_TOPIC"); plan.IsTopic(topic.Trimmed()) {
+	if topic := env.Need("SOURCE_KAFKA_TOPIC"); kafka.IsTopicName(topic.Trimmed()) {
 		reader.Flag("-t", topic.Trimmed())
 	} else {
 		reader.Flag("--pattern", plan.Pattern(topic))

@@ -207,3 +207,7 @@ func (j *Job) passProperties(s *pipeline.Stage, fromFile, overrides []Property, 
 func propertyLine(p Property) string {
 	return p.Name + "=" + strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace(p.Value) + "\n"
 }
+
+func isWord(text string) bool {
+	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-") == ""
+}

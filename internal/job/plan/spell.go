@@ -11,6 +11,7 @@ import (
 
 	"kpipe/internal/column"
 	"kpipe/internal/job/setting"
+	"kpipe/internal/kafka"
 )
 
 // Delimiter spells literal text for the stages' delimiter flags, which take backslash escapes.
@@ -41,18 +42,11 @@ func Column(name, source string) string {
 	return column.QuoteName(name) + "=" + source
 }
 
-// IsTopic reports whether Kafka allows a topic of this name.
-func IsTopic(name string) bool { return len(name) <= 249 && isWord(name) }
-
-func isWord(text string) bool {
-	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-") == ""
-}
-
 // Topics honours a list of topics.
 func Topics(n *setting.Node) []string {
 	topics := n.List()
 	for _, topic := range topics {
-		if !IsTopic(topic) {
+		if !kafka.IsTopicName(topic) {
 			n.Notef("Kafka allows only letters, digits, dots, - and _ in a name, so there can be no topic %.80q", topic)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
+	"kpipe/internal/kafka"
 )
 
 // A table is some topics, where to start in them and how to decode them.
@@ -146,7 +147,7 @@ func (t *table) readStart() {
 		cut := strings.LastIndexByte(m.Name, '-')
 		topic := m.Name[:max(cut, 0)]
 		partition, err := strconv.ParseUint(m.Name[cut+1:], 10, 31)
-		if err != nil || !plan.IsTopic(topic) || !t.takes(topic) {
+		if err != nil || !kafka.IsTopicName(topic) || !t.takes(topic) {
 			m.Refusef("expected TOPIC-PARTITION, of a topic that is read")
 		}
 		offset, _ := m.Int(0)

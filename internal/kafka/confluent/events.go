@@ -14,7 +14,7 @@ import (
 )
 
 // serve deals with the events that have come, after waiting at most so long for one. Send and Flush
-// call it themselves, because messages are freed much faster where they were allocated.
+// call it themselves, so that a message is mostly freed by the thread that allocated it.
 func (p *producer) serve(wait time.Duration) {
 	p.serving.Lock()
 	defer p.serving.Unlock()

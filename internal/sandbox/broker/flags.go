@@ -3,11 +3,12 @@ package broker
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"kpipe/internal/kafka"
 )
 
 // Flags returns the flags that FromFlags reads.
@@ -67,7 +68,7 @@ func ParseTopic(text string) (Topic, error) {
 	const maxPartitions = 100_000
 	parts := strings.Split(text, ":")
 	topic := Topic{Name: parts[0], Partitions: 1, Configs: map[string]string{}}
-	if !regexp.MustCompile(`^[\w.-]{1,249}$`).MatchString(topic.Name) {
+	if !kafka.IsTopicName(topic.Name) {
 		return topic, fmt.Errorf("%q: want NAME:PARTITIONS, with one name of letters, digits and . _ -", text)
 	}
 	if len(parts) == 1 {
