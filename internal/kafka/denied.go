@@ -1,0 +1,27 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Right is what one ACL grants, in Kafka's own words: {"Write", "topic orders"}.
+type Right struct{ Operation, Resource string }
+
+func (r Right) String() string { return r.Operation + " on " + r.Resource }
+
+// Explain names the right in a denial that does not name one yet. It returns any other error as it is.
+func (r Right) Explain(err error) error {
+	if _, named := errors.AsType[*deniedError](err); named || !errors.Is(err, ErrDenied) {
+		return err
+	}
+	return &deniedError{r, err}
+}
+
+type deniedError struct {
+	right Right
+	cause error
+}
+
+func (e *deniedError) Error() string { return fmt.Sprintf("%v: it needs %s", e.cause, e.right) }
+func (e *deniedError) Unwrap() error { return e.cause }
