@@ -5,8 +5,10 @@ LINT_VERSION = v2.15.0
 
 BUILD = go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X kpipe/internal/app.Version=$(VERSION)'
 LINT = .cache/lint-$(LINT_VERSION)/golangci-lint
+KAFKA = .cache/kafka
+COPY_JARS = mvn -B -q org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 
-.PHONY: build test lint demo install dist cross docs bench volume chaos clean
+.PHONY: build test lint demo install dist cross docs bench volume kafka cluster chaos clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -49,6 +51,21 @@ bench: build
 
 volume:
 	KPIPE_VOLUME_RECORDS=2000000 go test ./test -count=1 -run '^TestVolume$$' -v
+
+kafka: $(KAFKA)/drivers.jar
+
+$(KAFKA)/libs: interop/kafka/pom.xml
+	rm -rf $@ $@.new
+	$(COPY_JARS) -f $< -DoutputDirectory="$(CURDIR)/$@.new"
+	mv $@.new $@
+
+$(KAFKA)/drivers.jar: $(KAFKA)/libs $(wildcard interop/kafka/src/*.java)
+	rm -rf $(KAFKA)/classes
+	javac --release 17 -Xlint:all,-path,-classfile -Werror -proc:none -cp '$(KAFKA)/libs/*' -d $(KAFKA)/classes interop/kafka/src/*.java
+	jar --create --file $@ -C $(KAFKA)/classes .
+
+cluster: kafka
+	go run ./tools/kafka $(KAFKA)
 
 chaos:
 	KPIPE_CHAOS_KILLS=1000 go test ./test -count=1 -timeout 2h -run '^TestCrash$$' -v

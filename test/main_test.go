@@ -23,7 +23,8 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "building the programs:", err)
 		os.Exit(1)
 	}
-	os.Exit(m.Run())
+	defer closeClusters()
+	m.Run()
 }
 
 func hasSetting(key, value string) bool {

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -15,6 +16,9 @@ import (
 )
 
 var usesKafka = regexp.MustCompile(`kcat-read|kwrite|kjob run|job-both`)
+
+// ownBrokers matches a script that starts brokers for itself.
+var ownBrokers = regexp.MustCompile(`(?m)^(sandbox|cluster)\b`)
 
 func TestScripts(t *testing.T) {
 	files, err := filepath.Glob(filepath.Join(root, "testdata", "scripts", "*.txtar"))
@@ -84,6 +88,11 @@ func (c scriptCommand) accepts(neg bool, args []string) bool {
 
 func runScript(t *testing.T, client, file string) {
 	w, pipelines := newWorld(t, client), map[string]*pipeline{}
+	text, err := os.ReadFile(file)
+	w.must(err)
+	if client != "" && !bytes.Contains(text, []byte("${P}")) && !ownBrokers.Match(text) {
+		w.usePlainNames()
+	}
 	commands := map[string]func(*testscript.TestScript, bool, []string){}
 	for name, c := range scriptCommands {
 		commands[name] = func(ts *testscript.TestScript, neg bool, args []string) {
@@ -94,7 +103,7 @@ func runScript(t *testing.T, client, file string) {
 		}
 	}
 	testscript.RunT(oneScript{t}, testscript.Params{
-		Files: []string{file}, Cmds: commands, Deadline: time.Now().Add(3 * patience), RequireUniqueNames: true,
+		Files: []string{file}, Cmds: commands, Deadline: time.Now().Add(10 * patience), RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			w.dir, env.Vars = env.WorkDir, append(env.Vars, append(w.environ(), "ROOT="+root)...)
 			env.Defer(func() { endPipelines(t, pipelines) })
@@ -103,6 +112,7 @@ func runScript(t *testing.T, client, file string) {
 		Condition: func(name string) (bool, error) {
 			holds, known := map[string]bool{
 				"librdkafka": client == "librdkafka", "go-client": client == "go", "cgo": len(clients()) > 1, "outside": w.outside != "",
+				"apache": w.real != nil,
 			}[name]
 			if !known {
 				return false, errors.New("unknown condition")

@@ -1,9 +1,7 @@
 package test
 
 import (
-	"context"
 	"crypto/rand"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +15,7 @@ import (
 	"kpipe/internal/sandbox"
 	"kpipe/internal/sandbox/broker"
 	"kpipe/internal/sandbox/mcfake"
+	"kpipe/internal/testenv/apache"
 )
 
 // patience bounds every wait, so that a hang is a failure.
@@ -29,8 +28,12 @@ type world struct {
 	home    string
 	client  string // KPIPE_CLIENT, if set
 	prefix  string // of topic and group names; empty unless the brokers are outside
-	outside string // KPIPE_TEST_BROKERS
+	outside string // the brokers' addresses, unless the in-process broker is used
 	box     *sandbox.Sandbox
+
+	real       *apache.Cluster // the outside brokers, if they are the tests' own Apache Kafka
+	private    bool            // no other test uses real
+	plainNames bool            // names without the prefix are this test's
 
 	kafkaFaults []kafkaFault
 }
@@ -40,10 +43,17 @@ func newWorld(t *testing.T, client string) *world {
 	t.Helper()
 	dependOnSources()
 	w := &world{t: t, dir: t.TempDir(), home: t.TempDir(), client: client, outside: os.Getenv("KPIPE_TEST_BROKERS")}
-	if w.outside != "" {
-		w.prefix = "kp" + strings.ToLower(rand.Text()[:10])
-	}
 	var err error
+	if os.Getenv("KPIPE_TEST_KAFKA") != "" {
+		w.real, err = sharedCluster()
+		w.must(err)
+		w.outside = w.real.Brokers()
+	}
+	if w.outside != "" {
+		w.prefix = prefixStart + strings.ToLower(rand.Text()[:10])
+		brokers, prefix := w.outside, w.prefix
+		t.Cleanup(func() { w.sweep(brokers, func(name string) bool { return strings.HasPrefix(name, prefix) }) })
+	}
 	w.box, err = sandbox.Start(broker.Options{})
 	w.must(err)
 	t.Cleanup(func() { w.box.Close() })
@@ -84,8 +94,16 @@ func (w *world) environ() []string {
 	if w.client != "" {
 		env = append(env, "KPIPE_CLIENT="+w.client)
 	}
+	return append(env, w.clusterEnv()...)
+}
+
+// clusterEnv points the programs at outside brokers.
+func (w *world) clusterEnv() (env []string) {
 	if w.outside != "" {
 		env = append(env, "KPIPE_BROKERS="+w.outside)
+	}
+	if w.real != nil {
+		env = append(env, "CONTROLLER="+w.real.Nodes[0].ControllerAddr, "LOGIN_BROKERS="+w.real.LoginBrokers())
 	}
 	return env
 }
@@ -127,34 +145,6 @@ func (w *world) kafka(opts ...kgo.Opt) *kgo.Client {
 }
 
 func (w *world) admin() *kadm.Client { return kadm.NewClient(w.kafka()) }
-
-// createTopic takes the full name, prefix included.
-func (w *world) createTopic(topic broker.Topic) error {
-	if w.outside == "" || !strings.HasPrefix(topic.Name, w.prefix) {
-		return w.broker().CreateTopic(topic)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	admin, configs := w.admin(), map[string]*string{}
-	for name, value := range topic.Configs {
-		configs[name] = &value
-	}
-	if _, err := admin.CreateTopic(ctx, topic.Partitions, -1, configs, topic.Name); err != nil {
-		return err
-	}
-	w.t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
-		defer cancel()
-		_, _ = admin.DeleteTopic(ctx, topic.Name) // the test may have deleted it
-	})
-	if !eventually(func() bool {
-		ends, err := admin.ListEndOffsets(ctx, topic.Name)
-		return err == nil && ends.Error() == nil && len(ends[topic.Name]) == int(topic.Partitions)
-	}) {
-		return errors.New("the partitions of " + topic.Name + " got no leaders")
-	}
-	return nil
-}
 
 // unprefixed makes output look the same on any brokers.
 func (w *world) unprefixed(text string) string {

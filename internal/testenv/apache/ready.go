@@ -1,0 +1,82 @@
+package apache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func (c *Cluster) client(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(opts, kgo.SeedBrokers(strings.Split(c.Brokers(), ",")...), kgo.MetadataMinAge(10*time.Millisecond))...)
+}
+
+// AwaitReady waits until every node serves, every replica is in sync, and groups and transactions work.
+func (c *Cluster) AwaitReady(ctx context.Context) error {
+	return c.poll(ctx, func(ctx context.Context) error {
+		client, err := c.client(kgo.TransactionalID("readiness"), kgo.TransactionTimeout(time.Second))
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		for _, seed := range client.SeedBrokers() {
+			if err := c.checkReplicas(ctx, seed); err != nil {
+				return err
+			}
+		}
+		// The first use of each creates its internal topic.
+		_, err = kadm.NewClient(client).FetchOffsets(ctx, "readiness")
+		if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+			return err
+		}
+		_, _, err = client.ProducerID(ctx)
+		return err
+	})
+}
+
+func (c *Cluster) checkReplicas(ctx context.Context, broker *kgo.Broker) error {
+	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, broker)
+	if err != nil {
+		return err
+	}
+	if len(metadata.Brokers) != len(c.Nodes) {
+		return fmt.Errorf("%d of %d nodes serve", len(metadata.Brokers), len(c.Nodes))
+	}
+	for _, topic := range metadata.Topics {
+		for _, p := range topic.Partitions {
+			if p.Leader < 0 || len(p.ISR) != len(p.Replicas) {
+				return fmt.Errorf("topic %s partition %d has only %v in sync", *topic.Topic, p.Partition, p.ISR)
+			}
+		}
+	}
+	return nil
+}
+
+// poll repeats a check until it passes. It gives up at once if a node has ended.
+func (c *Cluster) poll(ctx context.Context, check func(context.Context) error) error {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
+		err := check(attempt)
+		cancel()
+		if err == nil {
+			return nil
+		}
+		for _, node := range c.Nodes {
+			if node.process != nil && !node.Running() {
+				log, _ := node.Log() // an empty one tells as much
+				return fmt.Errorf("node %d is not running; its log ends:\n%s", node.ID, log[max(0, len(log)-4000):])
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for Apache Kafka: %w", err)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kpipe/internal/sandbox/broker"
+)
+
+// prefixStart begins every test's prefix, and the groups that checkpoints keep.
+const prefixStart = "kp"
+
+// createTopic takes the full name, prefix included. It returns once every broker knows the topic.
+func (w *world) createTopic(topic broker.Topic) error {
+	if w.outside == "" {
+		return w.broker().CreateTopic(topic)
+	}
+	if !strings.HasPrefix(topic.Name, w.prefix) {
+		w.usePlainNames()
+	}
+	configs, partitions := map[string]*string{}, cmp.Or(topic.Partitions, 1)
+	for name, value := range topic.Configs {
+		configs[name] = &value
+	}
+	client := w.kafka()
+	defer client.Close()
+	if _, err := kadm.NewClient(client).CreateTopic(w.t.Context(), partitions, -1, configs, topic.Name); err != nil {
+		return fmt.Errorf("creating topic %s: %w", topic.Name, err)
+	}
+	return awaitPartitions(client, topic.Name, int(partitions))
+}
+
+// growTopic returns once every broker knows the new partitions.
+func (w *world) growTopic(name string, partitions int) error {
+	client := w.kafka()
+	defer client.Close()
+	grown, err := kadm.NewClient(client).UpdatePartitions(w.t.Context(), partitions, name)
+	if err := cmp.Or(err, grown.Error()); err != nil {
+		return err
+	}
+	return awaitPartitions(client, name, partitions)
+}
+
+// deleteTopic returns once no broker knows the topic.
+func (w *world) deleteTopic(name string) error {
+	if w.outside == "" {
+		return w.cluster().DeleteTopic(name)
+	}
+	client := w.kafka()
+	defer client.Close()
+	if _, err := kadm.NewClient(client).DeleteTopic(w.t.Context(), name); err != nil {
+		return err
+	}
+	return awaitPartitions(client, name, 0)
+}
+
+// awaitPartitions waits until every broker knows that many partitions of a topic, and their leaders serve them.
+func awaitPartitions(client *kgo.Client, topic string, want int) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	check := func() error {
+		cluster, err := request.RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		for _, b := range cluster.Brokers {
+			known, err := request.RequestWith(ctx, client.Broker(int(b.NodeID)))
+			if err != nil {
+				return err
+			}
+			if got := len(known.Topics[0].Partitions); got != want {
+				return fmt.Errorf("broker %d knows %d", b.NodeID, got)
+			}
+		}
+		if want == 0 {
+			return nil
+		}
+		ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
+		return cmp.Or(err, ends.Error())
+	}
+	var err error
+	if !eventually(func() bool { err = check(); return err == nil }) {
+		return fmt.Errorf("waiting for %d partitions of %s: %w", want, topic, err)
+	}
+	return nil
+}
+
+// usePlainNames lets the test use topics and groups without its prefix, as the examples in
+// the docs do. On a shared cluster such tests take turns, and each finds none of these names taken.
+func (w *world) usePlainNames() {
+	w.t.Helper()
+	if w.outside == "" || w.plainNames {
+		return
+	}
+	if w.real == nil {
+		w.t.Skip("uses names without the prefix, which may be taken on outside brokers")
+	}
+	w.plainNames = true
+	turn := flock.New(filepath.Join(w.real.Dir, "plain-names.lock"))
+	w.must(turn.Lock())
+	w.t.Cleanup(func() { _ = turn.Close() })
+	w.sweep(w.outside, func(name string) bool { return !strings.HasPrefix(name, prefixStart) && !strings.HasPrefix(name, "__") })
+}
+
+// sweep deletes the topics and groups that have certain names.
+func (w *world) sweep(brokers string, chosen func(name string) bool) {
+	w.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(brokers, ",")...), kgo.MetadataMinAge(10*time.Millisecond))
+	w.must(err)
+	defer client.Close()
+	admin, spared := kadm.NewClient(client), func(name string) bool { return !chosen(name) }
+
+	groups, err := admin.ListGroups(ctx)
+	w.must(err)
+	for _, group := range slices.DeleteFunc(groups.Groups(), spared) {
+		w.must(deleteGroup(ctx, client, group))
+	}
+	all, err := admin.ListTopics(ctx)
+	w.must(err)
+	topics := slices.DeleteFunc(all.Names(), spared)
+	_, err = admin.DeleteTopics(ctx, topics...)
+	w.must(err)
+	for _, topic := range topics {
+		w.must(awaitPartitions(client, topic, 0))
+	}
+}
+
+// deleteGroup first removes the members that killed programs have left behind.
+func deleteGroup(ctx context.Context, client *kgo.Client, group string) error {
+	admin := kadm.NewClient(client)
+	described, err := admin.DescribeGroups(ctx, group)
+	if err != nil {
+		return err
+	}
+	leave := kmsg.NewPtrLeaveGroupRequest()
+	leave.Group = group
+	for _, member := range described[group].Members {
+		leave.Members = append(leave.Members, kmsg.LeaveGroupRequestMember{MemberID: member.MemberID, InstanceID: member.InstanceID})
+	}
+	if len(leave.Members) > 0 {
+		if _, err := leave.RequestWith(ctx, client); err != nil {
+			return err
+		}
+	}
+	_, err = admin.DeleteGroup(ctx, group)
+	if errors.Is(err, kerr.GroupIDNotFound) || errors.Is(err, kerr.NonEmptyGroup) { // members of the new protocol cannot be removed so
+		return nil
+	}
+	return err
+}
