@@ -1,11 +1,9 @@
 package app
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"strconv"
 	"sync"
 
@@ -18,7 +16,8 @@ const namedDirty = 10
 type dirtyRecords struct {
 	mu       sync.Mutex
 	limit    int64
-	file     *os.File
+	path     string
+	file     *LineFile
 	unsynced bool
 }
 
@@ -31,31 +30,8 @@ func (d *dirtyRecords) open(limit, path string) (err error) {
 	if path == "" {
 		return nil
 	}
-	if d.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666); err != nil {
-		return stream.Usage.Errorf("--rejects: %w", err)
-	}
-	info, err := d.file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return err
-	}
-	if input, err := os.Stdin.Stat(); err == nil && os.SameFile(info, input) {
-		return stream.Usage.Errorf("--rejects %s is also the input, which would then never end; name another file", path)
-	}
-	return d.endLastLine(info.Size())
-}
-
-// endLastLine keeps a line that an editor or a kill left open from swallowing the next reject.
-func (d *dirtyRecords) endLastLine(size int64) error {
-	f, err := os.Open(d.file.Name())
-	if err != nil {
-		return nil // it may be write-only
-	}
-	defer func() { _ = f.Close() }()
-	last := make([]byte, 1)
-	if _, err = f.ReadAt(last, size-1); err != nil || bytes.Equal(last, []byte("\n")) {
-		return nil
-	}
-	_, err = d.file.WriteString("\n")
+	d.path = path
+	d.file, err = create("--rejects", path, rejectsFile)
 	return err
 }
 
@@ -67,7 +43,7 @@ func (e *Env) Reject(record stream.Dirty) error {
 	defer d.mu.Unlock()
 	if d.file != nil {
 		d.unsynced = true
-		if _, err := d.file.Write(record.Reject); err != nil {
+		if err := inTurn(d.file.File, func() error { return d.file.appendLine(record.Reject) }); err != nil {
 			return fmt.Errorf("%s could not be saved in --rejects: %w", record.Place, err)
 		}
 	}
@@ -92,18 +68,10 @@ func (d *dirtyRecords) sync() error {
 		return nil
 	}
 	d.unsynced = false
-	if err := SyncFile(d.file); err != nil {
+	if err := d.file.Sync(); err != nil {
 		return fmt.Errorf("--rejects: %w", err)
 	}
 	return nil
-}
-
-// SyncFile makes a file durable. It leaves pipes and devices alone, which cannot be synced.
-func SyncFile(f *os.File) error {
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return err
-	}
-	return f.Sync()
 }
 
 func (d *dirtyRecords) close() error {
@@ -121,5 +89,5 @@ func (d *dirtyRecords) summary(n int64) string {
 	if d.file == nil {
 		return text + " skipped (--rejects FILE would keep them)"
 	}
-	return text + " skipped and saved in " + d.file.Name()
+	return text + " skipped and saved in " + d.path
 }

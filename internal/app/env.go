@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -24,22 +25,20 @@ type Env struct {
 	Stdout  *Stdout
 	// Log is the diagnostic log that --log-level turns on. What a user must see goes to Warnf.
 	Log *slog.Logger
-	// Stopping ends at the first SIGINT or SIGTERM. The second one exits at once.
+	// Stopping ends at the first SIGINT, SIGTERM or SIGHUP. The second one exits at once.
 	Stopping context.Context
 	Stats    *Stats
 
 	typed   []string // the flags of the command line, as --name=value
 	console *console
 	dirty   dirtyRecords
-	stop    context.CancelFunc
+	ending  sync.Mutex // locked for good by whoever ends the process
 }
 
 func newEnv(name string) *Env {
 	// With SIGPIPE caught, a closed stdout is an error that the program can end on in good order.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	e := &Env{Stdout: &Stdout{}, Log: slog.New(slog.DiscardHandler), Stats: newStats(), console: newConsole(name)}
-	e.Stopping, e.stop = context.WithCancel(context.Background())
-	return e
+	return &Env{Stdout: &Stdout{}, Log: slog.New(slog.DiscardHandler), Stopping: stopping, Stats: newStats(), console: newConsole(name)}
 }
 
 func stageFlags() []cli.Flag {
@@ -52,9 +51,14 @@ func stageFlags() []cli.Flag {
 	}
 }
 
-func (e *Env) openStage() error {
-	if err := e.Stats.open(e.Flags.String("stats")); err != nil {
+func (e *Env) openStage(printsRows bool) error {
+	if err := announce(os.Stdin, "the input on stdin", input); err != nil {
 		return err
+	}
+	if printsRows {
+		if err := announce(os.Stdout, "stdout", stdoutRows); err != nil {
+			return err
+		}
 	}
 	if name := e.Flags.String("log-level"); name != "off" {
 		var level slog.Level
@@ -67,17 +71,6 @@ func (e *Env) openStage() error {
 	growPipe(os.Stdout)
 	e.console.summarize = true
 	return e.dirty.open(e.Flags.String("max-errors"), e.Flags.String("rejects"))
-}
-
-func (e *Env) watchSignals() {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	go func() {
-		<-signals
-		e.stop()
-		<-signals
-		os.Exit(e.report(stream.Incomplete.Errorf("ended at once by a second signal")))
-	}()
 }
 
 // Typed reports whether a flag is on the command line. Flags.IsSet counts its variable too.
@@ -94,12 +87,10 @@ func (e *Env) Warnf(format string, args ...any) { e.console.printf("warning: "+f
 // Notef tells the user of something that was done.
 func (e *Env) Notef(format string, args ...any) { e.console.printf(format, args...) }
 
-// finish closes what the shell opened and returns the exit code.
-func (e *Env) finish(err error) int {
-	if closeErr := e.dirty.close(); err == nil {
-		err = closeErr
-	}
-	return e.report(err)
+// exit reports how the run ended, once, and ends the process.
+func (e *Env) exit(err error) {
+	e.ending.Lock()
+	os.Exit(e.report(err))
 }
 
 func (e *Env) report(err error) int {
@@ -127,6 +118,9 @@ func exitCode(err error) int {
 	}
 	if exit, ok := errors.AsType[Exit](err); ok {
 		return int(exit)
+	}
+	if errors.Is(err, ErrInterrupted) { // whatever the wait was for
+		return int(stream.Incomplete)
 	}
 	kind, _ := stream.KindOf(err)
 	return int(kind)

@@ -1,7 +1,11 @@
 package app
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"os"
 	"sync/atomic"
 	"time"
@@ -16,6 +20,9 @@ func InputFlag() cli.Flag {
 	return &cli.StringFlag{Name: "input", Value: "ndjson", Usage: "input `KIND`: ndjson, or lines if each line is a message's value"}
 }
 
+// drainPatience is how long a pipe may stay open and silent after a signal. Its writer has then not had the signal.
+const drainPatience = 30 * time.Second
+
 // Input is stdin, as batches that have been through a stage and the policy for dirty records.
 type Input[O stream.Output] struct {
 	env      *Env
@@ -23,6 +30,7 @@ type Input[O stream.Output] struct {
 	piped    bool
 	bytes    atomic.Int64
 	err      error
+	silent   time.Duration // how long the pipe has brought nothing since a signal
 }
 
 // OpenInput starts to read stdin.
@@ -36,18 +44,33 @@ func OpenInput[O stream.Output](env *Env, stage stream.Stage[O]) (*Input[O], err
 		return nil, err
 	}
 	in := &Input[O]{env: env, piped: info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0}
+	reader := &stream.Reader{Input: os.Stdin, Values: kind == "lines", Interrupted: env.Interrupted}
 	if info.Mode().IsRegular() { // in a pipeline, the first stage draws the bar
+		reader.Input = inputFile{size: info.Size()}
 		env.Progress(info.Size(), "bytes", func() (int64, string) { return in.bytes.Load(), "" })
 	}
-	reader := &stream.Reader{Input: os.Stdin, Values: kind == "lines", Interrupted: env.Interrupted}
 	in.pipeline = stream.Start(env.Context, reader, stage)
 	return in, nil
 }
 
+// An inputFile is a regular file on stdin. If another stage appends its rejects to that file, the
+// input ends where the file did at the start: those rejects may be these very rows.
+type inputFile struct{ size int64 }
+
+func (f inputFile) Read(p []byte) (int, error) {
+	if usedAs(os.Stdin, rejectsFile) {
+		at, err := os.Stdin.Seek(0, io.SeekCurrent)
+		if err != nil || at >= f.size {
+			return 0, cmp.Or(err, io.EOF)
+		}
+		p = p[:min(int64(len(p)), f.size-at)]
+	}
+	return os.Stdin.Read(p)
+}
+
 // StdinIsFile reports whether stdin is a regular file, whose end cannot be a dead writer.
 func StdinIsFile() bool {
-	info, err := os.Stdin.Stat()
-	return err == nil && info.Mode().IsRegular()
+	return isRegular(os.Stdin)
 }
 
 // Next returns the next batch, which is valid until the next call, or io.EOF after the last.
@@ -59,13 +82,7 @@ func (in *Input[O]) Next(ctx context.Context, wake <-chan time.Time) (*stream.Ba
 	if in.err != nil {
 		return nil, in.err
 	}
-	if !in.piped {
-		ctx = in.env.Stopping
-	}
-	b, err := in.pipeline.Next(ctx, wake)
-	if !in.piped && in.env.Interrupted() {
-		return nil, stream.Incomplete.Errorf("interrupted after %d rows of the input", in.env.Stats.Read.Load())
-	}
+	b, err := in.next(ctx, wake)
 	if b == nil {
 		return nil, err
 	}
@@ -81,4 +98,27 @@ func (in *Input[O]) Next(ctx context.Context, wake <-chan time.Time) (*stream.Ba
 		return b, in.env.SyncRejects()
 	}
 	return b, nil
+}
+
+func (in *Input[O]) next(ctx context.Context, wake <-chan time.Time) (*stream.Batch[O], error) {
+	if !in.piped {
+		b, err := in.pipeline.Next(in.env.Stopping, wake)
+		if in.env.Interrupted() {
+			return nil, stream.Incomplete.Errorf("interrupted after %d rows of the input", in.env.Stats.Read.Load())
+		}
+		return b, err
+	}
+	ctx, cancel := WithGrace(ctx, drainPatience-in.silent)
+	defer cancel()
+	began, draining := time.Now(), in.env.Interrupted()
+	b, err := in.pipeline.Next(ctx, wake)
+	switch {
+	case errors.Is(err, ErrInterrupted):
+		err = fmt.Errorf("%w, and the input has neither ended nor brought anything for %v", err, drainPatience)
+	case b != nil:
+		in.silent = 0
+	case draining:
+		in.silent += time.Since(began)
+	}
+	return b, err
 }

@@ -3,6 +3,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,9 +31,11 @@ type Program struct {
 	Commands    []Program
 	// Stage adds the flags of a pipeline stage: --max-errors, --rejects, --stats and --log-level.
 	Stage bool
+	// Prints says that its result goes to stdout, unless --out-file is given.
+	Prints bool
 	// Wraps says that the arguments are another command line, so flags end where they begin.
 	Wraps bool
-	// OwnSignals leaves SIGINT and SIGTERM to Run.
+	// OwnSignals leaves signals to Run.
 	OwnSignals bool
 	Run        func(*Env) error
 }
@@ -49,7 +52,10 @@ func Main(p Program) {
 	if kind, _ := stream.KindOf(err); err != nil && env.Flags == nil && kind != stream.Closed {
 		err = stream.Usage.Errorf("%w (see %s --help)", err, p.Name)
 	}
-	os.Exit(env.finish(err))
+	if closeErr := env.dirty.close(); err == nil {
+		err = closeErr
+	}
+	env.exit(err)
 }
 
 func (p Program) start(env *Env, parents, args []string) error {
@@ -104,13 +110,18 @@ func (p Program) run(env *Env, flags *cli.Context) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	env.Context = ctx
-	if p.Stage {
-		if err := env.openStage(); err != nil {
-			return err
-		}
-	}
 	if !p.OwnSignals {
 		env.watchSignals()
+	}
+	err := p.checkFiles(flags)
+	if p.Stage {
+		err = cmp.Or(err, env.Stats.open(flags.String("stats")))
+	}
+	if p.Stage && err == nil {
+		err = env.openStage(p.printsRows(flags))
+	}
+	if err != nil {
+		return err
 	}
 	return p.Run(env)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -22,7 +21,7 @@ type Stats struct {
 	Dirty   atomic.Int64
 
 	started time.Time
-	file    *os.File
+	file    atomic.Pointer[LineFile] // a signal may end the program while it is being opened
 
 	mu     sync.Mutex
 	others map[string]*atomic.Int64
@@ -50,14 +49,38 @@ func (s *Stats) counts() map[string]int64 {
 	return counts
 }
 
-// open creates the file before the work starts, so that a wrong path costs nothing.
-func (s *Stats) open(path string) (err error) {
-	if path != "" {
-		if s.file, err = os.Create(path); err != nil {
-			return stream.Usage.Errorf("--stats: %w", err)
-		}
+// summaryPrefix is how a summary begins.
+const summaryPrefix = `{"program":`
+
+// open creates the file before the work starts, so that a wrong path costs nothing. It removes an
+// earlier run's summary, which must not outlive a kill of this one. Anything else stays until the
+// end, since it may yet turn out to be an input, such as a key store that a property names.
+func (s *Stats) open(path string) error {
+	if path == "" || files.isContested(statsFile) {
+		return nil
 	}
-	return nil
+	f, err := create("--stats", path, statsFile)
+	if err != nil {
+		return err
+	}
+	if !f.inherited && holdsRows(f) {
+		return errors.Join(stream.Usage.Errorf("--stats %s holds rows, which the summary would replace; name another file", path), f.Close())
+	}
+	s.file.Store(f)
+	return inTurn(f.File, func() error {
+		if startsWith(f, summaryPrefix) {
+			return f.empty()
+		}
+		return nil
+	})
+}
+
+// holdsRows reports whether a file begins with a record, a mark or several rows. It may be another stage's input.
+func holdsRows(f *LineFile) bool {
+	head := make([]byte, 64<<10)
+	n, _ := f.ReadAt(head, 0) // a pipe or a device has none
+	text := string(head[:n])
+	return strings.HasPrefix(text, `{"__`) || strings.HasPrefix(text, `{"`) && !strings.HasPrefix(text, summaryPrefix) && strings.Contains(text, "\n{")
 }
 
 func (s *Stats) summary() string {
@@ -73,7 +96,8 @@ func (s *Stats) summary() string {
 }
 
 func (s *Stats) write(program string, code int, failure error) error {
-	if s.file == nil {
+	f := s.file.Load()
+	if f == nil || files.isContested(statsFile) {
 		return nil
 	}
 	report := struct {
@@ -89,5 +113,17 @@ func (s *Stats) write(program string, code int, failure error) error {
 	if failure != nil {
 		report.Error = failure.Error()
 	}
-	return errors.Join(json.NewEncoder(s.file).Encode(report), s.file.Close())
+	line, err := json.Marshal(report)
+	if err != nil {
+		return err
+	}
+	err = inTurn(f.File, func() error {
+		if !startsWith(f, summaryPrefix) { // else another stage shares the file, and has ended first
+			if err := f.empty(); err != nil {
+				return err
+			}
+		}
+		return f.appendLine(append(line, '\n'))
+	})
+	return errors.Join(err, f.Close())
 }

@@ -24,7 +24,7 @@ func (*Stdout) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	n, err := os.Stdout.Write(p)
+	n, err := writeLines(os.Stdout, p)
 	if errors.Is(err, syscall.EPIPE) {
 		return n, errStdoutClosed
 	}

@@ -2,37 +2,12 @@ package app
 
 import (
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // containers often have no zone files
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"kpipe/internal/stream"
 )
-
-// MaxConfig is the size limit of a configuration, schema or job file.
-const MaxConfig = 4 << 20
-
-// ReadConfig returns the text of a configuration, schema or job file, without a byte order mark
-// and decoded if it was saved as UTF-16. Its errors are usage errors.
-func ReadConfig(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, stream.Usage.Wrap(err)
-	}
-	defer func() { _ = f.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxConfig+1))
-	if len(text) > MaxConfig {
-		err = fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxConfig>>20)
-	}
-	return text, stream.Usage.Wrap(err)
-}
 
 // ParseDuration reads a length of time that is not negative: Go's spelling, which may start with days.
 func ParseDuration(text string) (time.Duration, error) {

@@ -39,7 +39,7 @@ kcat-read -t cdc --marks | kproj --format debezium_json --output sql --into prod
 func Program() app.Program {
 	return app.Program{
 		Name: "kproj", Summary: "decode, filter and project columns", Args: "[COLUMN...]",
-		Description: description, Examples: examples, Stage: true, Run: run,
+		Description: description, Examples: examples, Stage: true, Prints: true, Run: run,
 		Flags: slices.Concat(flags(), schema.RegistryFlags(), schema.ProtoFlags(), schema.AvroFlags(), schema.KeyFlags()),
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
 	"syscall"
 	"time"
@@ -25,11 +24,8 @@ func run(env *app.Env) error {
 	if len(args) == 0 {
 		return stream.Usage.Errorf("run needs a command, as in: ksandbox run --topic orders:3 -- bash")
 	}
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signals, release := app.Signals(syscall.SIGQUIT)
+	defer release()
 	s, err := startFromFlags(env.Flags)
 	if err != nil {
 		return err

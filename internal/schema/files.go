@@ -5,9 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -127,19 +125,6 @@ func nameUnder(folders []string, path string) (string, bool) {
 		}
 	}
 	return "", false
-}
-
-func readSet(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	raw, err := io.ReadAll(io.LimitReader(f, maxDownload+1))
-	if len(raw) > maxDownload {
-		err = fmt.Errorf("%s is larger than the limit of %d MiB", path, maxDownload>>20)
-	}
-	return raw, err
 }
 
 // linkSet links a serialized FileDescriptorSet, which may leave out the files of google/protobuf.

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"kpipe/internal/app"
 	"kpipe/internal/stream"
 )
 
@@ -46,7 +47,7 @@ func (s *Sources) Messages(part Part) (*Messages, error) {
 	case s.flags.IsSet("proto"):
 		m.load = s.protoLoader()
 	case s.flags.IsSet("descriptor-set"):
-		m.load = setLoader("--descriptor-set", func() ([]byte, error) { return readSet(s.flags.String("descriptor-set")) })
+		m.load = setLoader("--descriptor-set", func() ([]byte, error) { return app.ReadBinary(s.flags.String("descriptor-set"), maxDownload) })
 	default:
 		var fetches []func() ([]byte, error)
 		for _, address := range s.flags.StringSlice("stencil-url") {

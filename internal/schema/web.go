@@ -13,11 +13,15 @@ import (
 	"strings"
 	"time"
 
+	"kpipe/internal/app"
 	"kpipe/internal/stream"
 )
 
 // maxDownload bounds a reply, and a descriptor set from anywhere.
 const maxDownload = 64 << 20
+
+// signalGrace is how long a call may take after a signal. A stage that drains its pipe still needs schemas.
+const signalGrace = 3 * time.Second
 
 // A web makes HTTP calls, each retried for a bounded time.
 type web struct {
@@ -117,7 +121,9 @@ func (e *statusError) refusesLogin() bool {
 
 // retry makes a call until it succeeds, fails for good or runs out of time.
 func (w *web) retry(call func(ctx context.Context, attempt int) error) error {
-	ctx, cancel := context.WithTimeout(w.ctx, w.timeout)
+	ctx, release := app.WithGrace(w.ctx, signalGrace)
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, w.timeout)
 	defer cancel()
 	var last error
 	pause := 50 * time.Millisecond
@@ -136,6 +142,9 @@ func (w *web) retry(call func(ctx context.Context, attempt int) error) error {
 		case <-time.After(pause):
 			pause = min(2*pause, 2*time.Second)
 		case <-ctx.Done():
+			if cause := context.Cause(ctx); errors.Is(cause, app.ErrInterrupted) {
+				return fmt.Errorf("%w while waiting for a reply", cause)
+			}
 			return fmt.Errorf("still failing after %v (--registry-timeout): %w", w.timeout, last)
 		}
 	}

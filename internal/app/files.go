@@ -1,0 +1,207 @@
+package app
+
+import (
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/urfave/cli/v2"
+
+	"kpipe/internal/stream"
+)
+
+// A role is what a program does with a file.
+type role int
+
+const (
+	input      role = iota
+	stdoutRows      // stdout, in a program that writes its rows there
+	outFile
+	rejectsFile
+	statsFile
+	stateFile // a checkpoint, or one of the two files beside it
+	logFile   // stderr, or a stdout that gets no rows
+)
+
+// writtenFlags are the flags that name a file to write. Any other with TakesFile names an input.
+var writtenFlags = map[string]role{
+	"out-file": outFile, "rejects": rejectsFile, "stats": statsFile, "checkpoint": stateFile, "confirm": stateFile,
+}
+
+// The files beside a checkpoint add these to its real path.
+const (
+	LockSuffix = ".lock"
+	NewSuffix  = ".new"
+)
+
+// CheckpointPrefix is how a checkpoint file begins.
+const CheckpointPrefix = "{\n  \"format\": "
+
+// A fileUse is one reason for which the program has a file.
+type fileUse struct {
+	name string // for messages, such as "--rejects bad.ndjson"
+	path string
+	role role
+	id   fileID
+}
+
+// fileUses holds the rule that no file serves two purposes that would destroy or mix its contents.
+// locks.go extends it to the files of other processes.
+type fileUses struct {
+	mu   sync.Mutex
+	uses []fileUse
+	// contested are the uses that were refused. Their files must not be written, not even a summary.
+	contested []fileUse
+}
+
+var files fileUses
+
+// add notes a use of a file, and refuses it if an earlier one forbids it.
+func (f *fileUses) add(use fileUse) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if use.path != "" {
+		use.id = identify(use.path)
+	}
+	if use.role == input && slices.ContainsFunc(f.uses, func(u fileUse) bool { return u.role == input && u.id.is(use.id) }) {
+		return nil // it has passed before, and a file that is read at every login must not pile up here
+	}
+	for _, earlier := range f.uses {
+		if earlier.id.is(use.id) && (clash(earlier, use) || clash(use, earlier)) {
+			f.contested = append(f.contested, earlier, use)
+			if earlier.role == input {
+				earlier, use = use, earlier
+			}
+			return stream.Usage.Errorf("%s is also %s; give each a file of its own", earlier.name, use.name)
+		}
+	}
+	f.uses = append(f.uses, use)
+	return nil
+}
+
+func (f *fileUses) isContested(r role) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.ContainsFunc(f.contested, func(u fileUse) bool { return u.role == r })
+}
+
+// clash reports whether use a of a file rules out use b. Devices, such as /dev/null, can serve any number.
+func clash(a, b fileUse) bool {
+	switch {
+	case a.role == input && b.role == input:
+		return false
+	case a.id.isPipe(): // writers can share one, but a program must not feed itself
+		return a.role == input && b.role != logFile
+	case !a.id.holdsData():
+		return false
+	case a.role == stateFile || a.role == input:
+		return true
+	case a.role == logFile || b.role == logFile: // create writes through the stream itself
+		return false
+	case a.role == stdoutRows || a.role == outFile:
+		return true
+	}
+	return standardStream(a.id) == nil
+}
+
+// standardStream returns stdout or stderr if it is this file.
+func standardStream(id fileID) *os.File {
+	for _, f := range []*os.File{os.Stdout, os.Stderr} {
+		if id.is(identifyOpen(f)) {
+			return f
+		}
+	}
+	return nil
+}
+
+func (p Program) printsRows(flags *cli.Context) bool {
+	return p.Prints && flags.String("out-file") == "" || flags.Bool("pass-marks")
+}
+
+// checkFiles applies the rule to the flags and the standard streams, before any file is opened.
+func (p Program) checkFiles(flags *cli.Context) error {
+	stdout := fileUse{name: "stdout", role: logFile, id: identifyOpen(os.Stdout)}
+	stderr := fileUse{name: "stderr", role: logFile, id: identifyOpen(os.Stderr)}
+	if p.printsRows(flags) && !stdout.id.is(stderr.id) { // 2>&1 asks for a mix
+		stdout.role = stdoutRows
+	}
+	uses := []fileUse{stdout, stderr}
+	if p.Stage {
+		uses = append(uses, fileUse{name: "the input on stdin", role: input, id: identifyOpen(os.Stdin)})
+	}
+	for _, flag := range p.allFlags() {
+		uses = append(uses, flagUses(flag, flags)...)
+	}
+	var first error
+	for _, use := range uses { // all of them, to learn whether the summary may still be written
+		if err := files.add(use); first == nil {
+			first = err
+		}
+	}
+	return first
+}
+
+func flagUses(flag cli.Flag, flags *cli.Context) (uses []fileUse) {
+	name := flag.Names()[0]
+	doc := describe(flag.(cli.DocGenerationFlag))
+	if !doc.TakesFile {
+		return nil
+	}
+	paths, r := []string{flags.String(name)}, writtenFlags[name]
+	if doc.Repeats {
+		paths, r = flags.StringSlice(name), input
+	}
+	for _, path := range paths {
+		if path == "" || path == "-" && r == input {
+			continue
+		}
+		use := fileUse{name: "--" + name + " " + path, path: path, role: r}
+		uses = append(uses, use)
+		if r == stateFile {
+			uses = append(uses,
+				fileUse{name: "the lock of " + use.name, path: RealPath(path) + LockSuffix, role: r},
+				fileUse{name: "the temporary copy of " + use.name, path: RealPath(path) + NewSuffix, role: r})
+		}
+	}
+	return uses
+}
+
+// ReserveOutput applies the rule to a file that a child process will get as its stdout.
+func ReserveOutput(name, path string) error {
+	if err := files.add(fileUse{name: name, path: path, role: outFile}); err != nil {
+		return err
+	}
+	return refuseCheckpoint(name, path)
+}
+
+// refuseCheckpoint protects a checkpoint that this program was not told of, such as that of the stages around it.
+func refuseCheckpoint(name, path string) error {
+	path = RealPath(path)
+	for _, owner := range []string{path, strings.TrimSuffix(path, LockSuffix), strings.TrimSuffix(path, NewSuffix)} {
+		if _, err := os.Stat(owner + LockSuffix); err == nil && StartsWith(owner, CheckpointPrefix) {
+			return stream.Usage.Errorf("%s belongs to a checkpoint; name another file", name)
+		}
+	}
+	return nil
+}
+
+// StartsWith reports whether path is a regular file that begins with this text.
+func StartsWith(path, text string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = f.Close() }()
+	return startsWith(f, text)
+}
+
+func startsWith(f io.ReaderAt, text string) bool {
+	head := make([]byte, len(text))
+	_, err := f.ReadAt(head, 0)
+	return err == nil && string(head) == text
+}

@@ -1,0 +1,141 @@
+package app
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"kpipe/internal/stream"
+)
+
+// A LineFile is a file, pipe or device that a flag names for output, and that takes whole lines.
+type LineFile struct {
+	*os.File
+	// inherited says that it is stdout or stderr. It is written through that descriptor and never
+	// emptied, since opening /dev/stderr anew would write over the log that it leads to.
+	inherited bool
+}
+
+// create opens a file to append to, and leaves its contents as they are.
+func create(flag, path string, r role) (*LineFile, error) {
+	if f := standardStream(identify(path)); f != nil {
+		return &LineFile{File: f, inherited: true}, nil
+	}
+	return openOwn(flag, path, r)
+}
+
+func openOwn(flag, path string, r role) (*LineFile, error) {
+	name := flag + " " + path
+	if err := refuseCheckpoint(name, path); err != nil {
+		return nil, err
+	}
+	const appending = os.O_CREATE | os.O_APPEND
+	mode := os.O_WRONLY // a pipe that we could read too would never tell us that its reader has gone
+	if identify(path).holdsData() {
+		mode = os.O_RDWR
+	}
+	f, err := openFile(path, mode|appending)
+	if errors.Is(err, fs.ErrPermission) {
+		f, err = openFile(path, os.O_WRONLY|appending)
+	}
+	if err != nil {
+		return nil, stream.Usage.Errorf("%s: %w", flag, err)
+	}
+	if err := announce(f, name, r); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return &LineFile{File: f}, nil
+}
+
+// CreateOutFile opens --out-file for this process alone, and empties it.
+func CreateOutFile(path string) (*LineFile, error) {
+	f, err := create("--out-file", path, outFile)
+	if err != nil {
+		return nil, err
+	}
+	if !f.inherited && usedAs(f.File, input) && isRegular(f.File) {
+		err = inUse("--out-file "+path, input)
+	} else {
+		err = f.empty()
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// AppendOutFile opens --out-file for this process alone, to read and to append to.
+func AppendOutFile(path string) (*LineFile, error) { return openOwn("--out-file", path, outFile) }
+
+func (f *LineFile) empty() error {
+	if f.inherited || !isRegular(f.File) {
+		return nil
+	}
+	return f.Truncate(0)
+}
+
+// Write writes lines. If the disk takes only a part, the half line at its end is removed again.
+func (f *LineFile) Write(lines []byte) (int, error) { return writeLines(f.File, lines) }
+
+func writeLines(f *os.File, lines []byte) (int, error) {
+	n, err := f.Write(lines)
+	whole := bytes.LastIndexByte(lines[:n], '\n') + 1
+	if err == nil || whole == n {
+		return n, err
+	}
+	end, seekErr := f.Seek(0, io.SeekCurrent)
+	info, statErr := f.Stat()
+	if seekErr != nil || statErr != nil || !info.Mode().IsRegular() || info.Size() != end {
+		return n, err // what ends the file is not ours to remove
+	}
+	end -= int64(n - whole)
+	if f.Truncate(end) != nil {
+		return n, err
+	}
+	_, _ = f.Seek(end, io.SeekStart) // for the next program that writes through this descriptor
+	return whole, err
+}
+
+// EndLastLine keeps a line that an editor or a kill left open from swallowing the next one.
+func (f *LineFile) EndLastLine() error {
+	info, err := f.Stat()
+	if err != nil || f.inherited || !info.Mode().IsRegular() || info.Size() == 0 {
+		return err
+	}
+	var last [1]byte
+	if _, err := f.ReadAt(last[:], info.Size()-1); err != nil || last[0] == '\n' {
+		return nil // it may be write-only
+	}
+	_, err = f.WriteString("\n")
+	return err
+}
+
+// appendLine adds a line of its own, whatever the file ends in.
+func (f *LineFile) appendLine(line []byte) error {
+	if err := f.EndLastLine(); err != nil {
+		return err
+	}
+	_, err := f.Write(line)
+	return err
+}
+
+// Sync makes the file durable, unless it is a pipe or a device.
+func (f *LineFile) Sync() error { return SyncFile(f.File) }
+
+// Close leaves stdout and stderr open.
+func (f *LineFile) Close() error {
+	if f.inherited {
+		return nil
+	}
+	return f.File.Close()
+}
+
+// SyncFile makes a file durable. It leaves pipes and devices alone, which cannot be synced.
+func SyncFile(f *os.File) error {
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	return f.Sync()
+}
