@@ -118,7 +118,8 @@ func TestCrashFailsWithoutRecovery(t *testing.T) {
 		for c := newCrasher(d); c.runs < 200; {
 			c.crashOnce()
 			state := c.state()
-			state.Pending = nil
+			state.Pending, state.OutFile = nil, nil
+			d.must(os.Remove(d.path("ckpt.lock")))
 			if info, err := os.Stat(d.path("copy")); err == nil {
 				state.Done.Receipt = fmt.Append(nil, info.Size())
 			}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/gofrs/flock"
-
 	"kpipe/internal/stream"
 )
 
@@ -50,7 +48,7 @@ type Committer struct {
 	Destination Destination
 	Options     Options
 
-	lock    *flock.Flock
+	lock    *lock
 	state   *State
 	inDoubt bool // a commit failed, and may still have happened
 }
@@ -62,7 +60,7 @@ func (c *Committer) Open(ctx context.Context, opening *stream.Mark) (err error) 
 	if c.Options.Path == "" {
 		return c.Destination.Open(ctx, session)
 	}
-	if c.lock, err = lock(ctx, c.Options.Path); err != nil {
+	if c.lock, err = acquire(ctx, c.Options.Path); err != nil {
 		return err
 	}
 	if err := c.adopt(opening); err != nil {
@@ -86,6 +84,9 @@ func (c *Committer) Open(ctx context.Context, opening *stream.Mark) (err error) 
 
 func (c *Committer) adopt(opening *stream.Mark) (err error) {
 	path := c.Options.Path
+	if err := requireOwnNames(path); err != nil {
+		return err
+	}
 	if c.state, err = Load(path); err != nil {
 		return err
 	}
@@ -93,6 +94,11 @@ func (c *Committer) adopt(opening *stream.Mark) (err error) {
 		c.state = &State{ID: rand.Text(), Source: *opening.Source, Destination: c.Destination.Name(), Done: Wave{Offsets: opening.Offsets}}
 	}
 	if err := c.state.admit(path, opening, c.Destination.Name()); err != nil {
+		return err
+	}
+	file, isFile := c.Destination.(fileDestination)
+	restoredTogether := isFile && file.endsAt(c.state.latest().Receipt)
+	if err := c.lock.refuseOlder(path, c.state); err != nil && !restoredTogether {
 		return err
 	}
 	if c.state.Run == opening.Run {
@@ -177,7 +183,7 @@ func (c *Committer) Close() error {
 	if c.lock == nil {
 		return nil
 	}
-	return c.lock.Unlock()
+	return c.lock.release()
 }
 
 func (c *Committer) noteTopics(mark *stream.Mark) {
@@ -187,4 +193,4 @@ func (c *Committer) noteTopics(mark *stream.Mark) {
 	c.state.TopicIDs = ids
 }
 
-func (c *Committer) save() error { return c.state.Save(c.Options.Path) }
+func (c *Committer) save() error { return c.lock.save(c.Options.Path, c.state) }

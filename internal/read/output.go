@@ -1,24 +1,22 @@
 package read
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
 
 	"kpipe/internal/app"
+	"kpipe/internal/checkpoint"
 	"kpipe/internal/stream"
 )
 
 // flushBytes is about the batch that the next stage reads.
 const flushBytes = 256 << 10
 
-const writebackBytes = 8 << 20
-
 // output buffers rows on their way to stdout or a file.
 type output struct {
 	to      io.Writer
-	file    *os.File
+	file    *app.LineFile // --out-file, unless a checkpoint has it
 	buffer  []byte
 	rows    int64 // buffered ones included
 	flushed int64
@@ -26,7 +24,12 @@ type output struct {
 	err     error // after a failed write, nothing more may be written or committed
 }
 
-func (o *output) sync() error { return app.SyncFile(cmp.Or(o.file, os.Stdout)) }
+func (o *output) sync() error {
+	if o.file == nil {
+		return app.SyncFile(os.Stdout)
+	}
+	return o.file.Sync()
+}
 
 func (o *output) close() error {
 	if o.file == nil {
@@ -36,19 +39,17 @@ func (o *output) close() error {
 }
 
 func (r *reader) openOutput() (err error) {
-	if r.o.outFile == "" {
+	switch {
+	case r.o.outFile == "":
 		r.out.to = r.env.Stdout
-		return nil
+	case r.o.checkpoint != "":
+		r.waves.file = checkpoint.NewOutFile(r.o.outFile, r.o.checkpoint)
+		r.out.to = r.waves.file
+	default:
+		r.out.file, err = app.CreateOutFile(r.o.outFile)
+		r.out.to = r.out.file
 	}
-	flags := os.O_WRONLY | os.O_CREATE | os.O_TRUNC
-	if r.o.checkpoint != "" {
-		flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
-	}
-	if r.out.file, err = os.OpenFile(r.o.outFile, flags, 0o666); err != nil {
-		return stream.Usage.Errorf("--out-file: %w", err)
-	}
-	r.out.to = r.out.file
-	return nil
+	return err
 }
 
 func (r *reader) appendRow(record *stream.Record) (err error) {
@@ -76,11 +77,7 @@ func (r *reader) flush() error {
 	} else if !r.group.whileOwner(write) {
 		o.rows = o.flushed // the partitions' next owner writes these
 	}
-	before := o.bytes
 	o.bytes += int64(len(o.buffer))
-	if r.waves.file != nil && o.bytes/writebackBytes > before/writebackBytes {
-		startWriteback(o.file)
-	}
 	if o.buffer = o.buffer[:0]; o.err == nil && o.rows > o.flushed {
 		r.env.Stats.Read.Add(o.rows - o.flushed)
 		r.env.Stats.Written.Add(o.rows - o.flushed)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 
+	"kpipe/internal/app"
 	"kpipe/internal/ranges"
 	"kpipe/internal/stream"
 )
@@ -45,16 +46,19 @@ func (r *resolver) printPlan(ctx context.Context) error {
 }
 
 // loadRanges reads this shard's lines of a plan. It is NDJSON, and is read like any other.
-func (o *options) loadRanges() error {
+func (o *options) loadRanges(ctx context.Context) error {
 	file := os.Stdin
 	if o.rangesFile != "-" {
 		var err error
-		if file, err = os.Open(o.rangesFile); err != nil {
+		if file, err = app.Open(o.rangesFile); err != nil {
 			return stream.Usage.Errorf("--ranges: %w", err)
 		}
 		defer func() { _ = file.Close() }()
 	}
-	all, err := readRanges(file)
+	all, err := readRanges(ctx, file)
+	if errors.Is(err, context.Canceled) {
+		err = app.ErrInterrupted
+	}
 	if err == nil {
 		_, err = ranges.Merge(all) // an overlap between two shards is as wrong as one within
 	}
@@ -78,8 +82,8 @@ func (o *options) loadRanges() error {
 	return nil
 }
 
-func readRanges(in io.Reader) ([]ranges.Range, error) {
-	ctx, cancel := context.WithCancel(context.Background())
+func readRanges(ctx context.Context, in io.Reader) ([]ranges.Range, error) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	lines := stream.Start(ctx, &stream.Reader{Input: in}, stream.Stage[*rangeList]{
 		NewOutput: func() *rangeList { return new(rangeList) },

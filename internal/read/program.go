@@ -29,9 +29,10 @@ kcat-read -t events --expect 3 --timeout 30s
 
 # Whatever is new since the last run, exactly once
 kcat-read -t orders --checkpoint orders.ckpt -o orders.ndjson`,
-		Flags: slices.Concat(flags(), connect.Flags()),
-		Stage: true,
-		Run:   run,
+		Flags:  slices.Concat(flags(), connect.Flags()),
+		Stage:  true,
+		Prints: true,
+		Run:    run,
 	}
 }
 
@@ -44,7 +45,7 @@ func run(env *app.Env) error {
 		return connect.Check(env, o.topics, o.group)
 	}
 	if o.rangesFile != "" {
-		if err := o.loadRanges(); err != nil {
+		if err := o.loadRanges(env.Stopping); err != nil {
 			return err
 		}
 	}

@@ -19,7 +19,7 @@ type waves struct {
 	number     int64
 	began      time.Time
 	rowsBefore int64
-	file       *checkpoint.Committer // with --out-file, the reader is its own sink
+	file       *checkpoint.OutFile // with --out-file, the reader is its own sink
 	committed  kafka.Offsets
 }
 
@@ -43,9 +43,8 @@ func (r *reader) openStream(starts kafka.Offsets) (err error) {
 			return err
 		}
 	}
-	if r.o.checkpoint != "" && r.o.outFile != "" {
-		w.file = &checkpoint.Committer{Destination: fileDestination{r.out.file}, Options: checkpoint.Options{Path: r.o.checkpoint}}
-		err = w.file.Open(r.ctx, opening)
+	if w.file != nil {
+		err = w.file.Begin(r.ctx, opening)
 	} else {
 		err = r.writeMark(opening)
 	}
@@ -136,10 +135,8 @@ func (r *reader) endWave(mark *stream.Mark) (err error) {
 	w := &r.waves
 	if r.complete(mark, r.written()); w.file == nil {
 		err = r.writeMark(mark)
-	} else if r.out.rows > w.rowsBefore {
-		err = w.file.Commit(r.env.Context, mark)
 	} else {
-		err = w.file.Skip(mark)
+		err = w.file.EndWave(r.env.Context, mark)
 	}
 	if err != nil {
 		r.out.err = err

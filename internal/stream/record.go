@@ -55,9 +55,9 @@ func appendShortest(dst, b []byte) []byte {
 
 func appendRecord(dst []byte, r *Record, appendBytes func(dst, b []byte) []byte) []byte {
 	// Kafka allows nothing in a topic's name that JSON would escape.
-	dst = append(append(dst, `{"__topic__":"`...), r.Topic...)
-	dst = strconv.AppendInt(append(dst, `","__partition__":`...), int64(r.Partition), 10)
-	dst = strconv.AppendInt(append(dst, `,"__offset__":`...), r.Offset, 10)
+	dst = append(append(dst, topicLead...), r.Topic...)
+	dst = strconv.AppendInt(append(dst, partitionLead...), int64(r.Partition), 10)
+	dst = strconv.AppendInt(append(dst, offsetLead...), r.Offset, 10)
 	if dst = append(dst, `,"__timestamp__":`...); r.Timestamp == NoTimestamp {
 		dst = append(dst, "null"...)
 	} else {

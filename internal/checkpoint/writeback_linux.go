@@ -1,4 +1,4 @@
-package read
+package checkpoint
 
 import (
 	"os"
