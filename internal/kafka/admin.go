@@ -26,6 +26,8 @@ type Admin interface {
 	Committed(ctx context.Context, group string, partitions []Partition) (Offsets, error)
 	// Commit sets a group's offsets from outside it. If it has members, that is ErrGroupActive.
 	Commit(ctx context.Context, group string, offsets Offsets) error
+	// CheckCommit fails if the login may not commit to the group. It changes nothing.
+	CheckCommit(ctx context.Context, group string) error
 	// GroupActive reports whether the group has members.
 	GroupActive(ctx context.Context, group string) (bool, error)
 }

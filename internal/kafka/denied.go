@@ -8,6 +8,15 @@ import (
 // A Right is what one ACL grants, in Kafka's own words: {"Write", "topic orders"}.
 type Right struct{ Operation, Resource string }
 
+// TopicRight is an operation on a topic.
+func TopicRight(operation, topic string) Right { return Right{operation, "topic " + topic} }
+
+// GroupRight is an operation on a consumer group.
+func GroupRight(operation, group string) Right { return Right{operation, "group " + group} }
+
+// TransactionRight is what a transactional producer needs.
+func TransactionRight(id string) Right { return Right{"Write", "transactional id " + id} }
+
 func (r Right) String() string { return r.Operation + " on " + r.Resource }
 
 // Explain names the right in a denial that does not name one yet. It returns any other error as it is.

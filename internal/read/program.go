@@ -42,7 +42,7 @@ func run(env *app.Env) error {
 		return err
 	}
 	if env.Flags.Bool("check") {
-		return connect.Check(env, o.topics, o.group)
+		return connect.CheckRead(env, o.topics, o.group)
 	}
 	if o.rangesFile != "" {
 		if err := o.loadRanges(env.Stopping); err != nil {

@@ -9,38 +9,21 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"kpipe/internal/app"
-	"kpipe/internal/kafka"
 	"kpipe/internal/kafka/config"
 )
 
-// Check walks through connection, TLS, login, brokers, topics and group, and
-// prints each step's result. It returns the first failure, and commits nothing.
-func Check(env *app.Env, topics []string, group string) error {
-	c, err := prepare(env, config.Consumer)
+// check walks through connection, TLS, login and brokers, and then through the rights that the
+// program needs. It prints each step's result, returns the first failure, and changes nothing.
+func check(env *app.Env, role config.Role, rights func(*Cluster, *report)) error {
+	c, err := prepare(env, role)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 	r := &report{env: env}
-	if c.checkContact(r); r.err != nil {
-		return r.err
-	}
-	var partitions []kafka.Partition
-	for _, name := range topics {
-		found, detail, err := c.checkTopic(name)
-		partitions = append(partitions, found...)
-		r.add("topic "+name, detail, err)
-	}
-	if len(topics) == 0 {
-		visible, err := c.Topics(env.Stopping)
-		r.add("topics", count(len(visible), "topic")+" visible; -t checks that one can be read", err)
-	}
-	if group != "" {
-		offsets, err := c.Committed(env.Stopping, group, partitions)
-		if err == nil {
-			_, err = c.GroupActive(env.Stopping, group)
-		}
-		r.add("group "+group, "offsets for "+count(len(offsets), "partition"), err)
+	c.checkContact(r)
+	if r.err == nil {
+		rights(c, r)
 	}
 	return r.err
 }
@@ -100,25 +83,6 @@ func (c *Cluster) reachAll() error {
 		})
 	}
 	return all.Wait()
-}
-
-// checkTopic fetches too, since the right to describe a topic is not the right to read it.
-func (c *Cluster) checkTopic(name string) (partitions []kafka.Partition, detail string, err error) {
-	ctx := c.env.Stopping
-	found, err := c.Topics(ctx, name)
-	if err != nil {
-		return nil, "", err
-	}
-	for id := range found[0].Partitions {
-		partitions = append(partitions, kafka.Partition{Topic: name, ID: id})
-	}
-	ends, err := c.Ends(ctx, partitions, false)
-	if err != nil {
-		return nil, "", err
-	}
-	var refused error
-	err = c.Peek(ctx, ends, func(f kafka.Fetch) { refused = cmp.Or(refused, f.Err) })
-	return partitions, count(len(partitions), "partition") + ", readable", cmp.Or(err, refused)
 }
 
 func describeTLS(t *config.TLS) string {

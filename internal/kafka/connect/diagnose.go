@@ -68,6 +68,8 @@ func examine(ctx context.Context, s *config.Settings, address string, cause erro
 	switch {
 	case !v.connected:
 		return &failure{connectionStep, address, explainDial(v.err, s.ConnectTimeout)}
+	case v.isController:
+		return fail(connectionStep, "this is the port of a KRaft controller, which serves no clients: use a broker's port, one of its advertised.listeners")
 	case v.isKafka:
 		return &failure{loginStep, address, explainLogin(s, v.handshake, cause)}
 	case s.TLS == nil && <-opposite:

@@ -21,7 +21,7 @@ func featuresOf(versions *kversion.Versions) (Features, error) {
 		return ok && newest >= version
 	}
 	if !speaks(kmsg.ListOffsets, 1) || !speaks(kmsg.Produce, 2) {
-		return Features{}, errors.New("this is not a broker of Kafka 0.10.2 or later; it may be an older one, or a controller's port")
+		return Features{}, errors.New("this is not a broker of Kafka 0.10.2 or later")
 	}
 	return Features{
 		Headers: speaks(kmsg.Produce, 3), Idempotence: speaks(kmsg.InitProducerID, 0), Transactions: speaks(kmsg.EndTxn, 0),

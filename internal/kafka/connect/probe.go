@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 // findings is how far a visit got.
 type findings struct {
-	connected, askedForCertificate, secured, isKafka bool
+	connected, askedForCertificate, secured, isKafka, isController bool
 
 	handshake *kmsg.SASLHandshakeResponse
 	err       error
@@ -43,10 +44,14 @@ func visit(ctx context.Context, address string, security *tls.Config, mechanism 
 		}
 		conn, v.secured = secured, true
 	}
-	if _, v.err = exchange(conn, &kmsg.ApiVersionsRequest{}); v.err != nil {
+	versions, err := exchange(conn, &kmsg.ApiVersionsRequest{})
+	if err != nil {
+		v.err = err
 		return v
 	}
-	if v.isKafka = true; mechanism == "" {
+	offered := kversion.FromApiVersionsResponse(versions.(*kmsg.ApiVersionsResponse))
+	v.isKafka, v.isController = true, offered.HasKey(kmsg.Vote.Int16()) && !offered.HasKey(kmsg.Produce.Int16())
+	if mechanism == "" {
 		return v
 	}
 	if response, err := exchange(conn, &kmsg.SASLHandshakeRequest{Mechanism: mechanism}); err == nil {
