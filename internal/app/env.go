@@ -52,7 +52,7 @@ func stageFlags() []cli.Flag {
 }
 
 func (e *Env) openStage(printsRows bool) error {
-	if err := announce(os.Stdin, "the input on stdin", input); err != nil {
+	if err := announce(os.Stdin, stdinUse().name, input); err != nil {
 		return err
 	}
 	if printsRows {

@@ -116,6 +116,10 @@ func standardStream(id fileID) *os.File {
 	return nil
 }
 
+func stdinUse() fileUse {
+	return fileUse{name: "the input on stdin", role: input, id: identifyOpen(os.Stdin)}
+}
+
 func (p Program) printsRows(flags *cli.Context) bool {
 	return p.Prints && flags.String("out-file") == "" || flags.Bool("pass-marks")
 }
@@ -129,7 +133,7 @@ func (p Program) checkFiles(flags *cli.Context) error {
 	}
 	uses := []fileUse{stdout, stderr}
 	if p.Stage {
-		uses = append(uses, fileUse{name: "the input on stdin", role: input, id: identifyOpen(os.Stdin)})
+		uses = append(uses, stdinUse())
 	}
 	for _, flag := range p.allFlags() {
 		uses = append(uses, flagUses(flag, flags)...)
@@ -166,14 +170,6 @@ func flagUses(flag cli.Flag, flags *cli.Context) (uses []fileUse) {
 		}
 	}
 	return uses
-}
-
-// ReserveOutput applies the rule to a file that a child process will get as its stdout.
-func ReserveOutput(name, path string) error {
-	if err := files.add(fileUse{name: name, path: path, role: outFile}); err != nil {
-		return err
-	}
-	return refuseCheckpoint(name, path)
 }
 
 // refuseCheckpoint protects a checkpoint that this program was not told of, such as that of the stages around it.

@@ -2,6 +2,7 @@ package app
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -50,13 +51,28 @@ func openOwn(flag, path string, r role) (*LineFile, error) {
 }
 
 // CreateOutFile opens --out-file for this process alone, and empties it.
-func CreateOutFile(path string) (*LineFile, error) {
-	f, err := create("--out-file", path, outFile)
+func CreateOutFile(path string) (*LineFile, error) { return replace("--out-file", path) }
+
+// CreateStdout opens and empties a file that a child process will get as its stdout.
+func CreateStdout(what, path string) (*os.File, error) {
+	if err := cmp.Or(files.add(stdinUse()), files.add(fileUse{name: what + " " + path, path: path, role: outFile})); err != nil {
+		return nil, err
+	}
+	f, err := replace(what, path)
+	if err != nil {
+		return nil, err
+	}
+	withdraw(f.File) // the child announces its own use
+	return f.File, nil
+}
+
+func replace(flag, path string) (*LineFile, error) {
+	f, err := create(flag, path, outFile)
 	if err != nil {
 		return nil, err
 	}
 	if !f.inherited && usedAs(f.File, input) && isRegular(f.File) {
-		err = inUse("--out-file "+path, input)
+		err = inUse(flag+" "+path, input)
 	} else {
 		err = f.empty()
 	}

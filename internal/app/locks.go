@@ -74,6 +74,11 @@ func announce(f *os.File, name string, r role) error {
 	return nil
 }
 
+// withdraw undoes announce.
+func withdraw(f *os.File) {
+	_ = unix.FcntlFlock(f.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_UNLCK, Whence: io.SeekStart, Start: lockBase}) // there may be no lock
+}
+
 func inUse(name string, r role) error {
 	return stream.Usage.Errorf("%s is in use as the %s of another process; give each a file of its own", name, roleNames[r])
 }

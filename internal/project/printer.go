@@ -19,6 +19,7 @@ type printer struct {
 	env       *app.Env
 	table     table
 	passMarks bool
+	confirm   *confirmer
 	sequence  stream.Sequence
 	text      []byte
 }
@@ -62,6 +63,12 @@ func (p *printer) print(whileOpen context.Context, in *app.Input[*output]) error
 			}
 		}
 		if err := p.flush(); err != nil {
+			return err
+		}
+		if b == nil {
+			continue
+		}
+		if err := p.confirm.written(b); err != nil {
 			return err
 		}
 	}

@@ -73,5 +73,7 @@ func flags() []cli.Flag {
 		&cli.StringFlag{Category: output, Name: "into", Usage: "the `[SCHEMA.]TABLE` that sql changes"},
 		&cli.StringSliceFlag{Category: output, Name: "primary-key", Usage: "the `COLUMNS` by which sql upserts and deletes; without them it only inserts"},
 		&cli.BoolFlag{Category: output, Name: "pass-marks", Usage: "in sql, have psql print each mark once its wave is committed, for kjob confirm"},
+		&cli.StringFlag{Category: output, Name: "confirm", TakesFile: true,
+			Usage: "as the last stage, save each wave that is written as done in kcat-read's checkpoint `FILE`; a rerun repeats a wave that was cut"},
 	}
 }

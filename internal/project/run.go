@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -24,18 +25,20 @@ func run(env *app.Env) error {
 	}
 	// A reader that waits for its sink writes nothing, so no write would show that the sink has gone.
 	whileOpen := env.Stdout.WhileOpen(env.Context)
+	confirm := newConfirmer(env)
 	if p.table == nil {
-		err = copyLines(whileOpen, env, in)
+		err = copyLines(whileOpen, env, in, confirm)
 	} else {
-		err = (&printer{env: env, table: p.table, passMarks: env.Flags.Bool("pass-marks")}).run(whileOpen, in)
+		err = (&printer{env: env, table: p.table, confirm: confirm, passMarks: env.Flags.Bool("pass-marks")}).run(whileOpen, in)
 	}
+	err = cmp.Or(err, confirm.close())
 	if kind, _ := stream.KindOf(err); kind != stream.Closed {
 		p.warn(env)
 	}
 	return err
 }
 
-func copyLines(whileOpen context.Context, env *app.Env, in *app.Input[*output]) error {
+func copyLines(whileOpen context.Context, env *app.Env, in *app.Input[*output], confirm *confirmer) error {
 	for ctx := env.Context; ; {
 		b, err := in.Next(ctx, nil)
 		if errors.Is(err, io.EOF) {
@@ -45,7 +48,9 @@ func copyLines(whileOpen context.Context, env *app.Env, in *app.Input[*output]) 
 			return err
 		}
 		if b.Mark != nil {
-			b.Out.bytes = append(append(b.Out.bytes, b.MarkLine...), '\n')
+			if confirm == nil {
+				b.Out.bytes = append(append(b.Out.bytes, b.MarkLine...), '\n')
+			}
 			if ctx = whileOpen; b.Mark.Closes() { // now a sink may go before our input ends
 				ctx = env.Context
 			}
@@ -54,6 +59,9 @@ func copyLines(whileOpen context.Context, env *app.Env, in *app.Input[*output]) 
 			return err
 		}
 		addCounts(env, b.Out, b.Out.Len())
+		if err := confirm.written(b); err != nil {
+			return err
+		}
 	}
 }
 

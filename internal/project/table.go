@@ -50,6 +50,7 @@ func newTable(f *cli.Context, names []string) (table, error) {
 		onlyWith(f, kind == "text" || kind == "csv", "--output text or csv", "output-delimiter", "output-null"),
 		onlyWith(f, kind == "csv", "--output csv", "exact-cells"),
 		onlyWith(f, kind == "sql", "--output sql", "into", "primary-key", "pass-marks"),
+		onlyWith(f, kind != "sql", "--output ndjson, text or csv; for sql use --pass-marks and kjob confirm", "confirm"),
 	); err != nil {
 		return nil, err
 	}

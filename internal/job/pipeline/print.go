@@ -64,7 +64,7 @@ func (s *Stage) print(b *strings.Builder, line string) {
 func (s *Stage) shellWords() []string {
 	var words []string
 	if s.Shielded { // a job of its own is out of the terminal's reach
-		words = append(words, "(trap '' INT TERM; set -m;")
+		words = append(words, "(trap '' INT TERM HUP; set -m;")
 	}
 	for _, v := range s.Env {
 		if v.Secret != "" {

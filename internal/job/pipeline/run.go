@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,14 +12,16 @@ import (
 
 	"golang.org/x/term"
 
+	"kpipe/internal/app"
 	"kpipe/internal/stream"
 )
 
 const (
-	// echoTime is how soon a signal counts as a copy of the last: timeout(1) sends each one twice.
-	echoTime = 100 * time.Millisecond
 	// graceTime is how long a stage has to notice by itself that the next one is gone.
 	graceTime = time.Second
+	// drainTime is how long the stages have to end after a signal, and abortTime after a second one.
+	drainTime = 10 * time.Minute
+	abortTime = 3 * time.Second
 )
 
 // A process is a stage that was started.
@@ -29,6 +30,7 @@ type process struct {
 	cmd        *exec.Cmd
 	onTerminal bool // it shares our process group, to read the terminal, and hears Ctrl-C by itself
 	abandoned  bool // killed for having no one left to write to
+	overdue    bool // killed for not ending after a signal
 }
 
 // An ending is a stage's place in the pipeline and its status, as a shell has it.
@@ -60,18 +62,16 @@ func (p *Pipeline) run(scratch string, report func(format string, args ...any)) 
 			return 0, err
 		}
 	}
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	defer signal.Stop(signals)
+	signals, release := app.Signals(syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
+	defer release()
 	if err := start(processes, p.Output); err != nil {
 		return 0, err
 	}
 	first := cause(supervise(processes, signals))
 	switch culprit := processes[first.stage]; {
 	case first.status == 0 || first.status == int(stream.Closed):
+	case culprit.overdue && first.status == int(stream.Incomplete):
+		report("%s did not end after a signal, and was killed", culprit.Program)
 	case first.status > 128:
 		report("%s was ended by a signal: %v", culprit.Program, syscall.Signal(first.status-128))
 	case culprit.Program == "psql": // its statuses do not mean what ours do
@@ -125,10 +125,12 @@ func start(processes []*process, output string) (err error) {
 	}()
 	stdout := os.Stdout
 	if output != "" {
-		if stdout, err = os.Create(output); err != nil {
+		if stdout, err = app.CreateStdout("the job's output file", output); err != nil {
 			return err
 		}
-		ours = append(ours, stdout)
+		if stdout != os.Stdout && stdout != os.Stderr {
+			ours = append(ours, stdout)
+		}
 	}
 	for i, p := range slices.Backward(processes) {
 		p.cmd.Stdout = stdout
@@ -170,16 +172,27 @@ func supervise(processes []*process, signals <-chan os.Signal) []ending {
 		go func() { ended <- ending{i, p.wait()} }()
 	}
 	var endings []ending
-	var relay relay
-	var grace <-chan time.Time
+	var grace, overdue <-chan time.Time
 	lastFailed := 0
 	for len(endings) < len(processes) {
 		select {
 		case sig := <-signals:
-			relay.pass(sig, processes)
+			first := app.IsStop(sig) && overdue == nil
+			relay(sig, first, processes)
+			if first {
+				overdue = time.After(drainTime)
+			} else if app.IsStop(sig) {
+				overdue = time.After(abortTime)
+			}
+		case <-overdue:
+			for _, p := range processes {
+				p.overdue = p.cmd.Process.Signal(syscall.SIGKILL) == nil
+			}
 		case e := <-ended:
-			if processes[e.stage].abandoned && e.status == 128+int(syscall.SIGKILL) {
+			if killed := e.status == 128+int(syscall.SIGKILL); killed && processes[e.stage].abandoned {
 				e.status = int(stream.Closed)
+			} else if killed && processes[e.stage].overdue {
+				e.status = int(stream.Incomplete)
 			}
 			if endings = append(endings, e); e.status != 0 && e.stage > lastFailed {
 				lastFailed, grace = e.stage, time.After(graceTime)
@@ -196,17 +209,8 @@ func supervise(processes []*process, signals <-chan os.Signal) []ending {
 	return endings
 }
 
-// A relay passes signals on to the stages, as a terminal does to a shell's pipeline.
-type relay struct{ lastStop time.Time }
-
-func (r *relay) pass(sig os.Signal, processes []*process) {
-	first := false
-	if sig == syscall.SIGINT || sig == syscall.SIGTERM {
-		if time.Since(r.lastStop) < echoTime {
-			return
-		}
-		first, r.lastStop = r.lastStop.IsZero(), time.Now()
-	}
+// relay passes a signal on to the stages, as a terminal does to a shell's pipeline.
+func relay(sig os.Signal, first bool, processes []*process) {
 	for _, p := range slices.Backward(processes) { // none sees its input end before it has the signal
 		if heard := p.onTerminal && sig == syscall.SIGINT; !heard && (!first || !p.Shielded) {
 			p.signal(sig)

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,10 +39,6 @@ func fromGroup(entry string) bool {
 }
 
 func (j *Job) finishDelivery() {
-	resumes := j.reading.Commit && slices.ContainsFunc(j.reading.From, fromGroup)
-	if resumes && j.sink.stage == nil && j.Checkpoint == "" {
-		j.Sheet.Notef("group %s is committed as rows leave the reader, so a rerun skips those that a failed job did not print", j.reading.Group)
-	}
 	switch {
 	case j.Checkpoint != "" && j.sink.cannot != "":
 		j.Sheet.Refusef("this job's sink cannot keep a --checkpoint: %s", j.sink.cannot)
@@ -50,24 +47,46 @@ func (j *Job) finishDelivery() {
 		if j.sink.stage != nil { // else the user's own sink follows
 			j.sink.stage.Flag("--checkpoint", j.Checkpoint).Option("--resolve", j.Resolve)
 		}
-	case resumes && j.sink.stage != nil:
-		// The reader commits to its group only what a checkpoint shows as stored.
-		keeper := j.sink.stage
-		if j.sink.cannot != "" {
-			keeper.Flag("--pass-marks")
-			keeper = j.AddCommand("confirm")
-		}
-		j.reader.Scratch("--checkpoint", "checkpoint")
-		keeper.Scratch("--checkpoint", "checkpoint")
+	case j.confirms():
+		j.confirmDelivery()
 	case j.sink.marks:
 		j.reader.Flag("--marks")
 	default:
 		return
 	}
-	if interval := cmp.Or(j.CommitInterval, j.WaveInterval); interval > 0 {
+	if j.confirms() && j.pipeline.Output != "" && j.pipeline.Output != os.DevNull {
+		// The next run replaces the file, so it must start where this one did unless this one ends well.
+		j.reader.Flag("--wave-interval", "0").Flag("--wave-records", "0")
+		if j.CommitInterval > 0 {
+			j.Sheet.Notef("--commit-interval has no effect: each run replaces %s, so group %s moves only at its end", j.pipeline.Output, j.reading.Group)
+		}
+	} else if interval := cmp.Or(j.CommitInterval, j.WaveInterval); interval > 0 {
 		j.reader.Flag("--wave-interval", interval.String())
 	}
 }
 
+// confirms reports whether the reader commits to a group, and has stages after it that could still fail.
+func (j *Job) confirms() bool {
+	return j.reading.Commit && !j.leftOff && j.Checkpoint == "" && len(j.pipeline.Stages) > 1
+}
+
+// confirmDelivery gives the reader a checkpoint that lasts for one run. It commits to its group
+// only what the end of the pipeline has saved there as delivered.
+func (j *Job) confirmDelivery() {
+	const name = "checkpoint"
+	j.reader.Scratch("--checkpoint", name)
+	switch sink := j.sink.stage; {
+	case sink == nil:
+		j.pipeline.Stages[len(j.pipeline.Stages)-1].Scratch("--confirm", name) // a kproj
+	case j.sink.cannot == "" && slices.ContainsFunc(j.reading.From, fromGroup):
+		sink.Scratch("--checkpoint", name)
+	default: // a job that does not resume is spared the rights that a sink's receipts need
+		sink.Flag("--pass-marks")
+		j.AddCommand("confirm").Scratch("--checkpoint", name)
+	}
+}
+
 // Marked reports whether the stream will have waves.
-func (j *Job) Marked() bool { return j.reader != nil && (j.sink.marks || j.Checkpoint != "") }
+func (j *Job) Marked() bool {
+	return j.reader != nil && (j.sink.marks || j.Checkpoint != "" || j.confirms())
+}

@@ -4,6 +4,7 @@
 package plan
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -132,6 +133,9 @@ func (j *Job) PrintText(file string) {
 // Psql ends the job with psql, which takes this kproj's SQL.
 func (j *Job) Psql(project *pipeline.Stage) *pipeline.Stage {
 	s := j.Add("psql")
+	if os.Getenv("PGCONNECT_TIMEOUT") == "" { // or psql would wait for ever for a silent server
+		s.Env = append(s.Env, pipeline.Variable{Name: "PGCONNECT_TIMEOUT", Value: "30"})
+	}
 	s.Shielded, j.sink = j.Follows(), sink{marks: true, stage: project, cannot: "PostgreSQL is written through psql"}
 	return s
 }
