@@ -47,16 +47,16 @@ func (t tail) owner(file io.ReaderAt) (owner, error) {
 
 		topic, partition, offset, placed := stream.RecordPlace(line)
 		ofJob := placed && t.reads(topic, partition)
-		valid := ofJob && row.Parse(line) == nil
+		broken := bytes.HasPrefix(line, []byte("{")) && row.Parse(line) != nil
 		switch {
-		case inClaim && ofJob && (valid || !whole) && (offset >= next[topic][partition] || t.claimed && t.isMember()):
+		case inClaim && ofJob && (!broken || !whole) && (offset >= next[topic][partition] || t.claimed && t.isMember()):
 			anyOurs = true
 			next.Set(topic, partition, offset+1)
 		case inClaim && !whole && !placed && stream.BeginsRecord(line):
 			anyOurs = true
-		case valid && offset >= t.state.Done.Offsets[topic][partition]: // this run would write it again
+		case ofJob && !broken && offset >= t.state.Done.Offsets[topic][partition]: // this run would write it again
 			return mixed, nil
-		case begunInClaim && ofJob && !valid: // half a row, with someone's line joined to it
+		case begunInClaim && broken: // half a row, with someone's line joined to it
 			return mixed, nil
 		default:
 			anyOthers = true
