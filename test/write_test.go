@@ -7,12 +7,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"kpipe/internal/checkpoint"
 	"kpipe/internal/sandbox/broker"
 )
 
@@ -85,56 +83,5 @@ func TestWriteSaysWhenAnotherTransactionHidesItsOwn(t *testing.T) {
 		if err != nil || codes[0] != 0 || !strings.Contains(p.stderr.String(), "readers of topic to partition 0 stop at offset 0 until another producer's open transaction ends") {
 			t.Errorf("exit %v, %v: %s", codes, err, &p.stderr)
 		}
-	})
-}
-
-// A commit that the broker refuses leaves a pending wave, whose receipt the next run reads.
-func TestWriteSettlesByItsReceipt(t *testing.T) {
-	inWriteWorlds(t, func(t *testing.T, w *world) {
-		copyAll := func(want, flags string) string {
-			t.Helper()
-			p := w.start(words("kcat-read -t from --checkpoint ckpt"), words("kwrite -t to --checkpoint ckpt %s", flags))
-			if codes, err := p.closeAndWait(); err != nil || !codesMatch(want, codes) {
-				t.Fatalf("exit %v, %v; want %s: %s", codes, err, want, &p.stderr)
-			}
-			return p.stderr.String()
-		}
-		leavePending := func() (group string) {
-			t.Helper()
-			w.run(kwriteRows("-t from"))
-			var commits atomic.Int64 // the first is the baseline
-			w.cluster().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.TransactionalIDAuthorizationFailed,
-				When: func(kmsg.Request) bool { return commits.Add(1) == 2 }})
-			copyAll("*,1", "")
-			state, err := checkpoint.Load(w.path("ckpt"))
-			if err != nil || state.Pending == nil {
-				t.Fatalf("checkpoint %+v, %v", state, err)
-			}
-			return "kpipe-" + state.ID
-		}
-		expectRows := func(want int) {
-			t.Helper()
-			if got := len(w.read("-t to")); got != want {
-				t.Fatalf("the copy has %d records, want %d", got, want)
-			}
-		}
-
-		leavePending()
-		copyAll("0", "")
-		expectRows(2)
-
-		// Fencing must come first, or the deletion would race with the open transaction.
-		group := leavePending()
-		if _, _, err := w.kafka(kgo.TransactionalID(group)).ProducerID(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-		if deleted, err := w.admin().DeleteGroup(t.Context(), group); err != nil || deleted.Err != nil {
-			t.Fatal(deleted, err)
-		}
-		if said, want := copyAll("*,1", ""), fmt.Sprintf("group %s, has expired", group); !strings.Contains(said, want) || !strings.Contains(said, "offsets 2 to 3") {
-			t.Errorf("stderr lacks %q or the offsets: %s", want, said)
-		}
-		copyAll("0", "--resolve lost")
-		expectRows(4)
 	})
 }

@@ -7,17 +7,28 @@ import (
 
 // The kinds of error that callers tell apart. Both clients wrap their own errors in these.
 var (
-	ErrUnreachable = errors.New("the brokers did not answer")
-	ErrNoTopic     = errors.New("the topic does not exist")
-	ErrDenied      = errors.New("access is denied; check the ACLs of this login")
-	ErrOutOfRange  = errors.New("the offset is outside the log")
-	ErrGroupActive = errors.New("the group is active: other consumers are members of it")
-	ErrRebalanced  = errors.New("the group has rebalanced")
-	ErrFenced      = errors.New("the transaction was aborted: it outlived its timeout, or another run took its transactional id")
-	ErrTooLarge    = errors.New("the record, or its batch, is larger than the topic's max.message.bytes")
-	ErrInvalid     = errors.New("the broker refused the record; a compacted topic, for one, needs a key on each")
-	ErrTimestamp   = errors.New("the topic does not allow the record's timestamp; --timestamp now would replace it")
-	ErrTimedOut    = errors.New("no broker acknowledged it within delivery.timeout.ms")
+	ErrUnreachable        = errors.New("the brokers did not answer")
+	ErrNoTopic            = errors.New("the topic does not exist")
+	ErrDenied             = errors.New("access is denied; check the ACLs of this login")
+	ErrOutOfRange         = errors.New("the offset is outside the log")
+	ErrGroupActive        = errors.New("the group is active: other consumers are members of it")
+	ErrRebalanced         = errors.New("the group has rebalanced")
+	ErrFenced             = errors.New("the transaction was aborted: it outlived its timeout, or another run took its transactional id")
+	ErrTooLarge           = errors.New("the record, or its batch, is larger than the topic's max.message.bytes")
+	ErrSegment            = errors.New("the batch is larger than the topic's segment.bytes; -X message.max.bytes=N would keep batches within N bytes")
+	ErrTransactionTimeout = errors.New("the transaction timeout is above the broker's transaction.max.timeout.ms")
+	ErrIDLost             = errors.New("the transactional id is no longer this run's: it expired, or another run took it")
+	ErrInvalid            = errors.New("the broker refused the record; a compacted topic, for one, needs a key on each")
+	ErrTimestamp          = errors.New("the topic does not allow the record's timestamp; --timestamp now would replace it")
+	ErrTimedOut           = errors.New("no broker acknowledged it within delivery.timeout.ms")
+)
+
+// The kinds of ErrDenied, by the type of resource.
+var (
+	ErrTopicDenied           = fmt.Errorf("%w", ErrDenied)
+	ErrGroupDenied           = fmt.Errorf("%w", ErrDenied)
+	ErrClusterDenied         = fmt.Errorf("%w", ErrDenied)
+	ErrTransactionalIDDenied = fmt.Errorf("%w", ErrDenied)
 )
 
 // Classify wraps err in the kind that a Kafka protocol error code belongs to, if any.
@@ -28,16 +39,28 @@ func Classify(code int, err error) error {
 		kind = ErrOutOfRange
 	case 3, 100:
 		kind = ErrNoTopic
-	case 10, 18:
+	case 10:
 		kind = ErrTooLarge
+	case 18:
+		kind = ErrSegment
 	case 22, 25, 27:
 		kind = ErrRebalanced
-	case 29, 30, 31, 53:
-		kind = ErrDenied
+	case 29:
+		kind = ErrTopicDenied
+	case 30:
+		kind = ErrGroupDenied
+	case 31:
+		kind = ErrClusterDenied
 	case 32:
 		kind = ErrTimestamp
 	case 47, 90:
 		kind = ErrFenced
+	case 49:
+		kind = ErrIDLost
+	case 50:
+		kind = ErrTransactionTimeout
+	case 53:
+		kind = ErrTransactionalIDDenied
 	case 87:
 		kind = ErrInvalid
 	default:
@@ -58,3 +81,11 @@ func (e *DeliveryError) Error() string {
 }
 
 func (e *DeliveryError) Unwrap() error { return e.Err }
+
+// Unacknowledged is the error of a producer that gave up waiting for some records.
+func Unacknowledged(records int64, cause error) error {
+	if records == 1 {
+		return fmt.Errorf("1 record may not have been written: %w", cause)
+	}
+	return fmt.Errorf("%d records may not have been written: %w", records, cause)
+}

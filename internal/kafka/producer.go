@@ -12,11 +12,12 @@ import (
 
 // ProducerOptions are what a producer needs beyond the connection's settings.
 type ProducerOptions struct {
-	// TransactionalID makes the producer transactional. Creating it fences every earlier
-	// producer with this id and ends that one's open transaction.
-	TransactionalID    string
+	TransactionalID    string // makes the producer transactional
 	TransactionTimeout time.Duration
 	MaxBatchBytes      int // the topic's max.message.bytes
+	// Oversize, if set, reports whether a topic may be sent records above MaxBatchBytes, up to
+	// OversizeBytes. Each goes in a batch of its own. Any goroutine may call it.
+	Oversize func(topic string) bool
 }
 
 // A Message is a record to write. Its topic, partition and timestamp are all set; its offset is unused.
@@ -26,8 +27,14 @@ type Message struct {
 }
 
 // A Producer writes messages in order. After the first failure, a *DeliveryError, it sends nothing more.
-// One goroutine uses it.
+// One goroutine uses it, but any may call Acknowledged. A call that waits ends with its context, and
+// at the latest soon after the delivery timeout.
 type Producer interface {
+	// Init comes first. With a transactional id it fences every earlier producer with that id, and
+	// ends that one's open transaction.
+	Init(ctx context.Context) error
+	// Refresh returns once the client knows the partitions that were added to a topic.
+	Refresh(ctx context.Context, topic string, partitions int32) error
 	// Send copies messages into a bounded queue, and waits while that is full.
 	Send(ctx context.Context, messages []Message) error
 	// Flush returns nil only once every message sent so far is acknowledged.
@@ -36,15 +43,22 @@ type Producer interface {
 	Acknowledged() (int64, Offsets)
 
 	// Begin opens a transaction.
-	Begin() error
-	// AddOffsets makes a group's offsets part of the transaction.
-	AddOffsets(ctx context.Context, group string, offsets Offsets) error
+	Begin(ctx context.Context) error
+	// AddOffset makes a group's offset part of the transaction.
+	AddOffset(ctx context.Context, group string, p Partition, offset GroupOffset) error
 	// Commit ends a flushed transaction. After an error it may or may not have been committed.
 	Commit(ctx context.Context) error
 	// Abort drops the transaction and what is still queued.
 	Abort(ctx context.Context) error
 
+	// Close does not wait for the brokers.
 	Close()
+}
+
+// A GroupOffset is what a group stores for one partition.
+type GroupOffset struct {
+	Offset   int64
+	Metadata string
 }
 
 // QueueRecords bounds a producer's queue.
@@ -54,6 +68,11 @@ const QueueRecords = 32_000
 // largest record, which would otherwise wait for ever.
 func (o ProducerOptions) QueueBytes(asked int) int {
 	return max(cmp.Or(asked, 8<<20), 2*o.MaxBatchBytes)
+}
+
+// OversizeBytes is the size of the largest record that the queue holds.
+func (o ProducerOptions) OversizeBytes(askedQueue int) int {
+	return max(min(o.QueueBytes(askedQueue)&^1023, stream.MaxLine), o.MaxBatchBytes) // librdkafka sizes its queue in KiB
 }
 
 // CheckTimestamp refuses a time that both clients would garble, since they pass it through 64-bit nanoseconds.

@@ -22,11 +22,12 @@ type batch struct {
 
 // A note is what a worker tells the sink about a message.
 type note struct {
-	topic   *topic
-	limit   int  // on its batchSize
-	stamped bool // the row gave the timestamp; otherwise it is the time of sending
-	losses  losses
-	half    *changelog.Change // if the row is half of an update
+	topic      *topic
+	hashedOver int32 // the number of partitions among which its key chose, or 0 if its key did not
+	limit      int   // on its batchSize
+	stamped    bool  // the row gave the timestamp; otherwise it is the time of sending
+	losses     losses
+	half       *changelog.Change // if the row is half of an update
 }
 
 func (b *batch) Len() int { return len(b.messages) }

@@ -39,7 +39,7 @@ func (b *builder) build(row *stream.Row, out *batch) (err error) {
 	if n.topic, err = b.findTopic(); err != nil {
 		return err
 	}
-	m.Topic, n.limit = n.topic.Name, min(n.topic.maxBytes, b.maxRecordBytes)
+	m.Topic, n.limit = n.topic.Name, b.recordLimit(n.topic)
 	// Under a mode, a flat row's attributes are columns like any other.
 	attributes := b.mode == noMode || b.isMessage()
 	if m.Headers, err = b.buildHeaders(attributes); err != nil {
@@ -48,7 +48,8 @@ func (b *builder) build(row *stream.Row, out *batch) (err error) {
 	if m.Timestamp, n.stamped, err = b.buildTimestamp(attributes); err != nil {
 		return err
 	}
-	if m.Partition = anyPartition; b.mode.changes() {
+	m.Partition = anyPartition
+	if b.mode.changes() {
 		err = b.buildChange(m, n)
 	} else if m.Key, err = b.buildKey(m.Topic, attributes); err == nil {
 		m.Value, err = b.buildValue(m.Topic)
@@ -56,7 +57,7 @@ func (b *builder) build(row *stream.Row, out *batch) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := b.place(m, n.topic); err != nil {
+	if err := b.place(m, n); err != nil {
 		return err
 	}
 	if size := batchSize(&m.Record); size > n.limit {
@@ -64,16 +65,6 @@ func (b *builder) build(row *stream.Row, out *batch) (err error) {
 	}
 	n.losses = b.losses
 	return b.check(m)
-}
-
-func (p *plan) tooLarge(size int, t *topic) error {
-	switch {
-	case size > t.maxBytes:
-		return fmt.Errorf("the record takes %d bytes, and max.message.bytes of topic %s is %d", size, t.Name, t.maxBytes)
-	case size > p.maxBatchBytes:
-		return fmt.Errorf("the record takes %d bytes, and this producer sends at most %d; -X message.max.bytes=N would change that", size, p.maxBatchBytes)
-	}
-	return fmt.Errorf("the record takes %d bytes, and the go client stops at %d; --client librdkafka can write it", size, p.maxRecordBytes)
 }
 
 func (b *builder) findTopic() (*topic, error) {
@@ -103,10 +94,12 @@ func (b *builder) findTopic() (*topic, error) {
 	return t, err
 }
 
-func (b *builder) place(m *kafka.Message, t *topic) error {
+func (b *builder) place(m *kafka.Message, n *note) error {
+	t := n.topic
 	switch {
 	case b.partition != anyPartition:
 		m.Partition = b.partition
+		return b.topics.checkPartition(t, int64(b.partition))
 	case b.keepPartition:
 		partition, ok, err := b.row.Int(stream.Partition)
 		if err != nil {
@@ -116,18 +109,17 @@ func (b *builder) place(m *kafka.Message, t *topic) error {
 			return errors.New("--keep-partition needs a __partition__")
 		}
 		m.Partition = int32(partition)
-		return t.checkPartition(partition)
+		return b.topics.checkPartition(t, partition)
 	case m.Key != nil:
-		m.Partition = partitionOf(m.Key, t.Partitions)
-		return nil
+		n.hashedOver = t.partitions.Load()
+		m.Partition = partitionOf(m.Key, n.hashedOver)
 	case !b.mode.changes():
-		return nil
 	case t.Partitions > 1 && stream.IsNull(b.row.Get(stream.DDL)):
 		return errUnordered(t)
-	default:
+	default: // they stay in order there, even if partitions have been added since
 		m.Partition = 0
 	}
-	return t.checkPartition(int64(m.Partition))
+	return nil
 }
 
 func (b *builder) buildHeaders(attributes bool) (_ []stream.Header, err error) {

@@ -38,8 +38,8 @@ func builderOf(t fataler, args ...string) *builder {
 	if err != nil {
 		t.Fatal(err)
 	}
-	home := &topic{Topic: kafka.Topic{Name: "t", Partitions: 1}, maxBytes: defaultMaxBytes}
-	return &builder{plan: &plan{options: o, home: home, maxRecordBytes: defaultMaxBytes, check: func(*kafka.Message) error { return nil }}}
+	home := newTopic(kafka.Topic{Name: "t", Partitions: 1}, map[string]string{"max.message.bytes": "1048588"}, 0)
+	return &builder{plan: &plan{options: o, home: home, sizeLimits: sizeLimits{maxBatchBytes: defaultMaxBytes}, check: func(*kafka.Message) error { return nil }}}
 }
 
 // buildLines returns the batch for some rows, none of which may be dirty.

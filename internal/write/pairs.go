@@ -56,8 +56,9 @@ func (p *pairs) letGo() {
 // different keys stay apart, since the old key must hear of the change in its own partition.
 func (p *pairs) merge(m *kafka.Message, n *note) bool {
 	before, after := p.heldNote.half, n.half
+	samePartition := m.Partition == p.held.Partition || n.hashedOver > 0 // the topic may have grown between them
 	if after == nil || after.Op != changelog.After ||
-		m.Topic != p.held.Topic || m.Partition != p.held.Partition || !bytes.Equal(m.Key, p.held.Key) ||
+		m.Topic != p.held.Topic || !samePartition || !bytes.Equal(m.Key, p.held.Key) ||
 		!bytes.Equal(before.Database, after.Database) || !bytes.Equal(before.Table, after.Table) {
 		return false
 	}

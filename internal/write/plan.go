@@ -12,12 +12,11 @@ import (
 // A plan is what all workers share.
 type plan struct {
 	*options
-	topics         *topics
-	home           *topic // the one that -t names, if it does
-	maxBatchBytes  int    // of the producer
-	maxRecordBytes int    // the largest batchSize that it then takes
-	check          func(*kafka.Message) error
-	encoders       encoders
+	sizeLimits
+	topics   *topics
+	home     *topic // the one that -t names, if it does
+	check    func(*kafka.Message) error
+	encoders encoders
 }
 
 func (p *plan) stage() stream.Stage[*batch] {
@@ -28,23 +27,34 @@ func (p *plan) stage() stream.Stage[*batch] {
 	}
 }
 
+// producerOptions are those of a producer without transactions.
+func (p *plan) producerOptions() kafka.ProducerOptions {
+	o := kafka.ProducerOptions{MaxBatchBytes: p.maxBatchBytes}
+	if p.topicFrom != nil || p.topics.allowsOversize(p.topic) {
+		o.Oversize = p.topics.allowsOversize
+	}
+	return o
+}
+
 // lookUp finds the topic that -t names before a row is read, and sizes batches for it.
-func (p *plan) lookUp(env *app.Env, cluster *connect.Cluster) (err error) {
+func (p *plan) lookUp(env *app.Env, cluster *connect.Cluster, g *grace) (err error) {
 	asked := cluster.Settings.MaxRequestBytes
-	limit := cmp.Or(asked, defaultMaxBytes)
-	p.topics = &topics{env: env, admin: cluster, create: p.createTopic, assumedBytes: limit, known: map[string]*topic{}}
+	p.topics = &topics{
+		env: env, admin: cluster, grace: g, create: p.createTopic, assumedBytes: cmp.Or(asked, defaultMaxBytes),
+		// A broker's refusal ends the run, which a user who allows dirty records has asked it not to.
+		brokerJudges: asked == 0 && env.Flags.String("max-errors") == "0",
+	}
+	limit := p.topics.assumedBytes
 	if p.topic != "" {
-		if p.home, err = p.topics.find(p.topic); err != nil {
+		p.home, err = p.topics.find(p.topic)
+		if err != nil {
 			return err
 		}
 		if asked == 0 || p.topicFrom == nil && p.home.maxBytes < asked {
 			limit = p.home.maxBytes
 		}
 	}
-	p.check, p.maxBatchBytes = cluster.Check, min(max(limit, 1024), stream.MaxLine) // the range that both clients take
-	if p.maxRecordBytes = p.maxBatchBytes; cluster.Client == "go" {
-		p.maxRecordBytes -= 4 // it counts the length that comes before a batch
-	}
+	p.check, p.sizeLimits = cluster.Check, newSizeLimits(cluster, limit, p.topics.brokerJudges)
 	switch {
 	case p.topicFrom != nil:
 	case p.partition != anyPartition:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"kpipe/internal/app"
 	"kpipe/internal/checkpoint"
@@ -55,27 +56,35 @@ func run(env *app.Env) error {
 	}
 	defer cluster.Close()
 	s := &sink{
-		env: env, plan: p, admin: cluster, driver: cluster, noTransactions: whyNoTransactions(cluster), timeout: cluster.Settings.TransactionTimeout,
+		env: env, plan: p, admin: cluster, grace: &grace{stopping: env.Stopping}, noTransactions: whyNoTransactions(cluster),
 		records: app.NewLimit(o.rate), bytes: app.NewLimit(o.byteRate), fromFile: app.StdinIsFile(),
 	}
 	if err := refuseTransactions(o.delivery, s.noTransactions); err != nil {
 		return err
 	}
-	if err := p.lookUp(env, cluster); err != nil {
+	if err := p.lookUp(env, cluster, s.grace); err != nil {
 		return err
 	}
+	s.producer = &producer{cluster: cluster, topics: p.topics, grace: s.grace, options: p.producerOptions()}
 	if o.delivery.Path != "" {
-		id, err := cluster.ClusterID(env.Context)
-		if err != nil {
+		if err := s.identify(); err != nil {
 			return err
 		}
-		s.name = fmt.Sprintf("Kafka cluster %s topic %s (id %s)", id, p.home.Name, p.home.ID)
 	}
 	if o.mode.changes() && !o.changes.splitUpdates {
 		s.pairs = &pairs{encoder: o.changes.encoder}
 	}
 	limitHeap(cluster.Settings, p.maxBatchBytes)
-	return s.run()
+	return s.run(metadataAge(cluster.Settings))
+}
+
+// identify finds the destination's name for a checkpoint.
+func (s *sink) identify() error {
+	ctx, done := s.grace.limit(s.env.Context, nil)
+	defer done()
+	id, err := s.admin.ClusterID(ctx)
+	s.name = fmt.Sprintf("Kafka cluster %s topic %s (id %s)", id, s.home.Name, s.home.ID)
+	return err
 }
 
 func whyNoTransactions(c *connect.Cluster) error {
@@ -90,26 +99,21 @@ func whyNoTransactions(c *connect.Cluster) error {
 	return nil
 }
 
-func (s *sink) run() error {
+func (s *sink) run(metadataAge time.Duration) error {
 	ctx, cancel := context.WithCancelCause(s.env.Context)
 	defer cancel(nil)
 	s.env.Context = ctx
-	tending, stopTending := context.WithCancel(ctx)
-	defer stopTending()
-	go func() {
-		if err := s.tend(tending); err != nil {
-			cancel(err)
-		}
-	}()
+	background, stopBackground := context.WithCancel(ctx)
+	defer stopBackground()
+	go func() { cancelOn(s.tend(background), cancel) }()
+	go func() { cancelOn(s.topics.watch(background, metadataAge), cancel) }()
 	err := checkpoint.Run(s.env, s.delivery, s.stage(), s)
 
 	s.mu.Lock() // for good: nothing more may be sent
 	if err == nil {
-		s.awaitVisible(context.WithoutCancel(ctx))
+		err = s.confirm(context.WithoutCancel(ctx))
 	}
-	if s.producer != nil {
-		s.producer.Close()
-	}
+	s.producer.close()
 	s.losses.report(s.env)
 	for _, column := range s.sightings {
 		if s.sent > 0 && !column.Seen() {
@@ -117,4 +121,10 @@ func (s *sink) run() error {
 		}
 	}
 	return err
+}
+
+func cancelOn(err error, cancel context.CancelCauseFunc) {
+	if err != nil {
+		cancel(err)
+	}
 }

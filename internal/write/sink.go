@@ -3,6 +3,7 @@ package write
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -15,19 +16,18 @@ import (
 // A sink does what has to be done in input order: it deals keyless messages out, paces them and sends them.
 type sink struct {
 	*plan
-	env    *app.Env
-	admin  kafka.Admin
-	driver kafka.Driver
+	env   *app.Env
+	admin kafka.Admin
+	grace *grace
 
 	name           string
-	noTransactions error         // why there can be none, if so
-	timeout        time.Duration // of a transaction, if the settings give one
+	noTransactions error // why there can be none, if so
 	records, bytes *app.Limit
 	fromFile       bool
 	pairs          *pairs // in the modes for change data
 
 	mu       sync.Mutex // the commit loop and tend take turns
-	producer kafka.Producer
+	producer *producer
 	transaction
 	sent       int64 // messages made of rows
 	heartbeats int64
@@ -55,12 +55,15 @@ func (s *sink) send(ctx context.Context, b *batch) error {
 		if err := s.pace(ctx, n, size); err != nil {
 			return err
 		}
+		if err := s.useAddedPartitions(ctx, notes[:n]); err != nil {
+			return err
+		}
 		s.finish(messages[:n], notes[:n])
-		if err := s.begin(); err != nil {
+		if err := s.begin(ctx); err != nil {
 			return err
 		}
 		s.sent, s.unflushed = s.sent+int64(n), true
-		if err := s.producer.Send(ctx, messages[:n]); err != nil {
+		if err := s.producer.send(ctx, messages[:n]); err != nil {
 			s.failed = true
 			return err
 		}
@@ -107,6 +110,41 @@ func (s *sink) pace(ctx context.Context, records, bytes int) error {
 	return err
 }
 
+// useAddedPartitions comes before any message is placed. Workers learn of added partitions out of
+// order, so the change is made here, at one point of the input, and no key moves back and forth.
+func (s *sink) useAddedPartitions(ctx context.Context, notes []note) error {
+	for i := range notes {
+		if t := notes[i].topic; t.partitions.Load() > t.inUse {
+			if err := s.grow(ctx, t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// grow starts to use a topic's added partitions.
+func (s *sink) grow(ctx context.Context, t *topic) error {
+	was, now := t.inUse, t.partitions.Load()
+	// A key's older records are stored before any goes to its new partition.
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	if err := s.producer.refresh(ctx, t.Name, now); err != nil {
+		return fmt.Errorf("looking up the partitions that were added to topic %s: %w", t.Name, err)
+	}
+	t.inUse = now
+	grown := fmt.Sprintf("topic %s has grown from %d to %d partitions", t.Name, was, now)
+	switch {
+	case s.partition != anyPartition || s.keepPartition: // no record moves
+	case s.mode.changes() && len(s.key) == 0:
+		s.env.Warnf("%s; changes without a key stay in partition 0, and another run will need --partition 0", grown)
+	default:
+		s.env.Warnf("%s; records now go where a new writer would put them, so those of one key may lie in two partitions", grown)
+	}
+	return nil
+}
+
 // finish sets what the workers left open.
 func (s *sink) finish(messages []kafka.Message, notes []note) {
 	now := time.Now().UnixMilli()
@@ -114,7 +152,9 @@ func (s *sink) finish(messages []kafka.Message, notes []note) {
 		m, n := &messages[i], &notes[i]
 		t := n.topic
 		if m.Partition == anyPartition {
-			m.Partition, t.turn = t.turn, (t.turn+1)%t.Partitions
+			m.Partition, t.turn = t.turn, (t.turn+1)%t.inUse
+		} else if n.hashedOver > 0 && n.hashedOver != t.inUse {
+			m.Partition = partitionOf(m.Key, t.inUse)
 		}
 		if !n.stamped {
 			m.Timestamp = now
@@ -141,7 +181,7 @@ func (s *sink) watchTimestamp(m *kafka.Message, t *topic, now int64) {
 }
 
 func (s *sink) flush(ctx context.Context) error {
-	err := s.producer.Flush(ctx)
+	err := s.producer.flush(ctx)
 	s.unflushed, s.failed = false, s.failed || err != nil
 	s.countAcknowledged()
 	return err
@@ -149,8 +189,8 @@ func (s *sink) flush(ctx context.Context) error {
 
 // countAcknowledged is for a plain producer, whose records are written once they are acknowledged.
 func (s *sink) countAcknowledged() {
-	if !s.transactional {
-		n, _ := s.producer.Acknowledged()
+	if !s.producer.transactional() {
+		n, _ := s.producer.acknowledged()
 		s.env.Stats.Written.Store(max(n-s.heartbeats, s.env.Stats.Written.Load()))
 	}
 }

@@ -42,27 +42,32 @@ func (s *sink) flushIfIdle(ctx context.Context, seen int64) (sent int64, err err
 func (s *sink) beat(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.producer == nil || s.staged {
+	if !s.producer.started() || s.staged {
 		return nil
 	}
 	// With the rows acknowledged first, their count does not depend on what becomes of the heartbeats.
 	if err := s.flush(ctx); err != nil {
 		return err
 	}
+	if s.home.partitions.Load() > s.home.inUse {
+		if err := s.grow(ctx, s.home); err != nil {
+			return err
+		}
+	}
 	now := time.Now().UnixMilli()
 	value := changelog.AppendHeartbeat(nil, now)
 	var messages []kafka.Message
-	for p := range s.home.Partitions {
+	for p := range s.home.inUse {
 		if s.partition == anyPartition || s.partition == p {
 			messages = append(messages, kafka.Message{Record: stream.Record{Topic: s.home.Name, Partition: p, Timestamp: now, Value: value}})
 		}
 	}
 	alone := !s.open // no wave's commit will cover them
-	if err := s.begin(); err != nil {
+	if err := s.begin(ctx); err != nil {
 		return err
 	}
 	s.heartbeats += int64(len(messages))
-	if err := s.producer.Send(ctx, messages); err != nil {
+	if err := s.producer.send(ctx, messages); err != nil {
 		return err
 	}
 	if err := s.flush(ctx); err != nil {

@@ -1,13 +1,11 @@
 package write
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
 	"kpipe/internal/checkpoint"
@@ -20,72 +18,78 @@ const (
 	// linger. But --atomic, and waves that a rate limit draws out, get all that a broker allows by default.
 	waveTimeout = 5 * time.Minute
 	longTimeout = 15 * time.Minute
-
-	visibilityTimeout = 5 * time.Second
 )
 
 // transaction is the sink's state in a stream that needs transactions.
 type transaction struct {
-	transactional bool
-	group         string // holds the receipts, under a checkpoint
-	open, staged  bool
+	open, staged bool
+
+	// Under a checkpoint.
+	receipts   *receipts
+	done, next receipt // of the last commit, and of the one that is staged
 }
 
 // nameFor gives both the transactional id and the group id that belong to a random id.
 func nameFor(id string) string { return "kpipe-" + id }
-
-// receiptPartition is where the group's offset, which is really a wave's number, is kept.
-func (s *sink) receiptPartition() kafka.Partition { return kafka.Partition{Topic: s.home.Name} }
 
 func (s *sink) Name() string { return s.name }
 
 func (s *sink) Settle(ctx context.Context, id string, pending checkpoint.Wave) (bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// From here on no earlier run can commit, so the receipt is final.
-	if err := s.transact(id); err != nil {
-		return false, err
-	}
-	offsets, err := s.admin.Committed(ctx, nameFor(id), []kafka.Partition{s.receiptPartition()})
+	staged, err := parseReceipt(pending.Receipt)
 	if err != nil {
 		return false, err
 	}
-	receipt, found := offsets[s.receiptPartition()]
-	if found && (receipt == pending.Number || receipt == pending.Number-1) {
-		return receipt == pending.Number, nil
+	staged.Wave = pending.Number
+	stored, err := s.takeOver(ctx, id, staged)
+	if err != nil {
+		return false, err
 	}
-	state := "has expired or was deleted"
-	if found {
-		state = fmt.Sprintf("is %d, where %d or %d was expected", receipt, pending.Number-1, pending.Number)
-	}
-	return false, fmt.Errorf("%w: its receipt, the offset of group %s, %s. Look whether those records are at the end of topic %s",
-		checkpoint.ErrUnknown, nameFor(id), state, s.home.Name)
+	return s.receipts.settle(staged, stored)
 }
 
-func (s *sink) Open(_ context.Context, session checkpoint.Session) (err error) {
+func (s *sink) Open(ctx context.Context, session checkpoint.Session) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case session.ID != "":
-		s.group = nameFor(session.ID)
-		return s.transact(session.ID)
+		return s.resume(ctx, session)
 	case session.Atomic:
-		return s.transact(rand.Text())
+		return s.transact(ctx, rand.Text())
 	case session.Marked:
-		if err = s.transact(rand.Text()); s.noTransactions == nil && !errors.Is(err, kafka.ErrDenied) {
+		err := s.transact(ctx, rand.Text())
+		if s.noTransactions == nil && !errors.Is(err, kafka.ErrDenied) {
 			return err
 		}
 		s.env.Warnf("%v; going on without one, so rows will stay written even if the stream is cut", err)
 	}
-	s.producer, err = s.driver.Produce(kafka.ProducerOptions{MaxBatchBytes: s.maxBatchBytes})
+	return s.producer.start(ctx)
+}
+
+// resume goes on from a checkpoint's last commit.
+func (s *sink) resume(ctx context.Context, session checkpoint.Session) (err error) {
+	s.done, err = parseReceipt(session.Receipt)
+	if err != nil {
+		return err
+	}
+	_, err = s.takeOver(ctx, session.ID, s.done)
 	return err
 }
 
-// transact creates the transactional producer, unless Settle has.
-func (s *sink) transact(id string) error {
-	if s.transactional {
-		return nil
+// takeOver fences the checkpoint's earlier runs, and returns the receipt in Kafka, which is then
+// final. It refuses a checkpoint whose latest receipt has been overtaken.
+func (s *sink) takeOver(ctx context.Context, id string, latest receipt) (*receipt, error) {
+	s.staged = true // no heartbeat goes out before the first commit
+	if s.receipts == nil {
+		s.receipts = &receipts{admin: s.admin, grace: s.grace, group: nameFor(id), partition: kafka.Partition{Topic: s.home.Name}, checkpoint: s.delivery.Path}
+		return s.receipts.guard(ctx, latest, func() error { return s.transact(ctx, id) })
 	}
+	return s.receipts.check(ctx, latest, true) // Settle has fenced them
+}
+
+// transact starts the producer as a transactional one.
+func (s *sink) transact(ctx context.Context, id string) error {
 	if s.noTransactions != nil {
 		return s.noTransactions
 	}
@@ -93,23 +97,33 @@ func (s *sink) transact(id string) error {
 	if s.delivery.Atomic || s.records != nil || s.bytes != nil {
 		timeout = longTimeout
 	}
-	producer, err := s.driver.Produce(kafka.ProducerOptions{
-		TransactionalID: nameFor(id), TransactionTimeout: cmp.Or(s.timeout, timeout), MaxBatchBytes: s.maxBatchBytes,
-	})
-	if err != nil {
-		return fmt.Errorf("starting a transaction as %s: %w", nameFor(id), err)
-	}
-	s.producer, s.transactional = producer, true
-	return nil
+	return s.producer.startTransactional(ctx, nameFor(id), timeout)
 }
 
 // begin waits for the first record, so that an idle stream holds no transaction open.
-func (s *sink) begin() error {
-	if !s.transactional || s.open {
+func (s *sink) begin(ctx context.Context) error {
+	if !s.producer.transactional() || s.open {
 		return nil
 	}
-	s.open = true
-	return s.producer.Begin()
+	if s.producer.expired(ctx) {
+		if err := s.restart(ctx); err != nil {
+			return fmt.Errorf("starting the producer again after it was idle: %w", err)
+		}
+	}
+	err := s.producer.begin(ctx)
+	s.open = err == nil
+	return err
+}
+
+// restart replaces a producer that the brokers have forgotten. They then cannot fence it either,
+// so under a checkpoint the receipt has to show that no other run came in between.
+func (s *sink) restart(ctx context.Context) error {
+	start := func() error { return s.producer.start(ctx) }
+	if s.receipts == nil {
+		return start()
+	}
+	_, err := s.receipts.guard(ctx, s.done, start)
+	return err
 }
 
 func (s *sink) Stage(ctx context.Context, wave int64) (checkpoint.Receipt, error) {
@@ -121,30 +135,41 @@ func (s *sink) Stage(ctx context.Context, wave int64) (checkpoint.Receipt, error
 			return nil, err
 		}
 	}
-	if err := s.flush(ctx); err != nil || s.group == "" {
+	if err := s.flush(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.begin(); err != nil {
+	// No commit or mark may cover rows that went with their topic.
+	if err := s.checkTopics(ctx); errors.Is(err, errTopicGone) {
 		return nil, err
 	}
-	if err := s.producer.AddOffsets(ctx, s.group, kafka.Offsets{s.receiptPartition(): wave}); err != nil {
-		return nil, fmt.Errorf("adding the receipt, an offset of group %s, to the transaction: %w", s.group, err)
+	if s.receipts == nil {
+		return nil, nil
 	}
-	return strconv.AppendInt(nil, wave, 10), nil
+	if err := s.begin(ctx); err != nil {
+		return nil, err
+	}
+	s.next = s.done.at(wave)
+	if err := s.producer.addOffset(ctx, s.receipts.group, s.receipts.partition, s.next.offset()); err != nil {
+		return nil, fmt.Errorf("adding the receipt, an offset of group %s, to the transaction: %w", s.receipts.group, err)
+	}
+	return json.Marshal(s.next)
 }
 
 func (s *sink) Commit(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.staged = false
-	return s.commit(ctx)
+	if err := s.commit(ctx); err != nil {
+		return err
+	}
+	s.staged, s.done = false, s.next
+	return nil
 }
 
 func (s *sink) commit(ctx context.Context) error {
 	if !s.open {
 		return nil
 	}
-	if err := s.producer.Commit(ctx); errors.Is(err, kafka.ErrFenced) {
+	if err := s.producer.commit(ctx); errors.Is(err, kafka.ErrFenced) {
 		return fmt.Errorf("committing: %w", err)
 	} else if err != nil {
 		return fmt.Errorf("committing: %w (the last transaction may or may not have been committed)", err)
@@ -160,10 +185,11 @@ func (s *sink) Abort(ctx context.Context) error {
 	s.staged = true // nothing more may be sent
 	switch {
 	case s.open:
-		if err := s.producer.Abort(ctx); err != nil && !errors.Is(err, kafka.ErrFenced) {
+		err := s.producer.abort(ctx)
+		if err != nil && !errors.Is(err, kafka.ErrFenced) && !errors.Is(err, kafka.ErrIDLost) {
 			return fmt.Errorf("the transaction could not be aborted, so readers wait behind it until it times out: %w", err)
 		}
-	case s.producer != nil && !s.transactional:
+	case s.producer.started() && !s.producer.transactional():
 		// What was sent cannot be taken back, so the count of it should be right.
 		known := s.failed
 		if err := s.flush(ctx); err != nil && !known {
@@ -171,33 +197,6 @@ func (s *sink) Abort(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// awaitVisible waits for the markers of the last commit, which a broker writes after it has answered.
-// Until then a reader would take the log to end before the transaction.
-func (s *sink) awaitVisible(ctx context.Context) {
-	if !s.transactional {
-		return
-	}
-	_, written := s.producer.Acknowledged()
-	behind := written.Partitions()
-	ctx, cancel := context.WithTimeout(ctx, 2*visibilityTimeout)
-	defer cancel()
-	for start, pause := time.Now(), time.Millisecond; len(behind) > 0; pause = min(2*pause, 200*time.Millisecond) {
-		stable, err := s.admin.Ends(ctx, behind, true)
-		if err != nil {
-			s.env.Warnf("everything is committed, but whether readers see it yet could not be checked: %v", err)
-			return
-		}
-		if behind = slices.DeleteFunc(behind, func(p kafka.Partition) bool { return stable[p] >= written[p] }); len(behind) == 0 {
-			return
-		}
-		if time.Since(start) > visibilityTimeout {
-			s.env.Warnf("everything is committed, but readers of %s stop at offset %d until another producer's open transaction ends", behind[0], stable[behind[0]])
-			return
-		}
-		time.Sleep(pause)
-	}
 }
 
 // refuseTransactions is the error of a run that cannot do without them.

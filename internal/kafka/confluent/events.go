@@ -43,7 +43,9 @@ func (p *producer) serve(wait time.Duration) {
 func (p *producer) count(r C.kp_report) {
 	topic := C.GoString(r.topic)
 	if r.stored > 0 {
-		p.Acknowledge(kafka.Partition{Topic: topic, ID: int32(r.partition)}, int64(r.stored), int64(r.last_offset))
+		partition := kafka.Partition{Topic: topic, ID: int32(r.partition)}
+		p.Acknowledge(partition, int64(r.stored), int64(r.last_offset))
+		p.backlog.remove(partition, int64(r.stored))
 	}
 	if r.failed > 0 {
 		p.Fail(&kafka.DeliveryError{
@@ -60,7 +62,6 @@ func (p *producer) attend() {
 		case <-tick:
 			p.serve(0)
 		case <-p.closed:
-			p.handle.destroy()
 			return
 		}
 	}

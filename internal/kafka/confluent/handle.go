@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"kpipe/internal/kafka"
 )
 
 // A handle is librdkafka's own producer. The binding's cannot serve: it keeps the delivery reports
@@ -70,11 +72,45 @@ func (h handle) SetOAuthBearerTokenFailure(cause string) error {
 // Whatever is wrong will show when records are sent.
 func (h handle) reachBroker() {
 	for range 2 {
-		var metadata unsafe.Pointer
+		var metadata *C.cluster_metadata
 		if C.rd_kafka_metadata(h.client, 0, nil, &metadata, 500) == 0 { //nolint:gocritic // it judges the code that cgo generates
 			C.rd_kafka_metadata_destroy(metadata)
 		}
 	}
+}
+
+// countPartitions updates what the client knows of a topic. It returns 0 if no broker tells within a second.
+func (h handle) countPartitions(name string) int32 {
+	topic := C.rd_kafka_topic_new(h.client, cString(name), nil)
+	if topic == nil {
+		return 0
+	}
+	defer C.rd_kafka_topic_destroy(topic)
+	var metadata *C.cluster_metadata
+	if C.rd_kafka_metadata(h.client, 0, topic, &metadata, 1000) != 0 { //nolint:gocritic // it judges the code that cgo generates
+		return 0
+	}
+	defer C.rd_kafka_metadata_destroy(metadata)
+	if metadata.topic_count == 0 {
+		return 0
+	}
+	return int32(metadata.topics.partition_count)
+}
+
+// setPaused stops or resumes sending to partitions.
+func (h handle) setPaused(partitions []kafka.Partition, paused bool) {
+	list := C.rd_kafka_topic_partition_list_new(C.int(len(partitions)))
+	defer C.rd_kafka_topic_partition_list_destroy(list)
+	for _, p := range partitions {
+		C.rd_kafka_topic_partition_list_add(list, cString(p.Topic), C.int32_t(p.ID))
+	}
+	if paused {
+		C.rd_kafka_pause_partitions(h.client, list)
+		return
+	}
+	C.rd_kafka_resume_partitions(h.client, list)
+	// Resuming does not wake the brokers' threads. A purge does, and without PurgeQueue or PurgeInFlight it drops nothing.
+	C.rd_kafka_purge(h.client, C.int(ck.PurgeNonBlocking))
 }
 
 // purge fails the messages that have not been sent yet.

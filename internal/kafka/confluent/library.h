@@ -23,7 +23,21 @@ typedef struct {
 	char *topic;
 	int32_t partition;
 	int64_t offset;
+	void *metadata;
+	size_t metadata_size;
 } topic_partition;
+
+typedef struct {
+	char *topic;
+	int partition_count;
+} topic_metadata;
+
+typedef struct {
+	int broker_count;
+	void *brokers;
+	int topic_count;
+	topic_metadata *topics;
+} cluster_metadata;
 
 enum { TYPE_PRODUCER = 0 };
 enum { EVENT_DELIVERY = 0x1, EVENT_FETCH = 0x2, EVENT_LOG = 0x4, EVENT_ERROR = 0x8, EVENT_TOKEN_REFRESH = 0x100 };
@@ -39,8 +53,8 @@ void rd_kafka_conf_destroy(void *conf);
 void *rd_kafka_new(int type, void *conf, char *reason, size_t room);
 void rd_kafka_destroy(void *client);
 int rd_kafka_set_log_queue(void *client, void *queue);
-int rd_kafka_metadata(void *client, int all_topics, void *topic, const void **metadata, int timeout_ms);
-void rd_kafka_metadata_destroy(const void *metadata);
+int rd_kafka_metadata(void *client, int all_topics, void *topic, const cluster_metadata **metadata, int timeout_ms);
+void rd_kafka_metadata_destroy(const cluster_metadata *metadata);
 int rd_kafka_oauthbearer_set_token(void *client, const char *token, int64_t expires_ms, const char *principal,
 	const char **extensions, size_t extension_count, char *reason, size_t room);
 int rd_kafka_oauthbearer_set_token_failure(void *client, const char *reason);
@@ -85,6 +99,8 @@ void rd_kafka_topic_partition_destroy(topic_partition *partition);
 void *rd_kafka_topic_partition_list_new(int room);
 topic_partition *rd_kafka_topic_partition_list_add(void *list, const char *topic, int32_t partition);
 void rd_kafka_topic_partition_list_destroy(void *list);
+int rd_kafka_pause_partitions(void *client, void *list);
+int rd_kafka_resume_partitions(void *client, void *list);
 
 // Transactions. These return an error, or null.
 void *rd_kafka_init_transactions(void *client, int timeout_ms);

@@ -51,6 +51,18 @@ func (p *pack) fill(messages []kafka.Message) {
 	p.bytes = append(p.bytes, 0) // so that an empty value still has an address, and is not taken for null
 }
 
+// addTo counts the messages of each partition.
+func (p *pack) addTo(b *backlog, topic string) {
+	for rest := p.messages; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].partition == rest[0].partition {
+			n++
+		}
+		b.add(kafka.Partition{Topic: topic, ID: int32(rest[0].partition)}, int64(n))
+		rest = rest[n:]
+	}
+}
+
 // next is the index of the first message that has not been queued.
 func (p *pack) next() int32 { return p.order[p.done.messages] }
 

@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"context"
+	"fmt"
 	"time"
 	"unsafe"
 
@@ -17,40 +18,46 @@ import (
 
 // retry repeats a transactional call for as long as librdkafka says it may be, within the delivery timeout.
 func (p *producer) retry(ctx context.Context, call func(timeout C.int) (failure unsafe.Pointer)) error {
-	ctx, cancel := context.WithTimeout(ctx, p.settings.DeliveryTimeout)
-	defer cancel()
-	deadline, _ := ctx.Deadline()
-	for ; ; p.serve(patience) {
-		failure := call(C.int(max(time.Until(deadline).Milliseconds(), 0)))
-		if failure == nil {
-			return nil
+	deadline := time.Now().Add(p.settings.DeliveryTimeout)
+	return p.blocking(ctx, func() error {
+		for ; ; time.Sleep(patience) {
+			failure := call(C.int(max(time.Until(deadline).Milliseconds(), 0)))
+			if failure == nil {
+				return nil
+			}
+			err := ck.NewError(ck.ErrorCode(C.rd_kafka_error_code(failure)), C.GoString(C.rd_kafka_error_string(failure)), C.rd_kafka_error_is_fatal(failure) != 0)
+			again := C.rd_kafka_error_is_retriable(failure) != 0
+			C.rd_kafka_error_destroy(failure)
+			switch {
+			case !again:
+				return classify(err)
+			case ctx.Err() != nil:
+				return context.Cause(ctx)
+			case time.Now().After(deadline):
+				return fmt.Errorf("%w as they should within %v: %w", kafka.ErrUnreachable, p.settings.DeliveryTimeout, classify(err))
+			}
 		}
-		err := ck.NewError(ck.ErrorCode(C.rd_kafka_error_code(failure)), C.GoString(C.rd_kafka_error_string(failure)), C.rd_kafka_error_is_fatal(failure) != 0)
-		again := C.rd_kafka_error_is_retriable(failure) != 0
-		C.rd_kafka_error_destroy(failure)
-		if !again || ctx.Err() != nil {
-			return classify(err)
-		}
-	}
+	})
 }
 
-func (p *producer) fence() error {
-	return p.retry(context.Background(), func(timeout C.int) unsafe.Pointer { return C.rd_kafka_init_transactions(p.handle.client, timeout) })
+func (p *producer) fence(ctx context.Context) error {
+	return p.retry(ctx, func(timeout C.int) unsafe.Pointer { return C.rd_kafka_init_transactions(p.handle.client, timeout) })
 }
 
-func (p *producer) Begin() error {
-	return p.retry(context.Background(), func(C.int) unsafe.Pointer { return C.rd_kafka_begin_transaction(p.handle.client) })
+func (p *producer) Begin(ctx context.Context) error {
+	return p.retry(ctx, func(C.int) unsafe.Pointer { return C.rd_kafka_begin_transaction(p.handle.client) })
 }
 
-func (p *producer) AddOffsets(ctx context.Context, group string, offsets kafka.Offsets) error {
-	list := C.rd_kafka_topic_partition_list_new(C.int(len(offsets)))
-	defer C.rd_kafka_topic_partition_list_destroy(list)
-	for partition, offset := range offsets {
-		C.rd_kafka_topic_partition_list_add(list, cString(partition.Topic), C.int32_t(partition.ID)).offset = C.int64_t(offset)
-	}
-	outsider := C.rd_kafka_consumer_group_metadata_new(cString(group)) // it has no generation, as we are no member
-	defer C.rd_kafka_consumer_group_metadata_destroy(outsider)
+func (p *producer) AddOffset(ctx context.Context, group string, partition kafka.Partition, offset kafka.GroupOffset) error {
+	// The arguments are made and freed inside the call, which may outlive this one.
 	return p.retry(ctx, func(timeout C.int) unsafe.Pointer {
+		list := C.rd_kafka_topic_partition_list_new(1)
+		defer C.rd_kafka_topic_partition_list_destroy(list) // and the metadata with it
+		entry := C.rd_kafka_topic_partition_list_add(list, cString(partition.Topic), C.int32_t(partition.ID))
+		entry.offset = C.int64_t(offset.Offset)
+		entry.metadata, entry.metadata_size = unsafe.Pointer(C.CString(offset.Metadata)), C.size_t(len(offset.Metadata))
+		outsider := C.rd_kafka_consumer_group_metadata_new(cString(group)) // it has no generation, as we are no member
+		defer C.rd_kafka_consumer_group_metadata_destroy(outsider)
 		return C.rd_kafka_send_offsets_to_transaction(p.handle.client, list, outsider, timeout)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -36,7 +37,7 @@ func NewAdmin(s *config.Settings) (*Admin, error) {
 func (a *Admin) Client() *kgo.Client { return a.client }
 
 // Close closes the connections.
-func (a *Admin) Close() { a.client.Close() }
+func (a *Admin) Close() { closeSoon(a.client) }
 
 func (a *Admin) retry(ctx context.Context, try func(context.Context) error) error {
 	return retry(ctx, a.settings.ConnectTimeout, try)
@@ -44,6 +45,10 @@ func (a *Admin) retry(ctx context.Context, try func(context.Context) error) erro
 
 // metadata covers all topics if names is nil.
 func (a *Admin) metadata(ctx context.Context, names []string) (*kmsg.MetadataResponse, error) {
+	return metadataRequest(names).RequestWith(ctx, a.client)
+}
+
+func metadataRequest(names []string) *kmsg.MetadataRequest {
 	req := kmsg.NewPtrMetadataRequest()
 	if names != nil {
 		req.Topics = []kmsg.MetadataRequestTopic{}
@@ -51,7 +56,22 @@ func (a *Admin) metadata(ctx context.Context, names []string) (*kmsg.MetadataRes
 	for _, name := range names {
 		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
-	return req.RequestWith(ctx, a.client)
+	return req
+}
+
+func topicOf(t kmsg.MetadataResponseTopic) (kafka.Topic, error) {
+	topic := kafka.Topic{Name: *t.Topic, Partitions: int32(len(t.Partitions)), Internal: t.IsInternal}
+	if t.TopicID != [16]byte{} {
+		topic.ID = base64.RawURLEncoding.EncodeToString(t.TopicID[:])
+	}
+	err := kerr.ErrorForCode(t.ErrorCode)
+	if err == nil {
+		return topic, nil
+	}
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		err = kafka.ErrNoTopic
+	}
+	return topic, fmt.Errorf("topic %s: %w", topic.Name, err)
 }
 
 // ClusterID implements kafka.Admin.
@@ -71,6 +91,7 @@ func (a *Admin) Topics(ctx context.Context, names ...string) (topics []kafka.Top
 	if len(names) == 0 {
 		names = nil
 	}
+	describe := kafka.Right{Operation: "Describe"}
 	err = a.retry(ctx, func(ctx context.Context) error {
 		resp, err := a.metadata(ctx, names)
 		if err != nil {
@@ -78,21 +99,17 @@ func (a *Admin) Topics(ctx context.Context, names ...string) (topics []kafka.Top
 		}
 		topics = nil
 		for _, t := range resp.Topics {
-			if err := kerr.ErrorForCode(t.ErrorCode); errors.Is(err, kerr.UnknownTopicOrPartition) {
-				return fmt.Errorf("topic %s: %w", *t.Topic, kafka.ErrNoTopic)
-			} else if err != nil {
-				return fmt.Errorf("topic %s: %w", *t.Topic, err)
-			}
-			topic := kafka.Topic{Name: *t.Topic, Partitions: int32(len(t.Partitions)), Internal: t.IsInternal}
-			if t.TopicID != [16]byte{} {
-				topic.ID = base64.RawURLEncoding.EncodeToString(t.TopicID[:])
+			topic, err := topicOf(t)
+			if err != nil {
+				describe.Resource = "topic " + topic.Name
+				return err
 			}
 			topics = append(topics, topic)
 		}
 		return nil
 	})
 	slices.SortFunc(topics, func(x, y kafka.Topic) int { return strings.Compare(x.Name, y.Name) })
-	return topics, err
+	return topics, describe.Explain(err)
 }
 
 // CreateTopic implements kafka.Admin.
@@ -106,20 +123,17 @@ func (a *Admin) CreateTopic(ctx context.Context, name string, partitions int32) 
 				_, err = admin.CreateTopic(ctx, partitions, int16(min(len(resp.Brokers), 3)), nil, name)
 			}
 		}
-		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			return err
-		}
-		topics, err := a.Topics(ctx, name)
-		if errors.Is(err, kafka.ErrNoTopic) {
-			return kerr.UnknownTopicOrPartition // which is retried
-		}
-		if err == nil {
-			topic = topics[0]
+		if errors.Is(err, kerr.TopicAlreadyExists) {
+			return nil
 		}
 		return err
 	})
+	if err == nil {
+		topic, err = a.AwaitTopic(ctx, name, 1)
+	}
 	if err != nil {
-		return topic, fmt.Errorf("creating topic %s: %w", name, err)
+		create := kafka.Right{Operation: "Create", Resource: "topic " + name}
+		return topic, fmt.Errorf("creating topic %s: %w", name, create.Explain(err))
 	}
 	return topic, nil
 }
@@ -137,5 +151,13 @@ func (a *Admin) TopicConfig(ctx context.Context, name string) (map[string]string
 		}
 		return err
 	})
-	return values, err
+	return values, kafka.Right{Operation: "DescribeConfigs", Resource: "topic " + name}.Explain(err)
+}
+
+// closeSoon does not wait long for a client, which may be in the middle of a login.
+func closeSoon(client *kgo.Client) {
+	_ = kafka.Await(context.Background(), time.Second, func() error {
+		client.Close()
+		return nil
+	})
 }

@@ -2,12 +2,12 @@ package franz
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"kpipe/internal/kafka"
@@ -19,7 +19,9 @@ type producer struct {
 	kafka.Tally
 	client   *kgo.Client
 	settings *config.Settings
+	options  kafka.ProducerOptions
 	slabs    sync.Pool
+	windows  map[kafka.Partition]*window // nil for a partition whose batches the client itself keeps small enough
 
 	// ctx ends at the first failure, which fails what is still queued instead of leaving a hole before it.
 	ctx  context.Context
@@ -31,9 +33,15 @@ type producer struct {
 func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	s := d.settings
 	tuning := []kgo.Opt{kgo.ProducerLinger(5 * time.Millisecond), kgo.MaxBufferedRecords(kafka.QueueRecords)}
+	batchLimit := func(topic string) int32 {
+		if o.Oversize != nil && o.Oversize(topic) {
+			return int32(o.OversizeBytes(s.QueueBytes()))
+		}
+		return int32(min(max(o.MaxBatchBytes, 512), stream.MaxLine))
+	}
 	fixed := []kgo.Opt{
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(codecs[s.Compression]),
-		kgo.ProducerBatchMaxBytes(int32(min(max(o.MaxBatchBytes, 512), stream.MaxLine))),
+		kgo.ProducerBatchMaxBytesFn(batchLimit),
 		kgo.MaxBufferedBytes(o.QueueBytes(s.QueueBytes())), kgo.StopProducerOnDataLossDetected(),
 		kgo.UnknownTopicRetries(30), // brokers learn of a new topic one by one
 	}
@@ -55,15 +63,23 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &producer{client: client, settings: s, transaction: transaction{id: o.TransactionalID}}
+	p := &producer{client: client, settings: s, options: o, windows: map[kafka.Partition]*window{}}
 	p.ctx, p.stop = context.WithCancel(context.Background())
-	if o.TransactionalID != "" {
-		if err := p.fence(); err != nil {
-			p.Close()
-			return nil, err
-		}
-	}
 	return p, nil
+}
+
+func (p *producer) Refresh(ctx context.Context, topic string, partitions int32) error {
+	knows := func(partition int32) bool {
+		leader, _, err := p.client.PartitionLeader(topic, partition)
+		return leader >= 0 || err != nil
+	}
+	return retry(ctx, p.settings.DeliveryTimeout, func(context.Context) error {
+		if !knows(0) || knows(partitions-1) { // the client looks a topic up when it is first written to
+			return nil
+		}
+		p.client.ForceMetadataRefresh()
+		return kerr.UnknownTopicOrPartition // which is retried
+	})
 }
 
 var codecs = map[string]kgo.CompressionCodec{
@@ -123,7 +139,7 @@ func (s *slab) line(r *kgo.Record) int64 {
 	return 0
 }
 
-func (p *producer) Send(_ context.Context, messages []kafka.Message) error {
+func (p *producer) Send(ctx context.Context, messages []kafka.Message) error {
 	if err := p.Err(); err != nil || len(messages) == 0 {
 		return err
 	}
@@ -146,30 +162,36 @@ func (p *producer) Send(_ context.Context, messages []kafka.Message) error {
 		}
 	}
 	p.sent = true
-	defer time.AfterFunc(p.settings.DeliveryTimeout, p.giveUp).Stop()
-	for i, records := 0, s.records; i < len(records); i++ {
-		p.client.Produce(p.ctx, &records[i], answered)
+	defer time.AfterFunc(p.settings.DeliveryTimeout, func() { p.giveUp(kafka.ErrTimedOut) }).Stop()
+	defer context.AfterFunc(ctx, func() { p.giveUp(context.Cause(ctx)) })()
+	for records := s.records; len(records) > 0; {
+		n, last := p.nextRun(records, answered)
+		for i := range n - 1 {
+			p.client.Produce(p.ctx, &records[i], answered)
+		}
+		p.client.Produce(p.ctx, &records[n-1], last)
+		records = records[n:]
 	}
 	return p.Err()
 }
 
+// Flush stands in for the client's own delivery timeout, as Send does. That one counts from a
+// record's timestamp, and so would fail every copy of an old record.
 func (p *producer) Flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, p.settings.DeliveryTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.settings.DeliveryTimeout, kafka.ErrTimedOut)
 	defer cancel()
 	if p.client.Flush(ctx) != nil {
-		p.giveUp()
+		p.giveUp(context.Cause(ctx))
 	}
 	return p.Err()
 }
 
-// giveUp stands in for the client's own delivery timeout, which counts from a record's timestamp
-// and so would fail every copy of an old record.
-func (p *producer) giveUp() {
-	p.Fail(fmt.Errorf("%d records may not have been written: %w", p.client.BufferedProduceRecords(), kafka.ErrTimedOut))
+func (p *producer) giveUp(cause error) {
+	p.Fail(kafka.Unacknowledged(p.client.BufferedProduceRecords(), cause))
 	p.stop()
 }
 
 func (p *producer) Close() {
 	p.stop()
-	p.client.Close()
+	closeSoon(p.client)
 }

@@ -2,6 +2,7 @@ package franz
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -14,7 +15,6 @@ import (
 
 // franz-go adds offsets to a transaction only for a group member, so those requests are made here.
 type transaction struct {
-	id         string
 	producerID int64
 	epoch      int16
 
@@ -32,31 +32,34 @@ func classicTransactions() *kversion.Versions {
 	return v
 }
 
-func (p *producer) fence() error {
-	err := retry(p.ctx, p.settings.DeliveryTimeout, func(ctx context.Context) (err error) {
+func (p *producer) Init(ctx context.Context) error {
+	if p.options.TransactionalID == "" {
+		return nil
+	}
+	return retry(ctx, p.settings.DeliveryTimeout, func(ctx context.Context) (err error) {
 		p.producerID, p.epoch, err = p.client.ProducerID(ctx)
+		if refusal, ok := errors.AsType[*kerr.Error](err); ok {
+			return refusal // the client wraps even a denial in an error that looks retriable
+		}
 		return err
 	})
-	if err != nil {
-		return fmt.Errorf("starting transactions: %w", err)
-	}
-	return nil
 }
 
-func (p *producer) Begin() error {
+func (p *producer) Begin(ctx context.Context) error {
 	p.sent, p.addedOffsets = false, false
-	return classify(p.client.BeginTransaction())
+	// The client may ask for a new producer id here, and takes no context for that.
+	return classify(kafka.Await(ctx, p.settings.DeliveryTimeout, p.client.BeginTransaction))
 }
 
-func (p *producer) AddOffsets(ctx context.Context, group string, offsets kafka.Offsets) error {
-	add := kmsg.AddOffsetsToTxnRequest{TransactionalID: p.id, ProducerID: p.producerID, ProducerEpoch: p.epoch, Group: group}
+func (p *producer) AddOffset(ctx context.Context, group string, partition kafka.Partition, offset kafka.GroupOffset) error {
+	id := p.options.TransactionalID
+	add := kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerID: p.producerID, ProducerEpoch: p.epoch, Group: group}
 	commit := kmsg.NewTxnOffsetCommitRequest()
-	commit.TransactionalID, commit.ProducerID, commit.ProducerEpoch, commit.Group = p.id, p.producerID, p.epoch, group
-	for partition, offset := range offsets {
-		commit.Topics = append(commit.Topics, kmsg.TxnOffsetCommitRequestTopic{
-			Topic: partition.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Partition: partition.ID, Offset: offset, LeaderEpoch: -1}},
-		})
-	}
+	commit.TransactionalID, commit.ProducerID, commit.ProducerEpoch, commit.Group = id, p.producerID, p.epoch, group
+	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{
+		Topic:      partition.Topic,
+		Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Partition: partition.ID, Offset: offset.Offset, LeaderEpoch: -1, Metadata: &offset.Metadata}},
+	}}
 	return retry(ctx, p.settings.DeliveryTimeout, func(ctx context.Context) error {
 		added, err := add.RequestWith(ctx, p.client)
 		if err != nil {
@@ -85,8 +88,8 @@ func (p *producer) Commit(ctx context.Context) error { return p.end(ctx, kgo.Try
 
 func (p *producer) Abort(ctx context.Context) error {
 	p.stop()
-	if err := p.client.AbortBufferedRecords(ctx); err != nil {
-		return err
+	if p.client.AbortBufferedRecords(ctx) != nil {
+		return fmt.Errorf("%w: %w", kafka.ErrUnreachable, context.Cause(ctx))
 	}
 	return p.end(ctx, kgo.TryAbort)
 }
@@ -96,7 +99,7 @@ func (p *producer) end(ctx context.Context, how kgo.TransactionEndTry) error {
 		if err := p.client.EndTransaction(ctx, how); err != nil || p.sent || !p.addedOffsets {
 			return err
 		}
-		req := kmsg.EndTxnRequest{TransactionalID: p.id, ProducerID: p.producerID, ProducerEpoch: p.epoch, Commit: bool(how)}
+		req := kmsg.EndTxnRequest{TransactionalID: p.options.TransactionalID, ProducerID: p.producerID, ProducerEpoch: p.epoch, Commit: bool(how)}
 		resp, err := req.RequestWith(ctx, p.client)
 		if err != nil {
 			return err

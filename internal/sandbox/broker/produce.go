@@ -37,7 +37,11 @@ func (b *Broker) checkProduce(request kmsg.Request) (kmsg.Response, error, bool)
 			rules.before, rules.after = limit(info, "message.timestamp.before.max.ms"), limit(info, "message.timestamp.after.max.ms")
 		}
 		for _, p := range t.Partitions {
-			if refusal := rules.refuse(p.Records); refusal != nil {
+			refusal := rules.refuse(p.Records)
+			if size := int64(len(p.Records)); size > limit(info, "segment.bytes") && size <= limit(info, "max.message.bytes") {
+				refusal = kerr.RecordListTooLarge
+			}
+			if refusal != nil {
 				b.Cluster.Fault(kfake.Fault{
 					Topic: info.Topic, Partitions: []int32{p.Partition}, Err: refusal,
 					When: func(r kmsg.Request) bool { return r == request },
