@@ -29,7 +29,7 @@ func flags() []cli.Flag {
 			Usage: "`URL` of the API, such as https://service.REGION.maxcompute.aliyun.com/api"},
 		&cli.StringFlag{Category: service, Name: "tunnel-endpoint", EnvVars: []string{"KPIPE_MC_TUNNEL_ENDPOINT"},
 			Usage: "`URL` of the tunnel, in place of the one that the API names"},
-		&cli.StringFlag{Category: service, Name: "region", EnvVars: []string{"KPIPE_MC_REGION"}, Usage: "sign with signature V4 for `REGION`, rather than with V2"},
+		&cli.StringFlag{Category: service, Name: "region", EnvVars: []string{"KPIPE_MC_REGION"}, Usage: "sign with signature V4 for `REGION`, rather than try V2 first"},
 		&cli.StringFlag{Category: service, Name: "quota", Usage: "upload under the tunnel quota `NAME`"},
 		&cli.StringSliceFlag{Category: service, Name: "hint", Usage: "run DDL with the SQL setting `KEY=VALUE` (repeatable)"},
 

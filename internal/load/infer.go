@@ -81,10 +81,10 @@ func (s *shape) addNumber(text []byte) {
 	fits := func(scale int) bool { _, err := n.AppendFixed(room[:0], 38, scale); return err == nil }
 	s.notDecimal = s.notDecimal || !fits(18)
 	whole := !strings.ContainsAny(string(text), ".eE")
-	switch _, err := n.Int(64); {
+	switch i, err := n.Int(64); {
 	case whole && len(text) <= 15:
 		s.seen |= sortInteger
-	case whole && err == nil:
+	case whole && err == nil && i >= mc.MinBigInt:
 		s.seen |= sortBigInt
 	case whole && fits(0):
 		s.seen |= sortLongInt

@@ -9,6 +9,7 @@
 package load
 
 import (
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -50,6 +51,14 @@ kcat-read -t bookings --follow --checkpoint bookings.json |
 }
 
 func run(env *app.Env) error {
+	err := load(env)
+	if errors.Is(err, mc.ErrInterrupted) {
+		return stream.Incomplete.Errorf("%w", err)
+	}
+	return err
+}
+
+func load(env *app.Env) error {
 	cfg, err := parseConfig(env.Flags, env.Typed)
 	if err != nil {
 		return err
@@ -84,7 +93,7 @@ func run(env *app.Env) error {
 func newSink(env *app.Env, cfg *config) (*sink, error) {
 	service := cfg.service
 	n := &notices{env: env}
-	service.Retrying, service.Waiting = n.retrying, n.waiting
+	service.Retrying, service.Waiting, service.Stopping = n.retrying, n.waiting, env.Stopping
 	client, err := mc.NewClient(service)
 	if err != nil {
 		return nil, stream.Usage.Wrap(err)
@@ -123,7 +132,7 @@ const (
 func (n *notices) retrying(cause error, pause time.Duration) {
 	n.env.Stats.Counter("retries").Add(1)
 	n.env.Log.Warn("retrying", "cause", cause, "pause", pause)
-	if pause >= noticeablePause && n.due() {
+	if (pause >= noticeablePause || errors.Is(cause, mc.ErrNoProgress)) && n.due() {
 		n.env.Warnf("%v; retrying", cause)
 	}
 }

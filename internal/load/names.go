@@ -2,6 +2,7 @@ package load
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	mc "kpipe/internal/maxcompute"
@@ -16,7 +17,7 @@ func columnName(field string) string {
 		return strings.Trim(field, "_")
 	}
 	return strings.Map(func(r rune) rune {
-		if r < utf8.RuneSelf && !mc.IsNameRune(r) {
+		if !mc.IsNameRune(r) && (r < utf8.RuneSelf || unicode.IsPunct(r) || unicode.IsSpace(r)) {
 			return '_'
 		}
 		return r

@@ -11,8 +11,9 @@ import (
 // own tree of them, so a node can hold the scratch space for its values.
 type node struct {
 	*mc.Type
-	path    string
-	notNull bool
+	path      string
+	notNull   bool
+	generated string // the expression for a column that the row leaves out
 	step
 
 	isMetadata       bool // its base64 forms are always bytes, since a key or a header is no payload
@@ -51,7 +52,7 @@ func newNode(t *mc.Type, path string) *node {
 	}
 	for _, f := range t.Fields {
 		field := newNode(f.Type, n.child(f.Name))
-		field.notNull, field.label = f.NotNull, newLabel([]byte(f.Name))
+		field.notNull, field.generated, field.label = f.NotNull, f.Generated, newLabel([]byte(f.Name))
 		n.fields = append(n.fields, field)
 	}
 	return n

@@ -104,7 +104,7 @@ func (e *encoder) partitionTime(l *level, kind mc.Kind, cell mc.Value) (seconds 
 // checkKeyValue reports a value that a partition column of type t cannot have.
 func checkKeyValue(t *mc.Type, value []byte) error {
 	if t.Kind.IsInteger() {
-		if _, err := strconv.ParseInt(string(value), 10, integerBits(t.Kind)); err != nil {
+		if n, err := strconv.ParseInt(string(value), 10, integerBits(t.Kind)); err != nil || n < mc.MinBigInt {
 			return fmt.Errorf("%.140q is not a %s", value, t)
 		}
 	}

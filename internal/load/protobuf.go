@@ -89,6 +89,9 @@ func (e *encoder) field(f *field) error {
 }
 
 func (e *encoder) protoValue(f *field, v wireValue) (err error) {
+	if f.node.Kind == mc.Unsupported {
+		return f.node.errorf("%w", errUnsupported)
+	}
 	if f.inner != nil {
 		if err := e.scan(f.inner, v.bytes); err != nil {
 			return err

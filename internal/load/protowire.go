@@ -115,8 +115,13 @@ func newField(fd protoreflect.FieldDescriptor) *field {
 }
 
 func (e *encoder) bindField(f *field, chosen bool) (err error) {
-	if f.node = f.column; f.repeated {
+	f.node = f.column
+	if f.repeated && f.column.Kind == mc.Array {
 		f.node = f.column.elem
+	}
+	if f.node.Kind == mc.Unsupported { // only a message that has the field is dirty
+		f.nullable = f.node == f.column
+		return nil
 	}
 	if f.repeated != (f.column.Kind == mc.Array) || !f.family.fits(f.node.Kind, chosen) {
 		return fmt.Errorf("field %s is %s, which column %s (%.200s) cannot hold, and no column is ever retyped",

@@ -15,6 +15,9 @@ var (
 	errNotFinite = errors.New("NaN and the infinities are not loaded")
 	errDigits    = errors.New("it has more digits than the type keeps; --rounding allows that")
 	errNotText   = errors.New("the bytes are not UTF-8; they need a BINARY column")
+	errBigIntMin = fmt.Errorf("%w: BIGINT starts at %d", column.ErrRange, mc.MinBigInt)
+
+	errUnsupported = errors.New("kmc-sink cannot write values of this type, only NULL")
 )
 
 // scalar writes a JSON value to a column that has no parts. A string may hold a number or a
@@ -38,8 +41,9 @@ func (e *encoder) scalar(n *node, value []byte) (err error) {
 		err = e.text(t, text)
 	case mc.TinyInt, mc.SmallInt, mc.Int, mc.BigInt:
 		var i int64
-		i, err = column.ParseInt(text, integerBits(t.Kind))
-		e.record.Int(i)
+		if i, err = column.ParseInt(text, 64); err == nil {
+			err = e.integer(t, i)
+		}
 	case mc.Boolean:
 		var b bool
 		b, err = column.ParseBool(text)
@@ -48,6 +52,8 @@ func (e *encoder) scalar(n *node, value []byte) (err error) {
 		err = e.floatText(t, text)
 	case mc.Decimal:
 		err = e.decimal(t, text)
+	case mc.Unsupported:
+		err = errUnsupported
 	default:
 		err = e.timeText(t, text, value[0] == '"')
 	}
@@ -85,6 +91,9 @@ func integerBits(k mc.Kind) int { return 8 << (k - mc.TinyInt) }
 func (e *encoder) integer(t *mc.Type, n int64) error {
 	if spare := 64 - integerBits(t.Kind); n<<spare>>spare != n {
 		return column.ErrRange
+	}
+	if n < mc.MinBigInt {
+		return errBigIntMin
 	}
 	e.record.Int(n)
 	return nil

@@ -104,7 +104,7 @@ func (t *target) follow(ctx context.Context, inferred []mc.Field, types ...proto
 	if err != nil {
 		return err
 	}
-	if err := t.execute(ctx, statements, t.table != nil || len(inferred) > 0); err != nil {
+	if err := t.execute(ctx, statements, table, t.table != nil || len(inferred) > 0); err != nil {
 		return err
 	}
 	if len(statements) > 0 && !t.dryRun {
@@ -232,7 +232,7 @@ func (t *target) newTable(columns []mc.Field) (*mc.Table, error) {
 	}
 	keys = append(fixed, keys...)
 	for i, key := range keys {
-		if k := key.Type.Kind; !k.IsInteger() && k != mc.String && k != mc.Varchar {
+		if k := key.Type.Kind; !k.IsInteger() && !k.IsText() {
 			return nil, fmt.Errorf("%s is %s, and a partition needs text, an integer or a time", key.Name, key.Type)
 		}
 		if len(keys) > 1 { // the service generates a partition value only for a single level
@@ -262,7 +262,7 @@ func (t *target) planFor(table *mc.Table, types []protoreflect.MessageDescriptor
 }
 
 // execute runs statements, and shows those that the user has not spelled out.
-func (t *target) execute(ctx context.Context, statements []string, show bool) error {
+func (t *target) execute(ctx context.Context, statements []string, result *mc.Table, show bool) error {
 	for _, statement := range statements {
 		if t.dryRun {
 			if _, err := fmt.Fprintln(t.env.Stdout, statement); err != nil {
@@ -273,7 +273,7 @@ func (t *target) execute(ctx context.Context, statements []string, show bool) er
 		if show {
 			t.env.Notef("%s", statement)
 		}
-		if err := t.client.Execute(ctx, statement); err != nil {
+		if err := t.client.Execute(ctx, statement, result.Columns); err != nil {
 			return fmt.Errorf("changing table %s: %w; the statement was: %.2000s", t.name, err, statement)
 		}
 	}

@@ -205,7 +205,7 @@ func (u *uploader) put(ctx context.Context, p *part, number int, b *block, table
 	}
 	upload, stale := p.upload, p.stale
 	p.mu.Unlock()
-	if _, ok := errors.AsType[*mc.NetworkError](err); ok {
+	if _, ok := errors.AsType[*mc.NetworkError](err); ok && !errors.Is(err, mc.ErrInterrupted) {
 		err = fmt.Errorf("%w; --tunnel-endpoint names another tunnel", err)
 	}
 	if err != nil {

@@ -4,11 +4,11 @@
 package maxcompute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -20,11 +20,7 @@ import (
 
 const (
 	connectTimeout = 10 * time.Second
-	maxBackoff     = 30 * time.Second
 	maxReply       = 16 << 20
-	// Throttling is waited out for this many times Config.Retries, which by
-	// default outlasts the service's five-minute windows.
-	throttlePatience = 4
 	// A host that has never answered is more likely mistyped than busy.
 	firstContactRetries = 2
 )
@@ -42,6 +38,9 @@ type Config struct {
 	Retries int           // how often a failed request is sent again
 	Backoff time.Duration // the first pause, which then doubles
 	Timeout time.Duration // how long a request may make no progress
+	// Stopping, if set, ends when the program is asked to stop. Work that makes progress
+	// goes on after that, but the client no longer waits long for the service.
+	Stopping context.Context
 
 	Retrying func(cause error, pause time.Duration)  // told of each retry
 	Waiting  func(limit string, pause time.Duration) // told when one of Limits holds a request back
@@ -57,11 +56,18 @@ type Client struct {
 	tunnel   *server
 
 	sessions, blocks, commits *window
+
+	hasNoKey         atomic.Bool
+	hostRegion       string // the region in the API's host name, if the credentials name none
+	stopGrace        time.Duration
+	statementTimeout time.Duration
 }
 
 type server struct {
 	url      *url.URL
 	answered atomic.Bool
+	accepted atomic.Bool // it has taken a signature
+	needsV4  atomic.Bool
 }
 
 // NewClient checks cfg. It sends nothing.
@@ -70,7 +76,11 @@ func NewClient(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.Stopping = cmp.Or(cfg.Stopping, context.Background())
 	c := &Client{
+		stopGrace:        stopGrace,
+		statementTimeout: statementTimeout,
+
 		cfg:      cfg,
 		api:      api,
 		sessions: &window{what: "new uploads", Rate: cfg.Limits.Sessions},
@@ -88,6 +98,9 @@ func NewClient(cfg Config) (*Client, error) {
 			// Following a redirect would hand the security token to another host.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
+	}
+	if cfg.Credentials.Region == "" {
+		c.hostRegion = regionOf(api.url.Hostname())
 	}
 	if cfg.Tunnel != "" {
 		if c.tunnel, err = parseEndpoint("tunnel endpoint", cfg.Tunnel); err != nil {
@@ -120,7 +133,9 @@ func (c *Client) tunnelServer(ctx context.Context) (*server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("asking for the tunnel endpoint: %w", err)
 	}
-	c.tunnel, err = parseEndpoint("tunnel endpoint that the API named", c.api.url.Scheme+"://"+strings.TrimSpace(string(rep.body)))
+	host := strings.TrimSpace(string(rep.body))
+	host = strings.TrimPrefix(strings.TrimPrefix(host, "http://"), "https://") // the API's scheme holds in any case
+	c.tunnel, err = parseEndpoint("tunnel endpoint that the API named", c.api.url.Scheme+"://"+host)
 	return c.tunnel, err
 }
 
@@ -142,6 +157,8 @@ type reply struct {
 	body   []byte
 }
 
+func (r reply) ok() bool { return r.status/100 == 2 }
+
 // apiRequest addresses a path inside the project; query is names and values in turn.
 func (c *Client) apiRequest(method, path string, query ...string) request {
 	project := c.cfg.Table.Project
@@ -154,7 +171,7 @@ func (c *Client) apiRequest(method, path string, query ...string) request {
 
 // call sends a request that is safe to repeat until it succeeds or retrying is pointless.
 func (c *Client) call(ctx context.Context, req request) (reply, error) {
-	b := backoff{client: c}
+	b := c.newBackoff()
 	for {
 		rep, err := c.send(ctx, req)
 		if err == nil {
@@ -169,8 +186,37 @@ func (c *Client) call(ctx context.Context, req request) (reply, error) {
 	}
 }
 
-// send makes one attempt, freshly dated and signed.
+// send makes one attempt. No source says that every region takes V2 signatures, so a
+// server that has only ever refused them is tried with V4, for the region in the API's host name.
 func (c *Client) send(ctx context.Context, req request) (reply, error) {
+	s, v4 := req.server, c.cfg.Credentials
+	v4.Region = c.hostRegion
+	if s.needsV4.Load() {
+		return c.sendAs(ctx, req, v4)
+	}
+	rep, err := c.sendAs(ctx, req, c.cfg.Credentials)
+	if rep.ok() {
+		s.accepted.Store(true)
+	}
+	if c.hostRegion == "" || s.accepted.Load() || !rep.mayRefuseSignature() {
+		return rep, err
+	}
+	again, againErr := c.sendAs(ctx, req, v4)
+	if again.mayRefuseSignature() {
+		return rep, err
+	}
+	if again.ok() {
+		s.needsV4.Store(true)
+	}
+	return again, againErr
+}
+
+func (r reply) mayRefuseSignature() bool {
+	return r.status == http.StatusBadRequest || r.status == http.StatusUnauthorized || r.status == http.StatusForbidden
+}
+
+// sendAs sends a request, freshly dated and signed. If the reply's body is cut short, it returns the status and an error.
+func (c *Client) sendAs(ctx context.Context, req request, credentials Credentials) (reply, error) {
 	if req.limit != nil {
 		done, err := req.limit.take(ctx, c.cfg.Waiting)
 		if err != nil {
@@ -178,10 +224,8 @@ func (c *Client) send(ctx context.Context, req request) (reply, error) {
 		}
 		defer done()
 	}
-	attempt, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(c.cfg.Timeout, func() { cancel(fmt.Errorf("no progress for %s", c.cfg.Timeout)) })
-	defer watchdog.Stop()
+	attempt, progress, stop := c.watch(ctx)
+	defer stop()
 
 	u := *req.server.url
 	u.Path += req.path
@@ -192,12 +236,12 @@ func (c *Client) send(ctx context.Context, req request) (reply, error) {
 	}
 	hr.Header = req.header.Clone()
 	hr.Header.Set("User-Agent", "kpipe")
-	c.cfg.Credentials.sign(hr.Header, req.method, req.path, req.query, time.Now())
+	credentials.sign(hr.Header, req.method, req.path, req.query, time.Now())
 
 	finishBody := func() error { return nil }
 	if req.stream != nil {
 		hr.GetBody, hr.ContentLength = nil, -1
-		hr.Body, finishBody = pipeBody(req.stream, func() { watchdog.Reset(c.cfg.Timeout) })
+		hr.Body, finishBody = pipeBody(req.stream, progress)
 	}
 	rep, err := c.exchange(hr)
 	switch bodyErr := finishBody(); {
@@ -209,11 +253,12 @@ func (c *Client) send(ctx context.Context, req request) (reply, error) {
 		if ue, ok := errors.AsType[*url.Error](err); ok {
 			err = ue.Err
 		}
+		err = cmp.Or(context.Cause(attempt), err)
 		return rep, &NetworkError{Host: u.Host, Err: err}
 	}
 	req.server.answered.Store(true)
-	if rep.status/100 != 2 {
-		return rep, parseError(rep)
+	if !rep.ok() {
+		return rep, parseError(req, rep)
 	}
 	return rep, nil
 }
@@ -254,45 +299,4 @@ type progressWriter struct {
 func (p progressWriter) Write(b []byte) (int, error) {
 	p.progress()
 	return p.w.Write(b)
-}
-
-// backoff paces the attempts of one operation.
-type backoff struct {
-	client              *Client
-	failures, throttles int
-}
-
-// wait pauses before another attempt, or returns cause if there should be none.
-func (b *backoff) wait(ctx context.Context, cause error) error {
-	cfg := &b.client.cfg
-	attempts := b.failures + b.throttles
-	switch kindOf(cause) {
-	case transient:
-		b.failures++
-	case throttled:
-		b.throttles++
-	default:
-		return cause
-	}
-	if b.failures > cfg.Retries || b.throttles > cfg.Retries*throttlePatience {
-		return fmt.Errorf("%w (gave up after %d attempts)", cause, attempts+1)
-	}
-	pause := min(min(cfg.Backoff, maxBackoff)<<min(attempts, 20), maxBackoff)
-	pause -= rand.N(pause/4 + 1)
-	if e, ok := errors.AsType[*Error](cause); ok {
-		pause = max(pause, min(e.hold, maxBackoff))
-	}
-	if cfg.Retrying != nil {
-		cfg.Retrying(cause, pause)
-	}
-	return sleep(ctx, pause)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

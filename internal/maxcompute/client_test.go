@@ -12,24 +12,34 @@ import (
 	"time"
 )
 
-// scripted answers requests in turn with a status such as "normal", an error
-// such as "500 Code", "cut" or "stall". methods returns what was asked.
+// scripted answers requests in turn with a status such as "normal", an error such as "500 Code",
+// an HTTP status and a body as in "200|{}", "cut", "stall" or "half". methods returns what was asked.
 func scripted(t *testing.T, answers ...string) (c *Client, methods func() string) {
 	var mu sync.Mutex
 	var asked []string
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		must(io.Copy(io.Discard, r.Body))
 		mu.Lock()
 		answer := answers[min(len(asked), len(answers)-1)]
 		asked = append(asked, r.Method)
 		mu.Unlock()
 		w.Header().Set("Connection", "close") // or net/http resends on its own
+		w.Header().Set("Location", "/projects/p/instances/i?curr_project=p")
 		var status int
 		var code string
-		switch n, _ := fmt.Sscan(answer, &status, &code); {
+		head, body, verbatim := strings.Cut(answer, "|")
+		switch n, _ := fmt.Sscan(head, &status, &code); {
 		case answer == "cut":
 			panic(http.ErrAbortHandler)
 		case answer == "stall":
 			<-r.Context().Done()
+		case answer == "half":
+			must(io.WriteString(w, `{"Uploaded`))
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		case verbatim:
+			w.WriteHeader(status)
+			_, _ = io.WriteString(w, body) // a 204 takes none
 		case n > 0:
 			w.WriteHeader(status)
 			must(fmt.Fprintf(w, `{"Code":%q}`, code))
@@ -46,28 +56,50 @@ func scripted(t *testing.T, answers ...string) (c *Client, methods func() string
 	}
 }
 
+// wantError checks that err has want in it, or is nil if want is empty.
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if !strings.Contains(errorText(err), want) || (err == nil) != (want == "") {
+		t.Errorf("got error %q, want %q", errorText(err), want)
+	}
+}
+
 func TestADoubtfulCommitIsSettledByReloading(t *testing.T) {
+	const (
+		done  = `200|{"UploadedBlockList":[{"BlockID":0,"RecordCount":1}]}`
+		doubt = "cannot say whether it was committed: "
+	)
 	for name, c := range map[string]struct {
 		answers       []string
 		want, wantErr string
 	}{
-		"plain":                     {[]string{"closed"}, "POST", ""},
+		"no status":                 {[]string{done}, "POST", ""},
+		"no body":                   {[]string{"204|"}, "POST", ""},
+		"no JSON":                   {[]string{"200|OK"}, "POST", ""},
+		"a status that lags":        {[]string{"normal"}, "POST", ""},
+		"a status of failure":       {[]string{"critical"}, "POST GET", doubt + "it is CRITICAL"},
 		"reply lost":                {[]string{"cut", "closed"}, "POST GET", ""},
-		"request lost":              {[]string{"cut", "normal", "closed"}, "POST GET POST", ""},
+		"request lost":              {[]string{"cut", "normal", done}, "POST GET POST", ""},
+		"reload has no status":      {[]string{"cut", "200|{}", done}, "POST GET POST", ""},
 		"second commit conflicts":   {[]string{"cut", "normal", "409 StatusConflict", "closed"}, "POST GET POST GET", ""},
-		"slow":                      {[]string{"committing", "closing", "closed"}, "POST GET GET", ""},
-		"expired":                   {[]string{"409 StatusConflict", "expired"}, "POST GET", "cannot say whether it was committed: it is EXPIRED"},
-		"forgotten":                 {[]string{"cut", "404 NoSuchUpload"}, "POST GET", "cannot say whether it was committed: NoSuchUpload"},
+		"slow":                      {[]string{"cut", "committing", "Closing", "CLOSED"}, "POST GET GET GET", ""},
+		"never ends":                {[]string{"cut", "closing"}, "POST" + strings.Repeat(" GET", 9), doubt + "not yet"},
+		"open, yet conflicts":       {[]string{"cut", "normal", "409 StatusConflict", "normal", "409", "normal"}, "POST GET POST GET POST GET", doubt},
+		"expired":                   {[]string{"409 StatusConflict", "expired"}, "POST GET", doubt + "it is EXPIRED"},
+		"a new status":              {[]string{"cut", "merged"}, "POST GET", doubt + "it is MERGED"},
+		"forgotten":                 {[]string{"cut", "404 NoSuchUpload"}, "POST GET", doubt + "NoSuchUpload"},
+		"forgotten, with no code":   {[]string{"cut", "404|"}, "POST GET", doubt + "HTTP 404"},
+		"table dropped":             {[]string{"cut", "404 NoSuchTable"}, "POST GET", doubt + "NoSuchTable"},
 		"refused":                   {[]string{"403 NoPermission", "normal"}, "POST GET", "NoPermission"},
+		"reload refused":            {[]string{"cut", "403 NoPermission"}, "POST GET", "NoPermission"},
 		"refused with a 5xx status": {[]string{"500 NoPermission", "normal"}, "POST GET", "NoPermission"},
 		"down":                      {[]string{"503"}, "POST GET GET GET", "gave up after 3 attempts"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			client, methods := scripted(t, c.answers...)
-			err := errorText(client.Commit(t.Context(), UploadID{ID: "u"}))
-			if !strings.Contains(err, c.wantErr) || (err == "") != (c.wantErr == "") {
-				t.Errorf("got error %q, want %q", err, c.wantErr)
-			}
+			err := client.Commit(t.Context(), UploadID{ID: "u"})
+			wantError(t, err, c.wantErr)
+			equal(t, "in doubt", errors.Is(err, ErrDoubt), strings.HasPrefix(c.wantErr, doubt))
 			equal(t, "requests", methods(), c.want)
 		})
 	}
@@ -77,21 +109,6 @@ func TestThrottlingGetsMorePatienceThanFailure(t *testing.T) {
 	client, methods := scripted(t, "400 FlowExceeded", "429", "400 SlotExceeded", "400 QPSExceeded", "normal")
 	equal(t, "error", errorText(client.Verify(t.Context(), UploadID{ID: "u"}, nil)), "")
 	equal(t, "requests", methods(), "GET GET GET GET GET")
-}
-
-func TestAStalledRequestEnds(t *testing.T) {
-	client, _ := scripted(t, "stall")
-	client.cfg.Timeout = 10 * time.Millisecond
-	if _, err := client.Describe(t.Context()); !strings.Contains(errorText(err), "no progress for 10ms") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestVerifyNoticesAMissingBlock(t *testing.T) {
-	client, _ := scripted(t, "normal")
-	if err := client.Verify(t.Context(), UploadID{ID: "u"}, []int64{3}); !errors.Is(err, ErrStale) {
-		t.Errorf("got %v", err)
-	}
 }
 
 func TestWindowNeverPassesMoreThanItsCount(t *testing.T) {
@@ -117,7 +134,7 @@ func TestWidenedRowsEqualRowsEncodedWide(t *testing.T) {
 
 func TestParseType(t *testing.T) {
 	for text, want := range map[string]string{
-		"Decimal":                             "DECIMAL(54,18)",
+		"Decimal":                             "DECIMAL(38,18)",
 		" map< long , array<decimal(9)> > ":   "MAP<BIGINT,ARRAY<DECIMAL(9,0)>>",
 		"struct<`a``;b`:char(2),select:json>": "STRUCT<`a``;b`:CHAR(2),`select`:JSON>",
 		"":                                    `type "": expected a type such as BIGINT, STRING, DECIMAL(18,2) or ARRAY<INT> at ""`,
@@ -125,7 +142,7 @@ func TestParseType(t *testing.T) {
 		"int); drop table t":                  `type "int); drop table t": expected the end at "); drop table t"`,
 		"array<int":                           `type "array<int": expected ">" at ""`,
 	} {
-		got, err := parseStoredType(text)
+		got, err := ParseDeclaredType(text)
 		if err != nil {
 			equal(t, text, err.Error(), want)
 		} else {

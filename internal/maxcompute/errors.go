@@ -1,13 +1,13 @@
 package maxcompute
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -19,7 +19,50 @@ type Error struct {
 	Message   string
 	RequestID string
 
-	hold time.Duration // the pause that the service asked for
+	hold     time.Duration // the pause that the service asked for
+	inTunnel bool          // it came from the tunnel, not the API
+	inUpload bool          // the request named an upload
+}
+
+// numberedCodes gives the usual names of the codes that are numbers.
+var numberedCodes = map[string]string{
+	"ODPS-0010000": "InternalServerError",
+	"ODPS-0420153": "InternalServerError",
+	"ODPS-0430055": "ServiceUnavailable",
+	"ODPS-0130013": "NoPermission",
+	"ODPS-0130131": "NoSuchTable",
+	"ODPS-0410042": "SignatureNotMatch",
+	"ODPS-0410051": "Unauthorized",
+	"ODPS-0420111": "NoSuchProject",
+	"ODPS-0420411": "InvalidArgument",
+}
+
+// name is the code as a word. A code may be a number, and may have a colon and text after it.
+// Where it does not say what is missing, the message may start with a number that does.
+func (e *Error) name() string {
+	head := func(s string) string {
+		s, _, _ = strings.Cut(s, ":")
+		return strings.TrimSpace(s)
+	}
+	code := head(e.Code)
+	if code == "" || code == "NoSuchObject" {
+		return cmp.Or(numberedCodes[head(e.Message)], code)
+	}
+	return cmp.Or(numberedCodes[code], code)
+}
+
+// isDenial reports whether the request was refused for its credentials, signature or date.
+func (e *Error) isDenial() bool {
+	switch e.name() {
+	case "Unauthorized", "SignatureNotMatch", "AuthenticationRequestExpired", "RequestTimeTooSkewed", "AccessDenied", "NoPermission":
+		return true
+	}
+	return e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden || e.Status == http.StatusProxyAuthRequired
+}
+
+func (e *Error) isTableChange() bool {
+	name := e.name()
+	return name == "SchemaModified" || name == "TableModified" || name == "DataVersionConflict"
 }
 
 func (e *Error) Error() string {
@@ -33,11 +76,11 @@ func (e *Error) Error() string {
 	if e.RequestID != "" {
 		text += " (request " + e.RequestID + ")"
 	}
-	switch e.Code {
-	case "Unauthorized", "SignatureNotMatch":
-		text += "; check the access key, its secret, the security token and the region"
-	case "AuthenticationRequestExpired", "RequestTimeTooSkewed":
+	switch name := e.name(); {
+	case name == "AuthenticationRequestExpired", name == "RequestTimeTooSkewed":
 		text += "; check this machine's clock"
+	case name == "Unauthorized", name == "SignatureNotMatch", e.Status == http.StatusUnauthorized:
+		text += "; check the access key, its secret, the security token and the region"
 	}
 	return text
 }
@@ -52,26 +95,32 @@ func (e *NetworkError) Error() string { return fmt.Sprintf("no answer from %s: %
 func (e *NetworkError) Unwrap() error { return e.Err }
 
 // parseError reads the tunnel's JSON, the API's XML, or a proxy's anything.
-func parseError(rep reply) *Error {
+func parseError(req request, rep reply) *Error {
 	var body struct {
-		Code, Message    string
-		HoldClientMillis json.Number
+		Code, Message, HoldClientMillis text
+		RequestID                       text `xml:"RequestId"`
 	}
-	if json.Unmarshal(rep.body, &body) != nil && xml.Unmarshal(rep.body, &body) != nil {
-		body.Message = http.StatusText(rep.status)
+	if json.Unmarshal(rep.body, &body) != nil && xml.Unmarshal(rep.body, &body) != nil || body.Code+body.Message == "" {
+		body.Message = text(http.StatusText(rep.status))
 	}
 	e := &Error{
 		Status:    rep.status,
-		Code:      body.Code,
-		Message:   strings.Join(strings.Fields(body.Message), " "),
-		RequestID: rep.header.Get("X-Odps-Request-Id"),
+		Code:      oneLine(body.Code),
+		Message:   oneLine(body.Message),
+		RequestID: cmp.Or(rep.header.Get("X-Odps-Request-Id"), oneLine(body.RequestID)),
+		inTunnel:  req.header.Get(tunnelVersionHeader) != "",
+		inUpload:  req.query.Has("uploadid"),
 	}
-	if ms, err := body.HoldClientMillis.Int64(); err == nil {
+	if ms := body.HoldClientMillis.int(); ms >= 0 {
 		e.hold = time.Duration(ms) * time.Millisecond
-	} else if s, err := strconv.Atoi(rep.header.Get("Retry-After")); err == nil {
+	} else if s := text(rep.header.Get("Retry-After")).int(); s >= 0 {
 		e.hold = time.Duration(s) * time.Second
 	}
 	return e
+}
+
+func oneLine(t text) string {
+	return fmt.Sprintf("%.2000s", strings.Join(strings.Fields(string(t)), " "))
 }
 
 // errorKind is what to do about an error.
@@ -84,13 +133,22 @@ const (
 	stale               // the upload cannot go on
 )
 
-// errNotYet marks a state that the service should leave by itself.
-var errNotYet = errors.New("not yet")
+var (
+	// errNotYet marks a state that the service should leave by itself, however long that takes.
+	errNotYet = errors.New("not yet")
+	// errLate marks a reply that should soon agree with an earlier one.
+	errLate = errors.New("the service's replies disagree")
+)
 
 // kindOf decides by code first, because the HTTP statuses of most codes are not documented.
 func kindOf(err error) errorKind {
-	if errors.Is(err, errNotYet) {
+	switch {
+	case errors.Is(err, ErrInterrupted):
+		return permanent
+	case errors.Is(err, errNotYet):
 		return throttled
+	case errors.Is(err, errLate):
+		return transient
 	}
 	if _, ok := errors.AsType[*NetworkError](err); ok {
 		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -102,9 +160,14 @@ func kindOf(err error) errorKind {
 	if !ok {
 		return permanent
 	}
-	switch e.Code {
-	case "FlowExceeded", "SlotExceeded", "QPSExceeded", "RequestQuotaExceeded", "NoSuchSchema":
+	switch e.name() {
+	case "FlowExceeded", "SlotExceeded", "QPSExceeded", "RequestQuotaExceeded":
 		return throttled
+	case "NoSuchSchema": // the tunnel means a version of the columns by it, and the API a name
+		if e.inTunnel {
+			return throttled
+		}
+		return permanent
 	case "InternalServerError", "ServiceUnavailable", "RequestTimeOut", "DataUnderReplication",
 		"CorruptedDataStream", "MalformedDataStream", "IncompleteBody":
 		return transient
@@ -118,9 +181,12 @@ func kindOf(err error) errorKind {
 		return permanent
 	}
 	switch {
+	case e.inUpload && (e.Status == http.StatusNotFound || e.Status == http.StatusConflict ||
+		e.Status == http.StatusGone || e.Status == http.StatusPreconditionFailed):
+		return stale
 	case e.Status == http.StatusTooManyRequests, e.Status == http.StatusConflict:
 		return throttled
-	case e.Status >= 500:
+	case e.Status >= 500, e.Status == http.StatusRequestTimeout:
 		return transient
 	}
 	return permanent

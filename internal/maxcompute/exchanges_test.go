@@ -121,7 +121,7 @@ func sameSubmission(t *testing.T, got, want []byte) {
 }
 
 func fields(definitions ...string) []Field {
-	return must(parseStoredType("struct<" + strings.Join(definitions, ",") + ">")).Fields
+	return parseStoredType("struct<" + strings.Join(definitions, ",") + ">").Fields
 }
 
 func blockOf(columns []Field, values [][]any) Block {
@@ -149,7 +149,7 @@ func TestRequestsAgreeWithTheSDKs(t *testing.T) {
 	text := &Type{Kind: String}
 
 	describe := func(c *Client) error { _, err := c.Describe(ctx); return err }
-	execute := func(sql string) func(*Client) error { return func(c *Client) error { return c.Execute(ctx, sql) } }
+	execute := func(sql string) func(*Client) error { return func(c *Client) error { return c.Execute(ctx, sql, nil) } }
 	grow := func(have, want []Field) func(*Client) error {
 		statements, _, _ := Grow(TableName{"demo", "raw", "events"}, have, want)
 		return execute(strings.Join(statements, ""))

@@ -3,6 +3,7 @@ package maxcompute
 import (
 	"context"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 // The service's documented limits.
 const (
+	MinBigInt            = math.MinInt64 + 1
 	MaxColumns           = 1200
 	MaxPartitions        = 60000
 	MaxCellBytes         = 8 << 20

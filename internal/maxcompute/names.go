@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // TableName names a table: with two tiers if Schema is empty, else with three.
@@ -24,8 +25,8 @@ func (n TableName) Check() error {
 		if what == "schema" && name == "" {
 			continue
 		}
-		if err := CheckName(name); err != nil {
-			return fmt.Errorf("%s %w", what, err)
+		if !isName(name, isWordRune) {
+			return fmt.Errorf("%s name %.140q must be 1 to %d letters, digits and underscores", what, name, maxNameBytes)
 		}
 		if !isLetter(rune(name[0])) {
 			return fmt.Errorf("%s name %q must start with a letter", what, name)
@@ -44,13 +45,19 @@ func (n TableName) sql() string {
 
 func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }
 
-// IsNameRune reports whether a name may hold r.
-func IsNameRune(r rune) bool { return isLetter(r) || '0' <= r && r <= '9' || r == '_' }
+func isWordRune(r rune) bool { return isLetter(r) || '0' <= r && r <= '9' || r == '_' }
+
+// IsNameRune reports whether the name of a column or field may hold r.
+func IsNameRune(r rune) bool { return isWordRune(r) || unicode.Is(unicode.Han, r) }
+
+func isName(name string, allowed func(rune) bool) bool {
+	return name != "" && len(name) <= maxNameBytes && strings.TrimLeftFunc(name, allowed) == ""
+}
 
 // CheckName reports whether the service would refuse the name of a column or field.
 func CheckName(name string) error {
-	if name == "" || len(name) > maxNameBytes || strings.TrimLeftFunc(name, IsNameRune) != "" {
-		return fmt.Errorf("name %.140q must be 1 to %d letters, digits and underscores", name, maxNameBytes)
+	if !isName(name, IsNameRune) {
+		return fmt.Errorf("name %.140q must be 1 to %d bytes of ASCII letters, digits and underscores, or Chinese characters", name, maxNameBytes)
 	}
 	return nil
 }
@@ -77,7 +84,7 @@ func CheckPartitionValue(value []byte) error {
 		return fmt.Errorf("partition value %q starts or ends with a space", value)
 	}
 	for _, b := range value {
-		if !IsNameRune(rune(b)) && strings.IndexByte(" :$#.!@-", b) < 0 {
+		if !isWordRune(rune(b)) && strings.IndexByte(" :$#.!@-", b) < 0 {
 			return fmt.Errorf("partition value %q may hold only ASCII letters, digits, spaces and _:$#.!@-", value)
 		}
 	}

@@ -22,6 +22,19 @@ type Credentials struct {
 	Region   string
 }
 
+// regionOf returns the region in a host name such as service.cn-hangzhou-vpc.maxcompute.aliyun-inc.com, or "".
+func regionOf(host string) string {
+	labels := strings.Split(strings.ToLower(host), ".")
+	if len(labels) != 5 || labels[0] != "service" || labels[2] != "maxcompute" && labels[2] != "odps" {
+		return ""
+	}
+	region := labels[1]
+	for _, network := range []string{"-vpc", "-intranet", "-internal"} {
+		region = strings.TrimSuffix(region, network)
+	}
+	return region
+}
+
 // sign dates and signs a request. path is decoded, and lacks the endpoint's prefix.
 func (c Credentials) sign(h http.Header, method, path string, query url.Values, now time.Time) {
 	now = now.UTC()

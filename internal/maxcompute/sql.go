@@ -10,7 +10,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,26 +34,30 @@ type submission struct {
 }
 
 type instance struct {
-	Status string
-	Tasks  []struct {
-		Status string
-		Result struct {
-			Transform string `xml:",attr"`
-			Text      string `xml:",chardata"`
-		}
-	} `xml:"Tasks>Task"`
+	Status text
+	Tasks  []task `xml:"Tasks>Task"`
 }
 
+type task struct {
+	Status text
+	Result struct {
+		Transform text   `xml:",attr"`
+		Text      string `xml:",chardata"`
+	}
+}
+
+var errRunning = errors.New("the statement is still running")
+
 // Execute runs one DDL statement to its end. A lost reply makes it run again,
-// so the statement must say IF NOT EXISTS.
-func (c *Client) Execute(ctx context.Context, statement string) error {
+// so the statement must say IF NOT EXISTS. columns are the table's, once it has run.
+func (c *Client) Execute(ctx context.Context, statement string, columns []Field) error {
 	if len(statement) > maxStatementBytes {
 		return fmt.Errorf("the statement has %d bytes, and the limit is %d", len(statement), maxStatementBytes)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, statementTimeout, fmt.Errorf("the statement did not finish in %s", statementTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.statementTimeout, fmt.Errorf("the statement did not finish in %s", c.statementTimeout))
 	defer cancel()
 
-	settings, err := json.Marshal(c.hints())
+	settings, err := json.Marshal(c.hints(columns))
 	if err != nil {
 		return err
 	}
@@ -68,22 +74,24 @@ func (c *Client) Execute(ctx context.Context, statement string) error {
 	req.header.Set("Content-Type", "application/xml")
 	req.body = string(body)
 	rep, err := c.call(ctx, req)
-	if err != nil {
+	if e, ok := errors.AsType[*Error](err); ok && e.Status == http.StatusNotFound && e.Code == "" {
+		return fmt.Errorf("%w; %s", err, endpointAdvice)
+	} else if err != nil {
 		return err
 	}
 	// A statement that finished at once brings its results along.
 	var finished instance
-	if rep.status == http.StatusOK && xml.Unmarshal(rep.body, &finished) == nil && len(finished.Tasks) > 0 {
+	if rep.status == http.StatusOK && xml.Unmarshal(rep.body, &finished) == nil && finished.hasOutcome() {
 		return finished.failure()
 	}
-	location := rep.header.Get("Location")
-	if location == "" {
+	location, err := url.Parse(rep.header.Get("Location"))
+	if err != nil || location.Path == "" {
 		return errors.New("the service accepted the statement but named no instance")
 	}
-	return c.await(ctx, "/instances/"+path.Base(location))
+	return c.await(ctx, "/instances/"+path.Base(location.Path))
 }
 
-func (c *Client) hints() map[string]string {
+func (c *Client) hints(columns []Field) map[string]string {
 	threeTier := c.cfg.Table.Schema != ""
 	hints := map[string]string{
 		"odps.namespace.schema":        strconv.FormatBool(threeTier),
@@ -95,32 +103,53 @@ func (c *Client) hints() map[string]string {
 	if threeTier {
 		hints["odps.sql.allow.namespace.schema"] = "true"
 	}
+	if slices.ContainsFunc(columns, func(f Field) bool { return f.Type.hasExtendedScale() }) {
+		hints["odps.sql.decimal2.extended.scale.enable"] = "true"
+	}
 	maps.Copy(hints, c.cfg.Hints)
 	return hints
 }
 
+// hasExtendedScale reports whether t holds a DECIMAL with a scale that needs a hint.
+func (t *Type) hasExtendedScale() bool {
+	return t != nil && (t.Scale > 18 || t.Key.hasExtendedScale() || t.Elem.hasExtendedScale() ||
+		slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.hasExtendedScale() }))
+}
+
 // await polls an instance. Terminated does not mean that it succeeded: its task says.
 func (c *Client) await(ctx context.Context, path string) error {
+	b := c.newBackoff()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		state, err := c.instance(ctx, path)
 		if err != nil {
 			return err
 		}
-		if strings.EqualFold(state.Status, "Terminated") {
-			if state, err = c.instance(ctx, path, "taskstatus", ""); err != nil {
-				return err
-			}
-			if len(state.Tasks) > 0 {
-				if state.failure() == nil {
-					return nil
-				}
-				if result, err := c.instance(ctx, path, "result", ""); err == nil && result.failure() != nil {
-					state = result
-				}
-				return state.failure()
-			}
+		if state.Status.is("Terminated") {
+			return c.outcome(ctx, path)
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := b.pause(ctx, pause, errRunning); err != nil {
+			return err
+		}
+	}
+}
+
+// outcome returns the failure of an instance that has terminated, if it had one.
+func (c *Client) outcome(ctx context.Context, path string) error {
+	for b := c.newBackoff(); ; {
+		state, err := c.instance(ctx, path, "taskstatus", "")
+		if err != nil {
+			return err
+		}
+		if state.hasOutcome() {
+			if state.failure() == nil {
+				return nil
+			}
+			if result, err := c.instance(ctx, path, "result", ""); err == nil && len(result.Tasks) > 0 {
+				state.Tasks[0].Result = result.Tasks[0].Result
+			}
+			return state.failure()
+		}
+		if err := b.wait(ctx, fmt.Errorf("%w: the instance has ended, and its task has not", errLate)); err != nil {
 			return err
 		}
 	}
@@ -131,24 +160,30 @@ func (c *Client) instance(ctx context.Context, path string, query ...string) (st
 	if err != nil {
 		return state, err
 	}
-	return state, xml.Unmarshal(rep.body, &state)
+	if err := xml.Unmarshal(rep.body, &state); err != nil {
+		return state, fmt.Errorf("the reply is not an instance: %w", err)
+	}
+	return state, nil
+}
+
+// hasOutcome reports whether the instance lists its task, and that has ended.
+func (in instance) hasOutcome() bool {
+	return len(in.Tasks) > 0 && !slices.ContainsFunc([]string{"", "Waiting", "Running", "Suspended"}, in.Tasks[0].Status.is)
 }
 
 func (in instance) failure() error {
-	for _, task := range in.Tasks {
-		if strings.EqualFold(task.Status, "Success") {
-			continue
-		}
-		text := task.Result.Text
-		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && task.Result.Transform == "Base64" {
-			text = string(decoded)
-		}
-		if text = strings.TrimSpace(text); text == "" {
-			text = "its task ended as " + task.Status
-		}
-		return errors.New(text)
+	t := in.Tasks[0]
+	if t.Status.is("Success") {
+		return nil
 	}
-	return nil
+	message := strings.TrimSpace(t.Result.Text)
+	if decoded, err := base64.StdEncoding.DecodeString(message); err == nil && t.Result.Transform.is("Base64") {
+		message = strings.TrimSpace(string(decoded))
+	}
+	if message == "" {
+		message = "its task ended as " + string(t.Status)
+	}
+	return errors.New(message)
 }
 
 func newUUID() string {

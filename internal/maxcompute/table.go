@@ -2,11 +2,11 @@ package maxcompute
 
 import (
 	"context"
-	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 // Table is a table's definition.
@@ -15,8 +15,8 @@ type Table struct {
 	PartitionKeys []PartitionKey
 }
 
-// PartitionKey is a partition column. In an auto-partitioned table its value
-// is the column Source cut to Unit.
+// PartitionKey is a partition column. In an auto-partitioned table its value is Source, a column
+// or CurrentTime, cut to Unit. A key that is Generated in any other way has no Source.
 type PartitionKey struct {
 	Field
 	Source string
@@ -26,103 +26,180 @@ type PartitionKey struct {
 // ErrNoTable is returned by Describe for a table that does not exist.
 var ErrNoTable = errors.New("no such table")
 
-// Describe reads the table's definition.
+const endpointAdvice = "check the endpoint, which usually ends in /api"
+
+// Describe reads the table's definition. It fails for a table that takes no batch uploads.
 func (c *Client) Describe(ctx context.Context) (*Table, error) {
-	name := c.cfg.Table
-	req := c.apiRequest(http.MethodGet, "/tables/"+name.Table)
-	if name.Schema != "" {
-		req.query.Set("curr_schema", name.Schema)
-	}
-	rep, err := c.call(ctx, req)
-	if e, ok := errors.AsType[*Error](err); ok && e.Status == http.StatusNotFound {
-		// A wrong project or endpoint gives 404 too, and must not look like a table to create.
-		switch e.Code {
-		case "NoSuchObject", "NoSuchTable":
-			return nil, fmt.Errorf("%w: %s", ErrNoTable, name)
-		case "":
-			err = fmt.Errorf("%w; check the endpoint, which usually ends in /api", err)
+	rep, err := c.call(ctx, c.tableRequest())
+	if e, ok := errors.AsType[*Error](err); ok && (e.Status == http.StatusNotFound || e.name() == "NoSuchTable") {
+		if err = c.whyNotFound(ctx, e); err == nil {
+			return nil, fmt.Errorf("%w: %s", ErrNoTable, c.cfg.Table)
 		}
 	}
 	var t *Table
 	if err == nil {
 		t, err = parseTable(rep.body)
 	}
+	if err == nil {
+		err = c.checkExtended(ctx)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("reading table %s: %w", name, err)
+		return nil, fmt.Errorf("reading table %s: %w", c.cfg.Table, err)
 	}
 	return t, nil
 }
 
-// columnJSON is a column as the API and the tunnel describe it; each has its own word for nullable.
-type columnJSON struct {
-	Name, Type           string
-	IsNullable, Nullable *bool
-	GenerateExpression   string
+func (c *Client) tableRequest(query ...string) request {
+	name := c.cfg.Table
+	if name.Schema != "" {
+		query = append(query, "curr_schema", name.Schema)
+	}
+	return c.apiRequest(http.MethodGet, "/tables/"+name.Table, query...)
 }
 
-type schemaJSON struct{ Columns, PartitionKeys []columnJSON }
+// whyNotFound returns nil if a 404 is about the table. Like the SDKs it needs no code for that,
+// but a wrong project, schema or endpoint gives 404 too, and must not look like a table to create.
+func (c *Client) whyNotFound(ctx context.Context, e *Error) error {
+	switch e.name() {
+	case "NoSuchProject", "NoSuchSchema":
+		return e
+	case "":
+		// A load needs this request anyway, and it has an answer in every project.
+		_, err := c.tunnelServer(ctx)
+		if other, ok := errors.AsType[*Error](err); ok && other.Status == http.StatusNotFound {
+			return fmt.Errorf("%w; %s", other, endpointAdvice)
+		}
+	}
+	return nil
+}
 
-func parseTable(body []byte) (*Table, error) {
+// checkExtended looks for a primary key, which the plain definition may leave out.
+// A table cannot gain one, so the client asks only once.
+func (c *Client) checkExtended(ctx context.Context) error {
+	if c.hasNoKey.Load() {
+		return nil
+	}
+	rep, err := c.call(ctx, c.tableRequest("extended", ""))
+	if _, refused := errors.AsType[*Error](err); err != nil && (!refused || kindOf(err) != permanent) {
+		return err
+	}
+	// Without this part of the definition a load can still go on: the tunnel would refuse such a table.
+	if d, err := parseDefinition(rep.body); err == nil {
+		if err := d.checkNoPrimaryKey(); err != nil {
+			return err
+		}
+	}
+	c.hasNoKey.Store(true)
+	return nil
+}
+
+// columnJSON is a column as the API and the tunnel describe it; each has its own word for nullable.
+type columnJSON struct {
+	Name, Type                                text
+	IsNullable, Nullable                      text
+	HasGenerateExpression, GenerateExpression text
+}
+
+func (c columnJSON) expression() expression {
+	if c.HasGenerateExpression.is("false") {
+		return expression{}
+	}
+	return parseExpression(c.GenerateExpression)
+}
+
+// A definition is the API's reply about a table.
+type definition struct {
+	tableType                         string
+	Columns, PartitionKeys            []columnJSON
+	IsVirtualView, IsMaterializedView text
+	TableProperties, Reserved         text
+}
+
+func parseDefinition(body []byte) (d definition, err error) {
 	var doc struct {
-		XMLName      xml.Name `xml:"Table"`
-		Schema, Type string
+		XMLName xml.Name `xml:"Table"`
+		Schema  text
+		Type    string
 	}
 	if err := xml.Unmarshal(body, &doc); err != nil {
-		return nil, fmt.Errorf("the reply is not a table's definition; check the endpoint: %w", err)
+		return d, fmt.Errorf("the reply is not a table's definition; check the endpoint: %w", err)
 	}
-	if doc.Type != "" && doc.Type != "MANAGED_TABLE" {
-		return nil, fmt.Errorf("it is a %s, which takes no uploads", doc.Type)
+	if err := doc.Schema.decode(&d); err != nil {
+		return d, fmt.Errorf("its schema: %w", err)
 	}
-	var schema schemaJSON
-	if err := json.Unmarshal([]byte(doc.Schema), &schema); err != nil {
-		return nil, fmt.Errorf("its schema: %w", err)
+	switch d.tableType = strings.ToUpper(strings.TrimSpace(doc.Type)); {
+	case d.IsMaterializedView.is("true"):
+		d.tableType = "MATERIALIZED_VIEW"
+	case d.IsVirtualView.is("true"):
+		d.tableType = "VIRTUAL_VIEW"
 	}
-	columns, err := parseColumns(schema.Columns)
+	return d, nil
+}
+
+func (d definition) checkNoPrimaryKey() error {
+	var reserved struct{ PrimaryKey text }
+	var key []string
+	if d.Reserved.decode(&reserved) != nil {
+		return nil
+	}
+	if reserved.PrimaryKey.decode(&key) != nil {
+		key = []string{string(reserved.PrimaryKey)}
+	}
+	if len(key) == 0 {
+		return nil
+	}
+	return fmt.Errorf("it is a Delta table with a primary key (%s), which takes only upserts, and kpipe has only batch uploads; "+
+		"load a table without a key, and MERGE INTO this one from there", strings.Join(key, ", "))
+}
+
+// isIngestionTime reports whether a column holds the time at which its row was written.
+func (d definition) isIngestionTime(column string) bool {
+	var properties struct {
+		IngestionTime text `json:"ingestion_time_partition"`
+	}
+	return strings.EqualFold(column, "_partitiontime") && d.TableProperties.decode(&properties) == nil && properties.IngestionTime.is("true")
+}
+
+func parseTable(body []byte) (*Table, error) {
+	d, err := parseDefinition(body)
 	if err != nil {
 		return nil, err
 	}
-	keys, err := parseColumns(schema.PartitionKeys)
-	if err != nil {
+	switch d.tableType { // a type that is new to the client is left for the tunnel to judge
+	case "VIRTUAL_VIEW", "MATERIALIZED_VIEW", "EXTERNAL_TABLE", "OBJECT_TABLE":
+		return nil, fmt.Errorf("it is a %s, which takes no uploads", d.tableType)
+	}
+	if err := d.checkNoPrimaryKey(); err != nil {
 		return nil, err
 	}
-	t := &Table{Columns: columns}
-	for i, field := range keys {
+	if len(d.Columns) == 0 {
+		return nil, errors.New("the reply lists no columns")
+	}
+	t := &Table{Columns: parseColumns(d.Columns)}
+	for i, column := range t.Columns {
+		if d.isIngestionTime(column.Name) {
+			t.Columns[i].Generated = CurrentTime
+		}
+	}
+	for i, field := range parseColumns(d.PartitionKeys) {
 		key := PartitionKey{Field: field}
-		if expression := schema.PartitionKeys[i].GenerateExpression; expression != "" {
-			if key.Source, key.Unit, err = parseTruncTime(expression); err != nil {
-				return nil, fmt.Errorf("partition column %s: %w", key.Name, err)
-			}
+		if e := d.PartitionKeys[i].expression(); e.source != "" && e.unit != "" {
+			key.Source, key.Unit = e.source, e.unit
 		}
 		t.PartitionKeys = append(t.PartitionKeys, key)
 	}
 	return t, nil
 }
 
-func parseColumns(columns []columnJSON) ([]Field, error) {
+func parseColumns(columns []columnJSON) []Field {
 	fields := make([]Field, len(columns))
 	for i, c := range columns {
-		t, err := parseStoredType(c.Type)
-		if err != nil {
-			return nil, fmt.Errorf("column %s: %w", c.Name, err)
+		fields[i] = Field{
+			Name:      string(c.Name),
+			Type:      parseStoredType(string(c.Type)),
+			NotNull:   c.IsNullable.is("false") || c.Nullable.is("false"),
+			Generated: c.expression().sql,
 		}
-		notNull := c.IsNullable != nil && !*c.IsNullable || c.Nullable != nil && !*c.Nullable
-		fields[i] = Field{Name: c.Name, Type: t, NotNull: notNull}
 	}
-	return fields, nil
-}
-
-// parseTruncTime reads trunc_time(column, unit), which the service gives in postfix order.
-func parseTruncTime(expression string) (column string, unit TimeUnit, err error) {
-	var steps []struct {
-		LeafExprDesc struct {
-			Reference struct{ Name string }
-			Constant  string
-		}
-		FunctionCall struct{ Name string }
-	}
-	if json.Unmarshal([]byte(expression), &steps) != nil || len(steps) != 3 || steps[2].FunctionCall.Name != "trunc_time" {
-		return "", "", fmt.Errorf("it is generated by something other than trunc_time: %s", expression)
-	}
-	unit, err = ParseTimeUnit(steps[1].LeafExprDesc.Constant)
-	return steps[0].LeafExprDesc.Reference.Name, unit, err
+	return fields
 }

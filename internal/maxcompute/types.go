@@ -32,6 +32,8 @@ const (
 	Array
 	Map
 	Struct
+	// Unsupported is any type whose values the client cannot encode, such as GEOGRAPHY. It can still be NULL.
+	Unsupported
 )
 
 var kindNames = [...]string{
@@ -58,6 +60,7 @@ type Type struct {
 	Key              *Type   // of MAP
 	Elem             *Type   // ARRAY's elements, MAP's values
 	Fields           []Field // of STRUCT
+	Text             string  // of Unsupported, as the service wrote it
 }
 
 // Field is a table's column or a struct's field.
@@ -65,6 +68,8 @@ type Field struct {
 	Name    string
 	Type    *Type
 	NotNull bool
+	// Generated is the expression that gives a column its values, such as CurrentTime, or empty.
+	Generated string
 }
 
 // FieldIndex finds a name as the service does, ignoring case. It returns -1 if there is none.
@@ -74,6 +79,9 @@ func FieldIndex(fields []Field, name string) int {
 
 // String returns t as DDL.
 func (t *Type) String() string {
+	if t.Kind == Unsupported {
+		return t.Text
+	}
 	name := kindNames[t.Kind]
 	switch t.Kind {
 	case Decimal:
@@ -95,13 +103,19 @@ func (t *Type) String() string {
 }
 
 // parseStoredType reads a type as the service writes it, where a bare DECIMAL is the legacy (54,18).
-func parseStoredType(text string) (*Type, error) { return parseType(text, 54) }
+// The service gains types, so whatever part the client does not know is Unsupported.
+func parseStoredType(text string) *Type {
+	p := typeParser{rest: text, stored: true}
+	t := p.parse(0)
+	if strings.TrimSpace(p.rest) != "" {
+		return &Type{Kind: Unsupported, Text: text}
+	}
+	return t
+}
 
 // ParseDeclaredType reads a type as DDL has it, where a bare DECIMAL is (38,18).
-func ParseDeclaredType(text string) (*Type, error) { return parseType(text, 38) }
-
-func parseType(text string, maxPrecision int) (*Type, error) {
-	p := typeParser{rest: text, maxPrecision: maxPrecision}
+func ParseDeclaredType(text string) (*Type, error) {
+	p := typeParser{rest: text}
 	t := p.parse(0)
 	if strings.TrimSpace(p.rest) != "" {
 		p.fail("the end")
@@ -114,9 +128,9 @@ func parseType(text string, maxPrecision int) (*Type, error) {
 
 // typeParser keeps its first error and reads nothing after it.
 type typeParser struct {
-	rest         string
-	maxPrecision int
-	err          error
+	rest   string
+	stored bool // the text is the service's, not a user's
+	err    error
 }
 
 const maxTypeDepth = 512
@@ -125,6 +139,39 @@ const maxTypeDepth = 512
 var kindAliases = map[string]Kind{"BOOL": Boolean, "SHORT": SmallInt, "INTEGER": Int, "LONG": BigInt, "BYTES": Binary}
 
 func (p *typeParser) parse(depth int) *Type {
+	if !p.stored || p.err != nil {
+		return p.parseKnown(depth)
+	}
+	whole := p.rest[:typeLength(p.rest)]
+	p.rest = p.rest[len(whole):]
+	inner := typeParser{rest: whole, stored: true}
+	t := inner.parseKnown(depth)
+	if inner.err != nil || strings.TrimSpace(inner.rest) != "" {
+		return &Type{Kind: Unsupported, Text: strings.TrimSpace(whole)}
+	}
+	return t
+}
+
+// typeLength finds where the type at the start of text ends, by its brackets alone.
+func typeLength(text string) int {
+	depth, quoted := 0, false
+	for i, c := range text {
+		switch {
+		case c == '`':
+			quoted = !quoted
+		case quoted:
+		case c == '<' || c == '(':
+			depth++
+		case depth == 0 && (c == '>' || c == ','):
+			return i
+		case c == '>' || c == ')':
+			depth--
+		}
+	}
+	return len(text)
+}
+
+func (p *typeParser) parseKnown(depth int) *Type {
 	before := p.rest
 	name := strings.ToUpper(p.word())
 	t := &Type{Kind: kindAliases[name]}
@@ -138,9 +185,13 @@ func (p *typeParser) parse(depth int) *Type {
 	}
 	switch t.Kind {
 	case Decimal:
-		t.Precision, t.Scale = p.maxPrecision, 18
+		t.Precision, t.Scale = 38, 18
+		widest := 38
+		if p.stored {
+			t.Precision, widest = 54, 76
+		}
 		if p.accept("(") {
-			t.Precision, t.Scale = p.number("a precision", 1, p.maxPrecision), 0
+			t.Precision, t.Scale = p.number("a precision", 1, widest), 0
 			if p.accept(",") {
 				t.Scale = p.number("a scale", 0, t.Precision)
 			}
@@ -176,6 +227,11 @@ func (p *typeParser) parse(depth int) *Type {
 
 func (p *typeParser) fieldName() string {
 	if !p.accept("`") {
+		if end := strings.IndexAny(p.rest, ":<>,"); p.stored && end > 0 { // the service may leave any name bare
+			name := strings.TrimSpace(p.rest[:end])
+			p.rest = p.rest[end:]
+			return name
+		}
 		return p.word()
 	}
 	var name string

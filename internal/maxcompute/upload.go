@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -33,13 +32,25 @@ type Upload struct {
 	MaxCellBytes int
 }
 
+// sessionJSON is the tunnel's reply about an upload. Any member may be missing.
 type sessionJSON struct {
-	UploadID          string
-	Status            string
-	MaxFieldSize      json.Number
-	Schema            schemaJSON
-	UploadedBlockList []struct{ BlockID, RecordCount json.Number }
+	UploadID, Status, MaxFieldSize, Schema text
+	UploadedBlockList                      text
 }
+
+func (s sessionJSON) isOpen() bool {
+	return s.Status == "NORMAL" || s.Status == "UNKNOWN" || s.Status == ""
+}
+
+func (s sessionJSON) isCommitting() bool { return s.Status == "CLOSING" || s.Status == "COMMITTING" }
+
+func (s sessionJSON) isCommitted() bool { return s.Status == "CLOSED" || s.Status == "COMMITTED" }
+
+func (s sessionJSON) hasFailed() bool {
+	return s.Status == "EXPIRED" || s.Status == "CRITICAL" || s.Status == "CANCELED"
+}
+
+const tunnelVersionHeader = "X-Odps-Tunnel-Version"
 
 func (c *Client) tunnelRequest(ctx context.Context, method string, u UploadID) (request, error) {
 	tunnel, err := c.tunnelServer(ctx)
@@ -54,7 +65,7 @@ func (c *Client) tunnelRequest(ctx context.Context, method string, u UploadID) (
 			req.query.Set(key, value)
 		}
 	}
-	req.header.Set("X-Odps-Tunnel-Version", "5")
+	req.header.Set(tunnelVersionHeader, "5")
 	req.header.Set("Odps-Tunnel-Date-Transform", "v1")
 	if method != http.MethodGet {
 		req.header.Set("Odps-Tunnel-Sdk-Support-Schema-Evolution", "true")
@@ -66,7 +77,7 @@ func parseSession(rep reply) (s sessionJSON, err error) {
 	if err := json.Unmarshal(rep.body, &s); err != nil {
 		return s, fmt.Errorf("the tunnel's reply is not an upload; check the tunnel endpoint: %w", err)
 	}
-	s.Status = strings.ToUpper(s.Status)
+	s.Status = text(strings.ToUpper(strings.TrimSpace(string(s.Status))))
 	return s, nil
 }
 
@@ -85,7 +96,7 @@ func (c *Client) StartUpload(ctx context.Context, partition string, columns []Fi
 	if overwrite {
 		req.query.Set("overwrite", "true")
 	}
-	for b := (backoff{client: c}); ; {
+	for b := c.newBackoff(); ; {
 		rep, err := c.call(ctx, req)
 		if err != nil {
 			return nil, err
@@ -97,12 +108,13 @@ func (c *Client) StartUpload(ctx context.Context, partition string, columns []Fi
 		if s.UploadID == "" {
 			return nil, errors.New("the tunnel's reply has no upload id; check the tunnel endpoint")
 		}
-		u := &Upload{UploadID: UploadID{partition, s.UploadID}, MaxCellBytes: MaxCellBytes}
-		if n, err := s.MaxFieldSize.Int64(); err == nil && n > 0 {
-			u.MaxCellBytes = int(n)
+		var schema struct{ Columns []columnJSON }
+		if s.Schema.decode(&schema) != nil || len(schema.Columns) == 0 {
+			return nil, errors.New("the tunnel's reply lists no columns; check the tunnel endpoint")
 		}
-		if u.Columns, err = parseColumns(s.Schema.Columns); err != nil {
-			return nil, err
+		u := &Upload{UploadID{partition, string(s.UploadID)}, parseColumns(schema.Columns), MaxCellBytes}
+		if n := s.MaxFieldSize.int(); n > 0 {
+			u.MaxCellBytes = int(n)
 		}
 		if Extends(u.Columns, columns) {
 			return u, nil
@@ -153,73 +165,30 @@ func (c *Client) Verify(ctx context.Context, u UploadID, rows []int64) error {
 	if err != nil {
 		return err
 	}
-	if s.Status != "NORMAL" && s.Status != "UNKNOWN" {
+	if !s.isOpen() {
 		return fmt.Errorf("%w: it is %s", ErrStale, s.Status)
 	}
-	sent, held := map[string]string{}, map[string]string{}
-	for i, n := range rows {
-		sent[strconv.Itoa(i)] = strconv.FormatInt(n, 10)
+	var blocks []struct{ BlockID, RecordCount text }
+	if err := s.UploadedBlockList.decode(&blocks); err != nil {
+		return fmt.Errorf("the tunnel's list of blocks: %w", err)
 	}
-	for _, b := range s.UploadedBlockList {
-		id := b.BlockID.String()
-		if held[id] = b.RecordCount.String(); held[id] == "" { // the count is optional
-			held[id] = sent[id]
+	held := make([]bool, len(rows))
+	for _, b := range blocks {
+		// The SDKs compare only the numbers, so a count may be missing or left at zero.
+		switch id, count := b.BlockID.int(), b.RecordCount.int(); {
+		case b.BlockID == "":
+		case id < 0 || id >= int64(len(rows)):
+			return fmt.Errorf("%w: it holds a block %s that was not sent", ErrStale, b.BlockID)
+		case count > 0 && count != rows[id]:
+			return fmt.Errorf("%w: its block %d has %d rows, not the %d that were sent", ErrStale, id, count, rows[id])
+		default:
+			held[id] = true
 		}
 	}
-	if !maps.Equal(sent, held) {
-		return fmt.Errorf("%w: its %d blocks are not the %d that were sent", ErrStale, len(held), len(sent))
+	for id, n := range rows {
+		if !held[id] && n > 0 { // a block of no rows may leave no file to list
+			return fmt.Errorf("%w: it lacks block %d", ErrStale, id)
+		}
 	}
 	return nil
-}
-
-// ErrDoubt is wrapped by the error of an upload that the service no longer
-// knows well enough to say whether its rows are in the table.
-var ErrDoubt = errors.New("the service cannot say whether it was committed")
-
-// Commit makes an upload's rows appear. A commit that fails or gets no answer
-// is never taken for lost: the upload's status decides what happens next.
-func (c *Client) Commit(ctx context.Context, u UploadID) error { return c.finish(ctx, u, true) }
-
-// Finish commits an upload unless that was done already, perhaps by another process.
-func (c *Client) Finish(ctx context.Context, u UploadID) error { return c.finish(ctx, u, false) }
-
-func (c *Client) finish(ctx context.Context, u UploadID, open bool) error {
-	req, err := c.tunnelRequest(ctx, http.MethodPost, u)
-	if err != nil {
-		return err
-	}
-	req.limit = c.commits
-	for b := (backoff{client: c}); ; {
-		cause := fmt.Errorf("%w: the commit is still under way", errNotYet)
-		if open {
-			rep, err := c.send(ctx, req)
-			if err != nil {
-				cause = err
-			} else if s, err := parseSession(rep); err == nil && s.Status == "CLOSED" {
-				return nil
-			}
-		}
-		s, err := c.reload(ctx, u)
-		if errors.Is(err, ErrStale) {
-			return fmt.Errorf("%w: %w", ErrDoubt, err)
-		} else if err != nil {
-			return err
-		}
-		sent := open
-		switch s.Status {
-		case "CLOSED":
-			return nil
-		case "NORMAL", "UNKNOWN":
-			if open = true; !sent {
-				continue
-			}
-		case "CLOSING", "COMMITTING":
-			open, cause = false, fmt.Errorf("%w: the commit is still under way", errNotYet)
-		default:
-			return fmt.Errorf("%w: it is %s", ErrDoubt, s.Status)
-		}
-		if err := b.wait(ctx, cause); err != nil {
-			return err
-		}
-	}
 }

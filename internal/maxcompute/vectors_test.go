@@ -87,7 +87,7 @@ func TestRecordsEqualTheSDKs(t *testing.T) {
 	}
 	for _, c := range file.Cases {
 		t.Run(c.Name, func(t *testing.T) {
-			columns := must(parseColumns(c.Columns))
+			columns := parseColumns(c.Columns)
 			rows := encodeRows(columns, c.Rows)
 			var trailer Trailer
 			trailer.Add(rows)

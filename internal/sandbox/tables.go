@@ -46,7 +46,7 @@ func askStandIn(env *app.Env, method, path, body string) error {
 	if u, err := url.Parse(endpoint); err != nil || !net.ParseIP(u.Hostname()).IsLoopback() {
 		return stream.Usage.Errorf("KPIPE_MC_ENDPOINT does not name a sandbox: use this command inside ksandbox run, or with the variables that ksandbox serve prints")
 	}
-	request, err := http.NewRequestWithContext(env.Context, method, endpoint+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(env.Stopping, method, endpoint+path, strings.NewReader(body))
 	if err != nil {
 		return err
 	}

@@ -6,12 +6,15 @@ import (
 	"strconv"
 )
 
+const owner = "ALIYUN$sandbox"
+
 func (s *Server) apiRoutes() http.Handler {
 	mux := http.NewServeMux()
 	route := func(pattern string, op operation) {
 		mux.Handle(pattern, s.handle(false, func(*request) operation { return op }))
 	}
 	const project = apiPrefix + "/projects/{project}"
+	route("GET "+project, operation{Route, nil, s.describeProject})
 	route("GET "+project+"/tunnel", operation{Route, []string{"service", "quotaName"}, s.findTunnel})
 	route("GET "+project+"/tables/{table}", operation{Table, []string{"curr_schema", "extended"}, s.describeTable})
 	route("POST "+project+"/instances", operation{DDL, nil, s.submit})
@@ -20,6 +23,20 @@ func (s *Server) apiRoutes() http.Handler {
 	mux.HandleFunc("GET "+apiPrefix+RowsPath, s.serveRows)
 	mux.HandleFunc("POST "+apiPrefix+SQLPath, s.serveSQL)
 	return mux
+}
+
+// describeProject serves the SDKs, which ask what kind of project it is before they use a table.
+func (s *Server) describeProject(*request) (*reply, error) {
+	rep := xmlReply(http.StatusOK, struct {
+		XMLName    xml.Name `xml:"Project"`
+		Name, Type string
+		Properties string
+	}{Name: s.opts.Project, Type: "managed"})
+	now := s.opts.Now().UTC().Format(http.TimeFormat)
+	rep.header.Set("x-odps-owner", owner)
+	rep.header.Set("x-odps-creation-time", now)
+	rep.header.Set("Last-Modified", now)
+	return rep, nil
 }
 
 func (s *Server) findTunnel(r *request) (*reply, error) {
@@ -34,7 +51,7 @@ func (s *Server) describeTable(r *request) (*reply, error) {
 	defer s.mu.Unlock()
 	t := s.tables[r.table()]
 	if t == nil {
-		return nil, notFound(s.behaviour("missing-table"), "%s:Table not found - '%s.%s'", codeNoTable, s.opts.Project, r.table())
+		return nil, s.missingTable(r.table())
 	}
 	type schema struct {
 		Format string `xml:"format,attr"`
@@ -51,10 +68,23 @@ func (s *Server) describeTable(r *request) (*reply, error) {
 		SchemaName string `xml:",omitempty"`
 		Type       string
 	}{
-		Name: t.name.table, ID: t.id, Schema: schema{"Json", t.definition(r.query.Has("extended"))}, Comment: t.comment,
-		Owner: "ALIYUN$sandbox", Project: s.opts.Project, SchemaName: r.schema(), Type: "MANAGED_TABLE",
+		Name: t.name.table, ID: t.id, Schema: schema{"Json", s.definition(t, r.query.Has("extended"))}, Comment: t.comment,
+		Owner: owner, Project: s.opts.Project, SchemaName: r.schema(), Type: "MANAGED_TABLE",
 	}
 	return xmlReply(http.StatusOK, doc), nil
+}
+
+func (s *Server) missingTable(name tableName) error {
+	code := s.behaviour("missing-table")
+	switch code {
+	case "no-code": // with a body all the same: the Java SDK takes an empty one for a broken connection
+		return notFound("", "not found")
+	case "number":
+		return notFound(codeNoTable, "'%s.%s'", s.opts.Project, name)
+	case "number-text":
+		return notFound(codeNoTable+": Table not found - ", "'%s.%s'", s.opts.Project, name)
+	}
+	return notFound(code, "%s:Table not found - '%s.%s'", codeNoTable, s.opts.Project, name)
 }
 
 // object is a JSON object on its way to a client.
@@ -62,7 +92,7 @@ type object = map[string]any
 
 // definition is the JSON inside a table's XML. The extended form holds only
 // what the plain one lacks.
-func (t *table) definition(extended bool) string {
+func (s *Server) definition(t *table, extended bool) string {
 	var size, files int
 	for _, p := range t.partitions {
 		for _, b := range p.blocks {
@@ -79,27 +109,21 @@ func (t *table) definition(extended bool) string {
 		}
 		return toJSON(object{"FileNum": files, "IsArchived": false, "PhysicalSize": size, "Reserved": toJSON(reserved)})
 	}
-	keys := describeColumns(t.keys)
+	keys := s.describeColumns(t.keys)
 	if t.auto != nil {
-		source := t.columns[t.auto.column]
-		keys[0]["hasGenerateExpression"] = true
-		keys[0]["generateExpression"] = toJSON([]object{
-			{"leafExprDesc": object{"reference": object{"name": source.name}, "type": source.typ.String()}},
-			{"leafExprDesc": object{"constant": t.auto.unit, "type": "string"}},
-			{"functionCall": object{"name": "trunc_time", "type": "string"}},
-		})
+		keys[0]["hasGenerateExpression"], keys[0]["generateExpression"] = s.scalar(true), toJSON(t.auto.postfix)
 	}
 	return toJSON(object{
-		"columns": describeColumns(t.columns), "partitionKeys": keys,
+		"columns": s.describeColumns(t.columns), "partitionKeys": keys,
 		"createTime": t.created.Unix(), "lastDDLTime": t.altered.Unix(), "lastModifiedTime": t.committed.Unix(),
-		"lifecycle": t.lifecycle, "size": size, "isVirtualView": false,
+		"lifecycle": t.lifecycle, "size": size, "isVirtualView": s.scalar(false), "tableProperties": toJSON(t.properties),
 	})
 }
 
-func describeColumns(columns []column) []object {
+func (s *Server) describeColumns(columns []column) []object {
 	list := make([]object, len(columns))
 	for i, c := range columns {
-		list[i] = object{"name": c.name, "type": c.typ.String(), "comment": c.comment, "label": "", "isNullable": !c.notNull}
+		list[i] = object{"name": c.name, "type": c.typ.String(), "comment": c.comment, "label": "", "isNullable": s.scalar(!c.notNull)}
 	}
 	return list
 }

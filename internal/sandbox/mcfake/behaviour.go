@@ -11,16 +11,19 @@ import (
 // behaviours lists each switch's values, the default first.
 var behaviours = map[string][]string{
 	"auto-partition":    {"checked", "unchecked"},
-	"closing":           {"off", "closing", "committing"},
-	"column-id":         {"string", "number"},
-	"committed-session": {"kept", "forgotten", "conflict", "expired"},
+	"bigint-min":        {"refused", "allowed"},
+	"closing":           {"committing", "closing", "off"},
+	"column-id":         {"empty", "string", "number"},
+	"commit-reply":      {"blocks", "session", "empty"},
+	"committed-session": {"kept", "forgotten", "conflict", "expired", "normal", "no-status", "not-found"},
 	"ddl":               {"background", "slow", "finished"},
 	"ddl-during-upload": {"allowed", "refused"},
 	"ddl-result":        {"base64", "text"},
 	"evolution":         {"hint", "on", "off"},
-	"missing-table":     {"NoSuchObject", "NoSuchTable"},
+	"missing-table":     {"no-code", "NoSuchObject", "NoSuchTable", "number", "number-text"},
 	"non-finite":        {"allowed", "refused"},
-	"second-commit":     {"conflict", "ok"},
+	"second-commit":     {"conflict", "ok", "forgotten"},
+	"scalars":           {"plain", "quoted"},
 	"signature":         {"any", "v2", "v4"},
 	"status-case":       {"lower", "upper"},
 	"tiers":             {"both", "two", "three"},
@@ -33,16 +36,20 @@ var behaviours = map[string][]string{
 // differs between projects or that no source settles. Defaults come first:
 //
 //	auto-partition     checked, unchecked: must a row belong to the session's partition?
-//	closing            off, closing, committing: the status of a commit's reply and of the next reload
-//	column-id          string, number: the JSON type of column_id
-//	committed-session  kept, forgotten (NoSuchUpload), conflict, expired: what reloading one gives
+//	bigint-min         refused, allowed: the value -2^63
+//	closing            committing, closing, off: the status of the first reply about a committed session
+//	column-id          empty, string, number: the form of column_id
+//	commit-reply       blocks (only UploadedBlockList, as the service was seen to answer), session, empty
+//	committed-session  kept, forgotten (NoSuchUpload), conflict, expired, normal, no-status, not-found (a bare 404):
+//	                   what reloading one gives. After any but kept, only a person can settle a commit whose reply was lost
 //	ddl                background (201), slow (201, Running at first), finished (200)
 //	ddl-during-upload  allowed, refused (TableModified): may a session outlive a change of columns?
 //	ddl-result         base64, text: the form of a failed task's message
 //	evolution          hint (it suffices), on (the project has it), off (the hint does not help)
-//	missing-table      NoSuchObject, NoSuchTable: the API's code
+//	missing-table      no-code (only the 404 tells), NoSuchObject, NoSuchTable, number, number-text: the API's code
 //	non-finite         allowed, refused: NaN and the infinities
-//	second-commit      conflict (StatusConflict), ok (200, nothing changes)
+//	scalars            plain, quoted: numbers and booleans in the replies about tables and uploads
+//	second-commit      conflict (StatusConflict), ok (200, nothing changes), forgotten (NoSuchUpload)
 //	signature          any, v2, v4: which is accepted
 //	status-case        lower, upper: the spelling of a session's status
 //	tiers              both, two (schemas are refused), three (a.b in DDL is schema.table without a hint)
@@ -71,3 +78,11 @@ func (s *Server) behaviour(name string) string {
 }
 
 func (s *Server) is(name, value string) bool { return s.behaviour(name) == value }
+
+// scalar returns a number or a boolean in the form that the behaviour "scalars" asks for.
+func (s *Server) scalar(v any) any {
+	if s.is("scalars", "quoted") {
+		return fmt.Sprint(v)
+	}
+	return v
+}

@@ -14,6 +14,7 @@ type block struct {
 	columns  []column
 	encoding string
 	data     []byte
+	size     int // of data, which an upload drops at its commit
 	rows     int64
 }
 

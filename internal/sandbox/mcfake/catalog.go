@@ -44,10 +44,12 @@ type table struct {
 	recent     map[Kind][]time.Time  // requests inside their rate's window
 }
 
-// truncation makes a partition value from a time column.
+// truncation makes a partition value from a time.
 type truncation struct {
-	column int
-	unit   string
+	column  int // or -1 for the time of writing
+	unit    string
+	sql     string
+	postfix []object // the expression as the API gives it
 }
 
 var unitLayouts = map[string]string{"year": "2006", "month": "2006-01", "day": "2006-01-02", "hour": "2006-01-02 15:00:00"}
@@ -99,7 +101,7 @@ func (t *table) checkPartition(names, values []string, limits Limits) error {
 			return fmt.Errorf("the value of %s must have 1 to %d bytes", key.name, limits.PartitionBytes)
 		case strings.ContainsFunc(value, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune(" :$#.!@-", r) }):
 			return fmt.Errorf("the value of %s may hold only letters, digits, space and : _ $ # . ! @ -", key.name)
-		case key.typ.kind == kindVarchar && len(value) > key.typ.size:
+		case key.typ.size > 0 && len(value) > key.typ.size:
 			return fmt.Errorf("the value of %s does not fit %s", key.name, key.typ)
 		case key.typ.isInteger() && value != nullPartition:
 			n, err := strconv.ParseInt(value, 10, key.typ.bits())

@@ -18,10 +18,11 @@ const (
 
 // rowRules are what a block's rows must meet beyond their types.
 type rowRules struct {
-	limits    Limits
-	finite    bool
-	auto      *truncation // if set, every row must fall into partition
-	partition string
+	limits      Limits
+	finite      bool
+	noBigintMin bool
+	auto        *truncation // if set, every row must fall into partition
+	partition   string
 }
 
 // checker validates values and gathers the bytes that a record's checksum covers.
@@ -148,7 +149,11 @@ func (c *checker) value(t *dataType) {
 		}
 	case kindTinyint, kindSmallint, kindInt, kindBigint:
 		least := int64(-1) << (t.bits() - 1)
-		c.integer(t, least, ^least)
+		most := ^least
+		if t.kind == kindBigint && c.noBigintMin {
+			least++
+		}
+		c.integer(t, least, most)
 	case kindDate:
 		c.integer(t, firstSecond/secondsPerDay, lastSecond/secondsPerDay)
 	case kindDatetime:
@@ -173,6 +178,8 @@ func (c *checker) value(t *dataType) {
 		for i := range t.fields {
 			c.items(t.fields[i].typ, 1)
 		}
+	case kindGeography, kindVector, kindIntervalDayTime, kindIntervalYearMonth, kindBlob:
+		c.fail("the stand-in holds only NULL for %s", t)
 	default:
 		c.text(t, c.sum(c.bytes()))
 	}

@@ -128,16 +128,8 @@ func (p *parser) partitioning(t *table) {
 	case p.accept("PARTITIONED BY ("):
 		p.list(func() { t.keys = p.appendColumn(t.keys, p.column(p.name(), 0)) })
 	case p.accept("AUTO PARTITIONED BY ( trunc_time ("):
-		source := p.name()
-		p.expect(",")
-		t.auto = &truncation{column: indexOf(t.columns, source), unit: strings.ToLower(p.literal())}
-		if t.auto.column < 0 || !t.columns[t.auto.column].typ.isTime() {
-			p.fail(codeSemantic, "trunc_time needs a date or time column, which %s is not", source)
-		}
-		if unitLayouts[t.auto.unit] == "" {
-			p.fail(codeSemantic, "trunc_time takes year, month, day or hour, not %q", t.auto.unit)
-		}
-		p.expect(") AS")
+		t.auto = p.truncation(t, 0)
+		p.expect("AS")
 		t.keys = []column{{name: p.name(), typ: &dataType{kind: kindString}}}
 	default:
 		t.partitions[""] = &partition{}
@@ -147,7 +139,7 @@ func (p *parser) partitioning(t *table) {
 		p.fail(codeSemantic, "more than %d partition columns", maxPartitionLevels)
 	}
 	for _, key := range t.keys {
-		if !key.typ.isInteger() && key.typ.kind != kindString && key.typ.kind != kindVarchar {
+		if !key.typ.isInteger() && key.typ.kind != kindString && key.typ.kind != kindVarchar && key.typ.kind != kindChar {
 			p.fail(codeSemantic, "partition column %s cannot be %s", key.name, typeNames[key.typ.kind])
 		}
 		if indexOf(t.columns, key.name) >= 0 {
@@ -155,6 +147,37 @@ func (p *parser) partitioning(t *table) {
 		}
 	}
 	p.expect(")")
+}
+
+// truncation reads the arguments of trunc_time, whose first is a column, current_timestamp_ntz() or another such call.
+func (p *parser) truncation(t *table, depth int) *truncation {
+	call := func(name, typ string) object {
+		return object{"functionCall": object{"name": name, "type": typ}}
+	}
+	a := &truncation{column: -1}
+	switch {
+	case depth < len(unitLayouts) && p.accept("trunc_time ("):
+		a = p.truncation(t, depth+1)
+	case p.accept("current_timestamp_ntz ( )"):
+		a.sql, a.postfix = "current_timestamp_ntz()", []object{call("current_timestamp_ntz", "timestamp_ntz")}
+	default:
+		a.sql = p.name()
+		a.column = indexOf(t.columns, a.sql)
+		if a.column < 0 || !t.columns[a.column].typ.isTime() {
+			p.fail(codeSemantic, "trunc_time needs a date or time column, which %s is not", a.sql)
+			return a
+		}
+		a.postfix = []object{{"leafExprDesc": object{"reference": object{"name": a.sql}, "type": t.columns[a.column].typ.String()}}}
+	}
+	p.expect(",")
+	a.unit = strings.ToLower(p.literal())
+	if unitLayouts[a.unit] == "" {
+		p.fail(codeSemantic, "trunc_time takes year, month, day or hour, not %q", a.unit)
+	}
+	p.expect(")")
+	a.sql = fmt.Sprintf("trunc_time(%s, %s)", a.sql, a.unit)
+	a.postfix = append(a.postfix, object{"leafExprDesc": object{"constant": a.unit, "type": "string"}}, call("trunc_time", "string"))
+	return a
 }
 
 func (p *parser) dropTable() change {

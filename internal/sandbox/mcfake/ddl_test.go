@@ -48,6 +48,9 @@ func TestStatements(t *testing.T) {
 
 		{sql: "CREATE TABLE n (a ARRAY<INT>);", want: hintTypes},
 		{sql: "CREATE TABLE n (a DECIMAL(5,2));", want: hintDecimal},
+		{sql: "CREATE TABLE n (a DECIMAL(38,19));", hints: map[string]string{hintDecimal: "true"}, want: hintScale},
+		{sql: "CREATE TABLE n (`名` VECTOR(FLOAT,3)) PARTITIONED BY (p CHAR(2));", behave: "types=on", table: "n", want: "名 vector(float,3); partitioned by p char(2)"},
+		{sql: "CREATE TABLE `表` (a STRING);", want: "be ASCII"},
 		{sql: "CREATE TABLE n (a JSON);", want: hintJSON},
 		{sql: "CREATE TABLE n (a DECIMAL(39,2));", behave: "types=on", want: "from 1 to 38"},
 		{sql: "CREATE TABLE n (a INT, b JSON);", behave: "types=on", table: "n", want: "a int, b json"},
@@ -121,7 +124,7 @@ func TestInstances(t *testing.T) {
 			t.Fatalf("got %d %s, want %d with %s", a.status, a.body, status, part)
 		}
 	}
-	g.want("NoSuchObject", table())
+	has(table(), http.StatusNotFound, "")
 	must(t, g.Behave("ddl=slow", "missing-table=NoSuchTable"))
 	first := g.submitSQL("g1", create)
 	has(first, http.StatusCreated, "")

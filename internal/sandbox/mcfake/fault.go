@@ -12,7 +12,7 @@ type Kind string
 
 // The kinds of request.
 const (
-	Route       Kind = "route"       // asking the API for the tunnel
+	Route       Kind = "route"       // asking the API for the tunnel, or about the project
 	Table       Kind = "table"       // reading a table's definition
 	DDL         Kind = "ddl"         // submitting a statement
 	Instance    Kind = "instance"    // asking after a statement
@@ -53,6 +53,7 @@ const (
 	Critical  Action = "critical"   // the request's upload turns CRITICAL first
 	Hold      Action = "hold"       // wait for Release, then carry it out, even if the client has left
 	HoldReply Action = "hold-reply" // carry it out, then wait for Release
+	Stall     Action = "stall"      // carry it out and send half of the reply, then wait for Release
 )
 
 // Always, as a fault's Times, never wears out.
@@ -75,7 +76,7 @@ func (s *Server) Inject(f Fault) error {
 	if !slices.Contains(kinds, f.On) {
 		return fmt.Errorf("unknown kind of request %q: want one of %v", f.On, kinds)
 	}
-	actions := []Action{Throttle, Fail, FailAfter, Cut, LoseReply, LoseBlock, Expire, Critical, Hold, HoldReply}
+	actions := []Action{Throttle, Fail, FailAfter, Cut, LoseReply, LoseBlock, Expire, Critical, Hold, HoldReply, Stall}
 	if !slices.Contains(actions, f.Do) {
 		return fmt.Errorf("unknown fault %q: want one of %v", f.Do, actions)
 	}
@@ -154,6 +155,8 @@ func (s *Server) runWithFault(r *request, op operation, f Fault) (*reply, error)
 		panic(http.ErrAbortHandler)
 	case HoldReply:
 		s.hold()()
+	case Stall:
+		r.stall = true
 	}
 	return rep, err
 }

@@ -2,6 +2,7 @@ package mcfake
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"testing"
 )
@@ -12,15 +13,15 @@ func TestFaults(t *testing.T) {
 		block, commit, reload string
 		rows                  []string
 	}{
-		{Fault{On: Block, Do: Throttle}, "FlowExceeded", "closed", "closed", nil},
-		{Fault{On: Block, Do: Cut}, "dropped", "closed", "closed", nil},
-		{Fault{On: Block, Do: LoseReply}, "dropped", "closed", "closed", []string{`{"v":1}`}},
-		{Fault{On: Block, Do: LoseBlock}, "ok", "closed", "closed", nil},
+		{Fault{On: Block, Do: Throttle}, "FlowExceeded", "ok", "committing", nil},
+		{Fault{On: Block, Do: Cut}, "dropped", "ok", "committing", nil},
+		{Fault{On: Block, Do: LoseReply}, "dropped", "ok", "committing", []string{`{"v":1}`}},
+		{Fault{On: Block, Do: LoseBlock}, "ok", "ok", "committing", nil},
 		{Fault{On: Block, Do: Critical}, "StatusConflict", "StatusConflict", "critical", nil},
 		{Fault{On: Commit, Do: Fail, Status: 503, Code: "ServiceUnavailable"}, "ok", "ServiceUnavailable", "normal", nil},
-		{Fault{On: Commit, Do: FailAfter}, "ok", "InternalServerError", "closed", []string{`{"v":1}`}},
+		{Fault{On: Commit, Do: FailAfter}, "ok", "InternalServerError", "committing", []string{`{"v":1}`}},
 		{Fault{On: Commit, Do: Cut}, "ok", "dropped", "normal", nil},
-		{Fault{On: Commit, Do: LoseReply}, "ok", "dropped", "closed", []string{`{"v":1}`}},
+		{Fault{On: Commit, Do: LoseReply}, "ok", "dropped", "committing", []string{`{"v":1}`}},
 		{Fault{On: Commit, Do: Expire}, "ok", "StatusConflict", "expired", nil},
 		{Fault{On: Any, Do: Throttle, Skip: 1}, "ok", "FlowExceeded", "normal", nil},
 		{Fault{On: Any, Do: Throttle, Times: 2}, "FlowExceeded", "FlowExceeded", "normal", nil},
@@ -42,7 +43,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestHeldCommits(t *testing.T) {
-	for action, whileHeld := range map[Action]string{Hold: "normal", HoldReply: "closed"} {
+	for action, whileHeld := range map[Action]string{Hold: "normal", HoldReply: "committing"} {
 		t.Run(string(action), func(t *testing.T) {
 			g := newRig(t, Options{}, plainTable)
 			must(t, g.Limit("commits-at-once=1"))
@@ -53,7 +54,7 @@ func TestHeldCommits(t *testing.T) {
 			g.want(whileHeld, g.reload(upload))
 			g.want("FlowExceeded", g.commit(g.open("", "")))
 			g.Release()
-			g.want("closed", <-answered)
+			g.want("ok", <-answered)
 			g.awaitHeld(0)
 		})
 	}
@@ -62,14 +63,19 @@ func TestHeldCommits(t *testing.T) {
 func TestWhatFollowsACommit(t *testing.T) {
 	// The replies to a commit, two reloads and a second commit.
 	for behaviour, want := range map[string][4]string{
-		"second-commit=conflict":      {"closed", "closed", "closed", "StatusConflict"},
-		"second-commit=ok":            {"closed", "closed", "closed", "closed"},
-		"closing=closing":             {"closing", "closing", "closed", "StatusConflict"},
-		"closing=committing":          {"committing", "committing", "closed", "StatusConflict"},
-		"committed-session=forgotten": {"closed", "NoSuchUpload", "NoSuchUpload", "NoSuchUpload"},
-		"committed-session=conflict":  {"closed", "StatusConflict", "StatusConflict", "StatusConflict"},
-		"committed-session=expired":   {"closed", "expired", "expired", "StatusConflict"},
-		"status-case=upper":           {"CLOSED", "CLOSED", "CLOSED", "StatusConflict"},
+		"second-commit=conflict":      {"ok", "committing", "closed", "StatusConflict"},
+		"second-commit=ok":            {"ok", "committing", "closed", "ok"},
+		"second-commit=forgotten":     {"ok", "committing", "closed", "NoSuchUpload"},
+		"commit-reply=session":        {"committing", "closed", "closed", "StatusConflict"},
+		"closing=closing":             {"ok", "closing", "closed", "StatusConflict"},
+		"closing=off":                 {"ok", "closed", "closed", "StatusConflict"},
+		"committed-session=forgotten": {"ok", "NoSuchUpload", "NoSuchUpload", "StatusConflict"},
+		"committed-session=conflict":  {"ok", "StatusConflict", "StatusConflict", "StatusConflict"},
+		"committed-session=expired":   {"ok", "expired", "expired", "StatusConflict"},
+		"committed-session=normal":    {"ok", "normal", "normal", "StatusConflict"},
+		"committed-session=no-status": {"ok", "ok", "ok", "StatusConflict"},
+		"committed-session=not-found": {"ok", "", "", "StatusConflict"},
+		"status-case=upper":           {"ok", "COMMITTING", "CLOSED", "StatusConflict"},
 	} {
 		t.Run(behaviour, func(t *testing.T) {
 			g := newRig(t, Options{}, plainTable)
@@ -81,6 +87,18 @@ func TestWhatFollowsACommit(t *testing.T) {
 			}
 			g.wantRows(`{"v":1}`)
 		})
+	}
+}
+
+func TestACommitsReplyListsOnlyItsBlocks(t *testing.T) {
+	g := newRig(t, Options{}, plainTable)
+	upload := g.open("", "")
+	g.want("ok", g.put(upload, 0, integers(1)))
+	var reply map[string][]map[string]any
+	decodeJSON(t, g.commit(upload).body, &reply)
+	members := slices.Sorted(maps.Keys(reply["UploadedBlockList"][0]))
+	if len(reply) != 1 || !slices.Equal(members, []string{"BlockID", "CreateTime", "Date", "FileName", "RawSize", "RecordCount", "Version"}) {
+		t.Errorf("got %v", reply)
 	}
 }
 

@@ -151,7 +151,7 @@ func (g rig) load(partition, options string, body []byte) {
 	g.t.Helper()
 	upload := g.open(partition, options)
 	g.want("ok", g.put(upload, 0, body))
-	g.want("closed", g.commit(upload))
+	g.want("ok", g.commit(upload))
 }
 
 // download reads a range of a table that has no partitions.

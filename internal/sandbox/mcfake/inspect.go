@@ -58,7 +58,7 @@ func (s *Server) Describe(name string) (string, error) {
 		text += "; partitioned by " + list(t.keys)
 	}
 	if t.auto != nil {
-		text += fmt.Sprintf(" = trunc_time(%s, %s)", t.columns[t.auto.column].name, t.auto.unit)
+		text += " = " + t.auto.sql
 	}
 	if t.lifecycle > 0 {
 		text += fmt.Sprintf("; lifecycle %d", t.lifecycle)

@@ -6,12 +6,14 @@ import (
 	"encoding/xml"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // instance is a submitted statement.
 type instance struct {
 	id      string
 	task    string
+	started time.Time
 	err     error
 	pending func() error // the statement, while it has not run
 }
@@ -45,7 +47,7 @@ func (s *Server) submit(r *request) (*reply, error) {
 		}
 	}
 	for hint := range hints {
-		if !strings.HasPrefix(hint, "odps.") {
+		if !strings.HasPrefix(hint, "odps.") && !strings.HasPrefix(hint, "PYODPS_") { // the Python SDK adds notes about itself
 			return nil, invalid("InvalidArgument", "unknown setting %q", hint)
 		}
 	}
@@ -54,7 +56,7 @@ func (s *Server) submit(r *request) (*reply, error) {
 	defer s.mu.Unlock()
 	in := s.guids[job.GUID]
 	if in == nil {
-		in = &instance{id: s.newID(), task: task.Name, pending: func() error { return s.runTask(task.Query, hints) }}
+		in = &instance{id: s.newID(), task: task.Name, started: s.now(), pending: func() error { return s.runTask(task.Query, hints) }}
 		s.instances[in.id] = in
 		if job.GUID != "" {
 			s.guids[job.GUID] = in
@@ -120,5 +122,10 @@ func (s *Server) instanceReply(in *instance, withTask, withResult bool) *reply {
 		}
 		doc.Tasks = []task{t}
 	}
-	return xmlReply(http.StatusOK, doc)
+	rep := xmlReply(http.StatusOK, doc)
+	rep.header.Set("x-odps-owner", owner)
+	at := in.started.UTC().Format(http.TimeFormat) // a statement takes no time here
+	rep.header.Set("x-odps-start-time", at)
+	rep.header.Set("x-odps-end-time", at)
+	return rep
 }

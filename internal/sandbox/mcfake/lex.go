@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 type tokenKind uint8
@@ -169,12 +170,14 @@ func (s *scanner) name() string {
 		s.unexpected("a name")
 	case s.next.kind == tokenWord && (slices.Contains(reservedWords, name) || name[0] <= '9'):
 		s.fail(codeSyntax, "Parse exception - %s needs back-quotes to be a name", s.next.text)
-	case name == "" || len(name) > maxNameBytes || strings.ContainsFunc(s.next.text, func(r rune) bool { return !isWordRune(r) }):
-		s.fail(codeSemantic, "invalid name %q: a name is 1 to %d letters, digits and underscores", s.next.text, maxNameBytes)
+	case name == "" || len(name) > maxNameBytes || strings.ContainsFunc(s.next.text, func(r rune) bool { return !isWordRune(r) && !isChinese(r) }):
+		s.fail(codeSemantic, "invalid name %q: a name is 1 to %d bytes of letters, digits, underscores and Chinese characters", s.next.text, maxNameBytes)
 	}
 	s.advance()
 	return name
 }
+
+func isChinese(r rune) bool { return unicode.Is(unicode.Han, r) }
 
 // path returns names joined by dots.
 func (s *scanner) path() []string {

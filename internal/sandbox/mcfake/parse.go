@@ -9,6 +9,7 @@ import (
 const (
 	hintTypes     = "odps.sql.type.system.odps2"
 	hintDecimal   = "odps.sql.decimal.odps2"
+	hintScale     = "odps.sql.decimal2.extended.scale.enable"
 	hintJSON      = "odps.sql.type.json.enable"
 	hintEvolution = "odps.schema.evolution.enable"
 	hintNamespace = "odps.namespace.schema"
@@ -58,8 +59,8 @@ func (p *parser) tableName() tableName {
 		schema = parts[1]
 	}
 	name := parts[len(parts)-1]
-	if name < "a" {
-		p.fail(codeSemantic, "table name %s does not start with a letter", name)
+	if name < "a" || strings.ContainsFunc(name, isChinese) {
+		p.fail(codeSemantic, "table name %s must start with a letter, and be ASCII", name)
 	}
 	return newTableName(schema, name)
 }
@@ -127,10 +128,26 @@ func (p *parser) typeSize(t *dataType) {
 			return
 		}
 		p.needTypeHint(hintDecimal, "decimal(p,s)")
-		t.size, t.scale = p.number("the precision", 1, 38), 0
+		widest := 38
+		if p.owner { // no source names the hint that allows more
+			widest = 76
+		}
+		t.size, t.scale = p.number("the precision", 1, widest), 0
 		if p.accept(",") {
 			t.scale = p.number("the scale", 0, t.size)
 		}
+		if t.scale > legacyScale {
+			p.needTypeHint(hintScale, "decimal with a scale over 18")
+		}
+	case kindVector:
+		p.expect("(")
+		t.elem = &dataType{kind: kindFloat}
+		if !p.accept("FLOAT") {
+			p.expect("DOUBLE")
+			t.elem.kind = kindDouble
+		}
+		p.expect(",")
+		t.size = p.number("the dimension", 1, 65535)
 	case kindVarchar:
 		p.expect("(")
 		t.size = p.number("the length", 1, 65535)

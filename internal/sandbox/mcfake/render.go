@@ -91,7 +91,7 @@ func closeList(out []byte, bracket byte) []byte {
 	return append(bytes.TrimSuffix(out, []byte(",")), bracket)
 }
 
-// appendName needs no escapes: names are letters, digits and underscores.
+// appendName needs no escapes: names hold no punctuation.
 func appendName(out []byte, name string) []byte {
 	return append(append(append(out, '"'), name...), '"', ':')
 }

@@ -29,6 +29,7 @@ type request struct {
 	query   url.Values
 	body    []byte
 	discard bool // acknowledge a block without keeping it
+	stall   bool // stop in the middle of the reply
 }
 
 // table is the table that the request's path names.
@@ -134,6 +135,13 @@ func (s *Server) handle(tunnel bool, pick func(*request) operation) http.Handler
 		maps.Copy(w.Header(), rep.header)
 		w.Header().Set("x-odps-request-id", id)
 		w.WriteHeader(rep.status)
+		if r.stall {
+			half := len(rep.body) / 2
+			_, _ = w.Write(rep.body[:half])
+			_ = http.NewResponseController(w).Flush()
+			s.hold()()
+			rep.body = rep.body[half:]
+		}
 		_, _ = w.Write(rep.body) // a client that left is its own problem
 	}
 }

@@ -22,11 +22,11 @@ func (s *Server) tunnelOperation(r *request) operation {
 	with := func(params ...string) []string { return append(params, "partition", "quotaName") }
 	switch {
 	case is(http.MethodPost, "uploads"):
-		return operation{Create, with("uploads", "create_partition", "overwrite"), s.createUpload}
+		return operation{Create, with("uploads", "create_partition", "overwrite", "reload"), s.createUpload}
 	case is(http.MethodPut, "uploadid"):
 		return operation{Block, with("uploadid", "blockid"), s.writeBlock}
 	case is(http.MethodGet, "uploadid"):
-		return operation{Reload, with("uploadid"), s.reloadUpload}
+		return operation{Reload, with("uploadid", "getblockid", "reload", "create_partition"), s.reloadUpload}
 	case is(http.MethodPost, "uploadid"):
 		return operation{Commit, with("uploadid"), s.commitUpload}
 	case is(http.MethodPost, "downloads"):
@@ -81,9 +81,13 @@ func (s *Server) describeSession(e *session, status string) object {
 	describe := func(columns []column, firstID int) []object {
 		list := make([]object, len(columns))
 		for i, c := range columns {
-			list[i] = object{"name": c.name, "type": c.typ.String(), "nullable": !c.notNull, "comment": c.comment, "column_id": firstID + i}
+			list[i] = object{
+				"name": c.name, "type": c.typ.String(), "nullable": s.scalar(!c.notNull), "comment": c.comment, "column_id": "", "default_value": "",
+			}
 			if s.is("column-id", "string") {
 				list[i]["column_id"] = strconv.Itoa(firstID + i)
+			} else if s.is("column-id", "number") {
+				list[i]["column_id"] = firstID + i
 			}
 		}
 		return list

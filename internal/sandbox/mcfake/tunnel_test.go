@@ -27,7 +27,7 @@ func TestRowsAppearAtCommitAndTheLastBlockOfAnIDWins(t *testing.T) {
 		t.Errorf("blocks %s", got)
 	}
 	g.wantRows()
-	g.want("closed", g.commit(upload))
+	g.want("ok", g.commit(upload))
 	g.want("StatusConflict", g.put(upload, 1, integers(4)))
 	g.wantRows(`{"v":1}`, `{"v":2}`, `{"v":3}`)
 }
@@ -70,6 +70,8 @@ func TestValuesAreChecked(t *testing.T) {
 	}{
 		{"TINYINT", integers(127, -128, 128), "row 3, column v: 128 is out of range for tinyint"},
 		{"INT", integers(-1<<31 - 1), "out of range"},
+		{"BIGINT", integers(-1<<63+1, -1<<63), "row 2, column v: -9223372036854775808 is out of range"},
+		{"GEOGRAPHY", streamOf(row{}, textRow("x")), "row 2, column v: the stand-in holds only NULL"},
 		{"DATE", integers(2932897), "out of range"},
 		{"DATETIME", integers(firstSecond*1000 - 1), "out of range"},
 		{"TIMESTAMP", raw("0a 00 01"), "-1 is out of range"},
@@ -103,7 +105,7 @@ func TestValuesAreChecked(t *testing.T) {
 			if got := g.put(upload, 0, c.stream).fields.Message; !strings.Contains(got, c.want) {
 				t.Errorf("got %q, want %q in it", got, c.want)
 			}
-			g.want("closed", g.commit(upload))
+			g.want("ok", g.commit(upload))
 			g.wantRows()
 		})
 	}
@@ -124,7 +126,7 @@ func TestCompression(t *testing.T) {
 			must(t, err)
 			must(t, g.Limit("block-bytes=1000"))
 			g.want("MaxMessageLengthExceeded", g.put(upload, 1, swollen, "Content-Encoding", name))
-			g.want("closed", g.commit(upload))
+			g.want("ok", g.commit(upload))
 			g.wantRows(`{"v":1}`, `{"v":2}`, `{"v":2}`)
 		})
 	}
@@ -165,7 +167,7 @@ func TestOldRowsReadInTheGrownSchema(t *testing.T) {
 	upload := g.open("", "")
 	must(t, g.Exec("ALTER TABLE t ADD COLUMNS (v.element.b STRING, w STRING)"))
 	g.want("ok", g.put(upload, 0, streamOf(row{unhex(t, "0a 02 00 000e 01"), summed})))
-	g.want("closed", g.commit(upload))
+	g.want("ok", g.commit(upload))
 	g.wantRows(`{"v":[{"a":7,"b":null},null],"w":null}`)
 	summed[0] = 2
 	if got := g.download(0, 1, "&columns=w,v").body; !bytes.Equal(got, streamOf(row{unhex(t, "12 02 00 000e 01 01"), summed})) {
@@ -218,10 +220,10 @@ func TestRatesCountPerTableInASlidingWindow(t *testing.T) {
 	g.want("normal", send(g.request("POST", g.TunnelEndpoint()+"/projects/sandbox/tables/u?uploads", nil)))
 	g.want("ok", g.put(first, 0, integers(1)))
 	g.want("FlowExceeded", g.put(second, 0, integers(2)))
-	g.want("closed", g.commit(first))
+	g.want("ok", g.commit(first))
 	g.want("FlowExceeded", g.commit(second))
 	g.Advance(time.Minute)
-	g.want("closed", g.commit(second))
+	g.want("ok", g.commit(second))
 	third := g.open("", "")
 	g.want("FlowExceeded", g.call("POST", "uploads", nil))
 	if n := g.Count(Limited); n != 4 {

@@ -26,6 +26,11 @@ const (
 	kindDatetime
 	kindTimestamp
 	kindTimestampNTZ
+	kindGeography
+	kindVector
+	kindIntervalDayTime
+	kindIntervalYearMonth
+	kindBlob
 	kindArray
 	kindMap
 	kindStruct
@@ -33,16 +38,17 @@ const (
 
 var typeNames = []string{
 	"boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "string", "varchar",
-	"char", "binary", "json", "date", "datetime", "timestamp", "timestamp_ntz", "array", "map", "struct",
+	"char", "binary", "json", "date", "datetime", "timestamp", "timestamp_ntz",
+	"geography", "vector", "interval_day_time", "interval_year_month", "blob", "array", "map", "struct",
 }
 
-// A DECIMAL without arguments is the legacy type, wider than any that can be declared.
+// A DECIMAL without arguments is the legacy type.
 const legacyPrecision, legacyScale = 54, 18
 
 // dataType is a column type. It is never changed: DDL builds new ones.
 type dataType struct {
 	kind      typeKind
-	size      int // precision, or length in characters
+	size      int // precision, length in characters, or dimension
 	scale     int
 	key, elem *dataType
 	fields    []column
@@ -83,11 +89,13 @@ func (t *dataType) String() string {
 	name := typeNames[t.kind]
 	switch t.kind {
 	case kindDecimal:
-		if t.size != legacyPrecision {
+		if t.size != legacyPrecision || t.scale != legacyScale {
 			return fmt.Sprintf("decimal(%d,%d)", t.size, t.scale)
 		}
 	case kindVarchar, kindChar:
 		return fmt.Sprintf("%s(%d)", name, t.size)
+	case kindVector:
+		return fmt.Sprintf("vector(%s,%d)", t.elem, t.size)
 	case kindArray:
 		return fmt.Sprintf("array<%s>", t.elem)
 	case kindMap:

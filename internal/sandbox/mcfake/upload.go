@@ -3,6 +3,7 @@ package mcfake
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -24,7 +25,7 @@ type upload struct {
 	overwrite bool
 	version   int // of the table when the session began
 	status    string
-	closing   int // how many more replies say that the commit is under way
+	closing   bool // the next status says that the commit is under way
 	blocks    map[int]*block
 }
 
@@ -68,28 +69,54 @@ func (s *Server) createUpload(r *request) (*reply, error) {
 
 func (s *Server) uploadReply(u *upload) *reply {
 	status := u.status
-	if u.closing > 0 && !s.is("closing", "off") {
-		u.closing--
-		status = s.behaviour("closing")
+	if u.closing && !s.is("closing", "off") {
+		u.closing, status = false, s.behaviour("closing")
 	}
-	blocks := []object{}
-	for _, id := range slices.Sorted(maps.Keys(u.blocks)) {
-		blocks = append(blocks, object{"BlockID": id, "RecordCount": u.blocks[id].rows})
+	if u.status == statusClosed && s.is("committed-session", "normal") {
+		status = statusNormal
 	}
 	doc := s.describeSession(&u.session, status)
-	doc["UploadID"], doc["MaxFieldSize"], doc["UploadedBlockList"] = u.id, s.limits.CellBytes, blocks
+	doc["UploadID"], doc["MaxFieldSize"], doc["UploadedBlockList"] = u.id, s.scalar(s.limits.CellBytes), s.describeBlocks(u)
 	return jsonReply(http.StatusOK, doc)
 }
+
+func (s *Server) describeBlocks(u *upload) []object {
+	blocks := []object{}
+	for _, id := range slices.Sorted(maps.Keys(u.blocks)) {
+		b := u.blocks[id]
+		blocks = append(blocks, object{
+			"BlockID": s.scalar(id), "RecordCount": s.scalar(b.rows), "RawSize": s.scalar(b.size), "Version": s.scalar(0),
+			"FileName": fmt.Sprintf("%s_%d", u.id, id), "CreateTime": s.scalar(u.created.Unix()), "Date": u.created.UTC().Format(http.TimeFormat),
+		})
+	}
+	return blocks
+}
+
+func (s *Server) blocksReply(u *upload) *reply {
+	return jsonReply(http.StatusOK, object{"UploadedBlockList": s.describeBlocks(u)})
+}
+
+func (s *Server) commitReply(u *upload) *reply {
+	switch s.behaviour("commit-reply") {
+	case "session":
+		return s.uploadReply(u)
+	case "empty":
+		return &reply{status: http.StatusOK}
+	}
+	return s.blocksReply(u)
+}
+
+func noUpload(id string) error { return notFound("NoSuchUpload", "upload %s does not exist", id) }
 
 func (s *Server) findUpload(r *request) (*upload, error) {
 	id := r.query.Get("uploadid")
 	u := s.uploads[id]
-	if u == nil || u.status == statusClosed && s.is("committed-session", "forgotten") {
-		return nil, notFound("NoSuchUpload", "upload %s does not exist", id)
+	if u == nil {
+		return nil, noUpload(id)
 	}
 	// Past its life, even a committed session no longer says what became of it.
-	if s.now().Sub(u.created) >= sessionLife || u.status == statusClosed && s.is("committed-session", "expired") {
-		u.status, u.closing = statusExpired, 0
+	if s.now().Sub(u.created) >= sessionLife {
+		u.status, u.closing = statusExpired, false
 	}
 	return u, s.checkResource(r, &u.session)
 }
@@ -116,8 +143,20 @@ func (s *Server) reloadUpload(r *request) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if u.status == statusClosed && s.is("committed-session", "conflict") {
+	if u.status != statusClosed {
+		return s.uploadReply(u), nil
+	}
+	switch s.behaviour("committed-session") {
+	case "forgotten":
+		return nil, noUpload(u.id)
+	case "not-found":
+		return &reply{status: http.StatusNotFound}, nil
+	case "conflict":
 		return nil, u.conflict()
+	case "no-status":
+		return s.blocksReply(u), nil
+	case "expired":
+		return s.uploadReply(&upload{session: u.session, status: statusExpired}), nil
 	}
 	return s.uploadReply(u), nil
 }
@@ -127,7 +166,7 @@ func (s *Server) writeBlock(r *request) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &block{columns: u.columns, encoding: r.Header.Get("Content-Encoding"), data: r.body}
+	b := &block{columns: u.columns, encoding: r.Header.Get("Content-Encoding"), data: r.body, size: len(r.body)}
 	if cap(b.data) > len(b.data)+len(b.data)/8 {
 		b.data = bytes.Clone(b.data) // drop the slack of a body of unknown length
 	}
@@ -160,8 +199,8 @@ func (s *Server) startBlock(r *request) (u *upload, id int, rules rowRules, err 
 	if err := s.checkOpen(u); err != nil {
 		return nil, 0, rules, err
 	}
-	rules = rowRules{limits: s.limits, finite: s.is("non-finite", "refused")}
-	if u.table.auto != nil && s.is("auto-partition", "checked") {
+	rules = rowRules{limits: s.limits, finite: s.is("non-finite", "refused"), noBigintMin: s.is("bigint-min", "refused")}
+	if u.table.auto != nil && u.table.auto.column >= 0 && s.is("auto-partition", "checked") {
 		rules.auto, rules.partition = u.table.auto, u.values[0]
 	}
 	return u, id, rules, s.spend(u.table, Block, s.limits.Blocks)
@@ -175,7 +214,10 @@ func (s *Server) commitUpload(r *request) (*reply, error) {
 		return nil, err
 	}
 	if u.status == statusClosed && s.is("second-commit", "ok") {
-		return s.uploadReply(u), nil
+		return s.commitReply(u), nil
+	}
+	if u.status == statusClosed && s.is("second-commit", "forgotten") {
+		return nil, noUpload(u.id)
 	}
 	if err := s.checkOpen(u); err != nil {
 		return nil, err
@@ -189,8 +231,8 @@ func (s *Server) commitUpload(r *request) (*reply, error) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(u.blocks)) {
 		p.blocks = append(p.blocks, u.blocks[id])
-		u.blocks[id] = &block{rows: u.blocks[id].rows} // so that an overwrite frees the data
+		u.blocks[id] = &block{rows: u.blocks[id].rows, size: u.blocks[id].size} // so that an overwrite frees the data
 	}
-	u.status, u.closing, u.table.committed = statusClosed, 2, s.now()
-	return s.uploadReply(u), nil
+	u.status, u.closing, u.table.committed = statusClosed, true, s.now()
+	return s.commitReply(u), nil
 }

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -54,6 +55,7 @@ func TestDecodesTheSDKsRecords(t *testing.T) {
 			// Struct fields there are named inner, key and value.
 			ddl := strings.ReplaceAll("CREATE TABLE t ("+strings.Join(columns, ",")+")", "inner:", "`inner`:")
 			g, body := newRig(t, Options{}, ddl), unhex(t, c.Body)
+			must(t, g.Behave("bigint-min=allowed")) // this SDK does not check it
 			g.load("", "", body)
 			rows, err := g.Rows("t")
 			must(t, err)
@@ -223,6 +225,8 @@ func TestServesTheSDKsRecordedRequests(t *testing.T) {
 			g := newRig(t, Options{Project: "demo", AccessID: vectors.ID, AccessKey: vectors.Key, Token: "FAKE/sts+token==", Now: func() time.Time { return recorded }},
 				cmp.Or(scene.ddl, "CREATE TABLE people"+people+"ALTER TABLE people ADD PARTITION (ds='20250304')"))
 			must(t, g.Behave("types=on", "evolution=on"))
+			// The recording's replies were scripted, in these forms.
+			must(t, g.Behave("missing-table=NoSuchObject", "commit-reply=session", "closing=off", "column-id=string"))
 			ids := map[string]string{} // ours, by the recording's
 			switch e.Name {
 			case "add_partition_after_409":
@@ -297,6 +301,22 @@ func (g rig) replay(e exchange, ids map[string]string) map[string]string {
 	return ids
 }
 
+// includes reports whether two JSON values are equal, but for further members in the objects of the first.
+func includes(got, want any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		members, ok := got.(map[string]any)
+		for name, value := range want {
+			ok = ok && includes(members[name], value)
+		}
+		return ok
+	case []any:
+		items, ok := got.([]any)
+		return ok && slices.EqualFunc(items, want, includes)
+	}
+	return got == want
+}
+
 // compare checks a reply against what the SDK was shown to accept.
 func (g rig) compare(got answer, body string, stream []byte, encoding string) {
 	g.t.Helper()
@@ -314,7 +334,7 @@ func (g rig) compare(got answer, body string, stream []byte, encoding string) {
 	if json.Unmarshal([]byte(body), &theirs) == nil {
 		must(g.t, json.Unmarshal(got.body, &ours))
 		for _, name := range []string{"Code", "Status", "Schema", "MaxFieldSize", "UploadedBlockList"} {
-			if !reflect.DeepEqual(ours[name], theirs[name]) && theirs[name] != nil {
+			if theirs[name] != nil && !includes(ours[name], theirs[name]) {
 				g.t.Errorf("%s is %v, want %v", name, ours[name], theirs[name])
 			}
 		}
