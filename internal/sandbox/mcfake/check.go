@@ -67,7 +67,7 @@ func (c *checker) endRecord(sent uint64, columns []column, cells [][]byte) error
 	c.rows++
 	table := castagnoli()
 	sum := crc32.Checksum(c.summed, table)
-	if sent != uint64(sum) {
+	if !isChecksum(sent, sum) {
 		return invalid("CorruptedDataStream", "row %d: the checksum is wrong", c.rows)
 	}
 	c.streamSum = crc32.Update(c.streamSum, table, binary.LittleEndian.AppendUint32(c.summed[:0], sum))
@@ -79,6 +79,11 @@ func (c *checker) endRecord(sent uint64, columns []column, cells [][]byte) error
 	return nil
 }
 
+// isChecksum allows for the Python SDK, which extends a checksum's sign to 64 bits.
+func isChecksum(sent uint64, sum uint32) bool {
+	return sent == uint64(sum) || sent == uint64(int32(sum))
+}
+
 func (c *checker) trailer() error {
 	count, tag, sum := c.zigzag(), c.uvarint(), c.uvarint()
 	switch {
@@ -86,7 +91,7 @@ func (c *checker) trailer() error {
 		return invalid("MalformedDataStream", "the stream does not end with its trailer")
 	case count != c.rows:
 		return invalid("CorruptedDataStream", "the trailer counts %d rows, but there are %d", count, c.rows)
-	case sum != uint64(c.streamSum):
+	case !isChecksum(sum, c.streamSum):
 		return invalid("CorruptedDataStream", "the stream's checksum is wrong")
 	}
 	return nil

@@ -111,6 +111,12 @@ func TestValuesAreChecked(t *testing.T) {
 	}
 }
 
+func TestAChecksumMayHaveItsSignExtended(t *testing.T) {
+	g := newRig(t, Options{}, plainTable)
+	g.load("", "", unhex(t, "0802 80c0ff7f cab8b49905 f0ffff7f 02 f8ffff7f a486b588f8ffffffff01"))
+	g.wantRows(`{"v":1}`)
+}
+
 func TestCompression(t *testing.T) {
 	for _, name := range []string{encodingZlib, encodingSnappy, encodingLZ4, encodingZstd} {
 		t.Run(name, func(t *testing.T) {
