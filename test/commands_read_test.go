@@ -48,12 +48,8 @@ func init() {
 		s.Check(cmp.Or(err, trimmed.Error()))
 	})
 	register("log-compact", func(s *script, _ []string) { s.cluster().Compact() })
-	register("topic-grow TOPIC PARTITIONS", func(s *script, args []string) {
-		grown, err := s.admin().UpdatePartitions(s.t.Context(), s.number(args[1]), args[0])
-		s.Check(err)
-		s.Check(grown.Error())
-	})
-	register("topic-delete TOPIC", func(s *script, args []string) { s.Check(s.cluster().DeleteTopic(args[0])) })
+	register("topic-grow TOPIC PARTITIONS", func(s *script, args []string) { s.Check(s.growTopic(args[0], s.number(args[1]))) })
+	register("topic-delete TOPIC", func(s *script, args []string) { s.Check(s.deleteTopic(args[0])) })
 	register("leaders-shuffle", func(s *script, _ []string) { s.cluster().ShufflePartitionLeaders() })
 
 	register("group-set GROUP TOPIC PARTITION OFFSET", func(s *script, args []string) {

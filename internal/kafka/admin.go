@@ -2,8 +2,13 @@ package kafka
 
 import "context"
 
-// A Stamp is the first offset at or after a time, and that record's own timestamp.
-type Stamp struct{ Offset, Timestamp int64 }
+// A Boundary is where a search for a time ended in a partition.
+type Boundary struct {
+	Found       bool
+	Offset      int64 // of the record that was found, or else where the search stopped
+	Timestamp   int64 // of the record that was found
+	PassedOlder bool  // an older record lies before Offset
+}
 
 // Admin looks things up. Each call makes one request a broker, however many partitions it covers.
 type Admin interface {
@@ -13,8 +18,12 @@ type Admin interface {
 	Starts(ctx context.Context, partitions []Partition) (Offsets, error)
 	// Ends returns the high watermarks, or if stable the starts of the oldest open transactions.
 	Ends(ctx context.Context, partitions []Partition, stable bool) (Offsets, error)
-	// After looks a time up. It leaves out partitions that have nothing at or after it.
-	After(ctx context.Context, partitions []Partition, millis int64) (map[Partition]Stamp, error)
+	// After returns the first offsets stamped at or after a time, and leaves out partitions that have
+	// none. One may be that of an aborted record, or of a transaction marker, which has the broker's clock.
+	After(ctx context.Context, partitions []Partition, millis int64) (Offsets, error)
+	// Search reads between offsets for the first record that a consumer would get and that is stamped
+	// at or after a time. It makes as many fetches as that takes.
+	Search(ctx context.Context, from, to Offsets, millis int64) (map[Partition]Boundary, error)
 	// Peek makes one fetch from each offset without waiting, and hands each result to visit.
 	Peek(ctx context.Context, from Offsets, visit func(Fetch)) error
 	// Expansion samples the logs at some offsets, without retrying. If each of their brokers sends one

@@ -17,6 +17,9 @@ func GroupRight(operation, group string) Right { return Right{operation, "group 
 // TransactionRight is what a transactional producer needs.
 func TransactionRight(id string) Right { return Right{"Write", "transactional id " + id} }
 
+// ReadGroupTopics is what a group needs beside Read on itself. Its denials do not say which topic.
+var ReadGroupTopics = Right{"Read", "every topic that the group reads"}
+
 func (r Right) String() string { return r.Operation + " on " + r.Resource }
 
 // Explain names the right in a denial that does not name one yet. It returns any other error as it is.
@@ -32,5 +35,12 @@ type deniedError struct {
 	cause error
 }
 
-func (e *deniedError) Error() string { return fmt.Sprintf("%v: it needs %s", e.cause, e.right) }
+func (e *deniedError) Error() string {
+	text := fmt.Sprintf("%v: it needs %s", e.cause, e.right)
+	if e.right.Operation == "Describe" { // never enough by itself
+		text += ", which comes with Read or Write"
+	}
+	return text
+}
+
 func (e *deniedError) Unwrap() error { return e.cause }

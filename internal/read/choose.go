@@ -20,7 +20,7 @@ func (r *resolver) choose(ctx context.Context) ([]kafka.Partition, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.note(topics)
+	r.known = byName(topics)
 	switch {
 	case len(topics) == 0 && !r.o.endless:
 		return nil, fmt.Errorf("no topic's whole name matches %s", r.o.identity.Topics)
@@ -60,11 +60,12 @@ func (r *resolver) topics(ctx context.Context) ([]kafka.Topic, error) {
 	}), err
 }
 
-func (r *resolver) note(topics []kafka.Topic) {
-	r.known = map[string]kafka.Topic{}
+func byName(topics []kafka.Topic) map[string]kafka.Topic {
+	named := map[string]kafka.Topic{}
 	for _, t := range topics {
-		r.known[t.Name] = t
+		named[t.Name] = t
 	}
+	return named
 }
 
 func (r *resolver) partitionsOf(topics []kafka.Topic) []kafka.Partition {

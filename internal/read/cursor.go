@@ -40,12 +40,6 @@ func (c *cursor) advance(offset int64) {
 	}
 }
 
-// moveTo puts the cursor at an offset, even a lower one or one past its end.
-func (c *cursor) moveTo(offset int64) {
-	c.next = offset
-	c.advance(offset)
-}
-
 // remaining returns the ranges that are still to be read.
 func (c *cursor) remaining() []ranges.Range {
 	spans := slices.Clone(c.spans)

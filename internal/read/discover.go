@@ -1,6 +1,7 @@
 package read
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,60 +14,105 @@ import (
 // goneWait is how long the brokers must deny a topic before it counts as deleted.
 const goneWait = time.Second
 
-func (r *reader) discover() error {
-	if !r.o.endless || r.o.discover == 0 || time.Since(r.watch.lastDiscovery) < r.o.discover {
+// survey lists the chosen topics, and says which of the known ones were deleted, even if another now
+// has the name. Any goroutine may call it.
+func (r *resolver) survey(ctx context.Context, known map[string]kafka.Topic) (topics []kafka.Topic, deleted []string, err error) {
+	// A broker that lags or has just started denies a topic for a moment.
+	for began := time.Now(); ; time.Sleep(goneWait / 20) {
+		topics, err = r.topics(ctx)
+		if err != nil && !errors.Is(err, kafka.ErrNoTopic) {
+			return nil, nil, err
+		}
+		now := byName(topics)
+		deleted = slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(name string) bool {
+			topic, exists := now[name]
+			return exists && (topic.ID == known[name].ID || topic.ID == "" || known[name].ID == "")
+		})
+		if err == nil && len(deleted) == 0 || time.Since(began) > goneWait {
+			return topics, deleted, err
+		}
+	}
+}
+
+// checkTopics fails if a topic that is being read was deleted: a client goes on at the old offsets in
+// a new topic of that name. Only a follower of a pattern, with no checkpoint, may lose a topic.
+func (r *reader) checkTopics(ctx context.Context) ([]kafka.Topic, error) {
+	positions := r.positions()
+	topics, deleted, err := r.survey(ctx, r.known)
+	if errors.Is(err, kafka.ErrNoTopic) {
+		return nil, fmt.Errorf("%w; it was deleted during the read", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range deleted {
+		_, replaced := byName(topics)[name]
+		switch {
+		case replaced:
+			return nil, fmt.Errorf("topic %s was deleted during the read and created anew, so the last rows may be the new topic's", name)
+		case !r.o.endless || r.o.pattern == nil || r.o.checkpoint != "":
+			return nil, fmt.Errorf("topic %s was deleted during the read", name)
+		}
+		r.env.Warnf("topic %s was deleted", name)
+		r.forget(name)
+	}
+	r.checkedAt, r.checkedRows = positions, r.out.rows
+	return topics, nil
+}
+
+// confirmRows makes sure that all that has been read came from the topics that were chosen.
+func (r *reader) confirmRows(ctx context.Context) error {
+	if r.checkedRows == r.out.rows && maps.Equal(r.checkedAt, r.positions()) {
+		return nil
+	}
+	topics, err := r.checkTopics(ctx)
+	if err == nil && r.o.endless && r.o.discover == 0 && r.group == nil && !r.warnedOfGrowth {
+		if unread := r.newPartitions(topics); len(unread) > 0 {
+			r.env.Warnf("--discover 0 leaves unread what was added: %s", named(unread))
+			r.warnedOfGrowth = true
+		}
+	}
+	return err
+}
+
+func (r *reader) discoverIfDue() error {
+	if !r.discovers() || time.Since(r.watch.lastDiscovery) < r.o.discover {
 		return nil
 	}
 	err := r.refreshTopics()
-	if r.watch.lastDiscovery = time.Now(); errors.Is(err, kafka.ErrUnreachable) {
+	r.watch.lastDiscovery = time.Now()
+	if errors.Is(err, kafka.ErrUnreachable) {
 		r.watch.unreachable(r.env, err)
 		return nil
 	}
 	return err
 }
 
+func (r *reader) discovers() bool { return r.o.endless && r.o.discover > 0 }
+
 // refreshTopics notices topics that have gone and, while following, starts on new partitions from their beginning.
 func (r *reader) refreshTopics() error {
-	topics, err := r.currentTopics()
-	if err != nil {
+	topics, err := r.checkTopics(r.ctx)
+	if err != nil || !r.discovers() {
 		return err
 	}
 	before := r.known
-	r.note(topics)
-	for name, was := range before {
-		switch now, exists := r.known[name]; {
-		case exists && (now.ID == was.ID || now.ID == "" || was.ID == ""):
-		case !r.o.endless || r.o.pattern == nil || r.o.checkpoint != "" || exists:
-			return fmt.Errorf("topic %s was deleted during the read", name)
-		default:
-			r.env.Warnf("topic %s was deleted", name)
-			r.forget(name)
-		}
+	r.known = byName(topics)
+	if r.group == nil {
+		return r.addNew(r.newPartitions(topics))
 	}
-	switch {
-	case !r.o.endless || r.o.discover == 0:
-		r.known = before
-	case r.group == nil:
-		return r.addNew(r.partitionsOf(topics))
-	case !maps.EqualFunc(before, r.known, func(kafka.Topic, kafka.Topic) bool { return true }):
+	if slices.ContainsFunc(topics, func(t kafka.Topic) bool { return t.Partitions > before[t.Name].Partitions }) {
+		r.watch.lastRow = time.Now().Add(2 * r.o.discover) // the member is not idle until the group has noticed too
+	}
+	if len(r.known) > len(before) {
 		return r.group.subscribe()
 	}
 	return nil
 }
 
-// currentTopics asks again while a known topic is missing, as it is from a broker that lags or has just started.
-func (r *reader) currentTopics() ([]kafka.Topic, error) {
-	for began := time.Now(); ; time.Sleep(goneWait / 20) {
-		topics, err := r.topics(r.ctx)
-		still := slices.DeleteFunc(slices.Clone(topics), func(t kafka.Topic) bool { return r.known[t.Name].Name == "" })
-		missing := errors.Is(err, kafka.ErrNoTopic) || err == nil && len(still) < len(r.known)
-		if !missing || time.Since(began) > goneWait {
-			return topics, err
-		}
-	}
-}
-
 func (r *reader) forget(topic string) {
+	r.known = maps.Clone(r.known) // a rebalance may be reading it
+	delete(r.known, topic)
 	for p, c := range r.cursors {
 		if p.Topic == topic {
 			r.advance(c, unlimited)
@@ -75,14 +121,27 @@ func (r *reader) forget(topic string) {
 	}
 }
 
-func (r *reader) addNew(partitions []kafka.Partition) error {
-	var fresh []kafka.Partition
-	for _, p := range partitions {
-		if r.cursors[p] == nil {
-			fresh = append(fresh, p)
-		}
+func (r *reader) newPartitions(topics []kafka.Topic) []kafka.Partition {
+	return slices.DeleteFunc(r.partitionsOf(topics), func(p kafka.Partition) bool { return r.cursors[p] != nil })
+}
+
+// beginnings returns where to start partitions that have appeared since the job began.
+func (r *reader) beginnings(added []kafka.Partition) (kafka.Offsets, error) {
+	starts, err := r.admin.Starts(r.ctx, added)
+	r.warnExpired(starts)
+	return starts, err
+}
+
+func (r *reader) warnExpired(beginnings kafka.Offsets) {
+	if expired := slices.DeleteFunc(beginnings.Partitions(), func(p kafka.Partition) bool { return beginnings[p] == 0 }); len(expired) > 0 {
+		r.env.Warnf("the first records of what was added are gone, unread: %s", listed(expired, func(p kafka.Partition) string {
+			return fmt.Sprintf("%s starts at offset %d", p, beginnings[p])
+		}))
 	}
-	starts, err := r.admin.Starts(r.ctx, fresh)
+}
+
+func (r *reader) addNew(added []kafka.Partition) error {
+	starts, err := r.beginnings(added)
 	cursors := map[kafka.Partition]*cursor{}
 	for p, start := range starts {
 		cursors[p] = endlessCursor(p, start)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"kpipe/internal/kafka"
 	"kpipe/internal/stream"
@@ -39,7 +40,7 @@ func (r *reader) end(cause error) error {
 	kind, _ := stream.KindOf(cause)
 	switch {
 	case closing.Closes() && r.waves.open:
-		return r.endWave(closing)
+		return r.lastWave(closing)
 	case closing.Closes():
 		return nil
 	case !r.waves.open || r.out.err != nil || kind == stream.Closed:
@@ -47,13 +48,32 @@ func (r *reader) end(cause error) error {
 	}
 	// A sink drops what follows the last mark, so those rows must not be committed either.
 	err := r.flush()
-	if err == nil && !r.o.marks && r.o.checkpoint == "" {
-		err = r.commitGroup(false)
+	if err == nil && !r.o.marks && r.o.checkpoint == "" && r.o.group != "" {
+		err = r.commitAfterFailure()
 	}
-	if err != nil {
+	if err != nil && err.Error() != cause.Error() {
 		r.env.Warnf("%v", err)
 	}
 	return cause
+}
+
+func (r *reader) commitAfterFailure() error {
+	ctx, cancel := context.WithTimeout(r.env.Context, r.o.connectTimeout)
+	defer cancel()
+	if err := r.confirmRows(ctx); err != nil {
+		return err
+	}
+	return r.commitGroup(ctx, false)
+}
+
+// finishing runs a lookup that is still needed after a signal, which leaves it the connect timeout.
+func (r *reader) finishing(lookUp func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(r.env.Context)
+	defer cancel(nil)
+	defer context.AfterFunc(r.env.Stopping, func() {
+		time.AfterFunc(r.o.connectTimeout, func() { cancel(context.DeadlineExceeded) })
+	})()
+	return lookUp(ctx)
 }
 
 func (r *reader) describeUnread() string {

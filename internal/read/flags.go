@@ -30,7 +30,7 @@ func flags() []cli.Flag {
 		&cli.Int64Flag{Category: stop, Name: "max-records", Aliases: []string{"n"}, Usage: "stop after `N` records", DefaultText: "no limit"},
 		&cli.Int64Flag{Category: stop, Name: "expect", Usage: "wait for `N` records, or exit 4; with --idle-timeout, one more in that time is exit 4 too", DefaultText: "none"},
 		&cli.DurationFlag{Category: stop, Name: "timeout", Value: time.Minute, Usage: "wait at most `DURATION` for --expect"},
-		&cli.DurationFlag{Category: stop, Name: "stall-timeout", Value: time.Minute, Usage: "fail a bounded read that gets nowhere for `DURATION`"},
+		&cli.DurationFlag{Category: stop, Name: "stall-timeout", Value: time.Minute, Usage: "fail a read that has an end, or an --idle-timeout, and gets nowhere for `DURATION`"},
 
 		&cli.StringFlag{Category: group, Name: "group", Aliases: []string{"g"}, Usage: "start at and commit the offsets of `GROUP`; with --follow, share the partitions with its members"},
 		&cli.StringFlag{Category: group, Name: "reset", Usage: "with no committed offset, or one that is gone, `WHERE` to go: beginning, end or fail",

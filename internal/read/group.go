@@ -22,9 +22,10 @@ type membership struct {
 	reader  *reader
 	member  kafka.Member
 	fail    context.CancelCauseFunc
-	reading int           // the generation that the reader's cursors belong to
-	writing chan struct{} // full while rows are being written
-	commits sync.Mutex    // keeps an older commit from landing after a newer one
+	initial []kafka.Partition // those that existed at the start, in order
+	reading int               // the generation that the reader's cursors belong to
+	writing chan struct{}     // full while rows are being written
+	commits sync.Mutex        // keeps an older commit from landing after a newer one
 
 	mu         sync.Mutex
 	generation int // changes with every assignment and revocation
@@ -32,7 +33,7 @@ type membership struct {
 	joined     bool
 	written    kafka.Offsets // of the assigned partitions
 	committed  kafka.Offsets
-	initial    map[kafka.Partition]bool // the partitions that existed at the start
+	topics     map[string]kafka.Topic // those that written points into
 }
 
 func (r *reader) join(partitions []kafka.Partition, fail context.CancelCauseFunc) (err error) {
@@ -47,11 +48,13 @@ func (r *reader) join(partitions []kafka.Partition, fail context.CancelCauseFunc
 	if err != nil {
 		return err
 	}
-	r.group = &membership{reader: r, fail: fail, writing: make(chan struct{}, 1), initial: map[kafka.Partition]bool{}}
-	for _, p := range partitions {
-		r.group.initial[p] = true
-	}
+	r.group = &membership{reader: r, fail: fail, writing: make(chan struct{}, 1), initial: partitions}
 	return r.group.subscribe()
+}
+
+func (m *membership) wasThere(p kafka.Partition) bool {
+	_, found := slices.BinarySearchFunc(m.initial, p, kafka.Partition.Compare)
+	return found
 }
 
 // moveGroup applies an explicit start.
@@ -62,6 +65,15 @@ func (r *reader) moveGroup(partitions []kafka.Partition) error {
 	starts, err := r.starts(r.ctx, partitions)
 	if err != nil {
 		return err
+	}
+	b, err := r.bounds(r.ctx, partitions)
+	if err != nil {
+		return err
+	}
+	for _, p := range partitions { // a broker takes any offset, and the group's old ones would be lost
+		if starts[p], err = r.inRange(p, starts[p], b); err != nil {
+			return err
+		}
 	}
 	return r.admin.Commit(r.ctx, r.o.group, starts)
 }
@@ -96,13 +108,53 @@ func (m *membership) onRevoked(member kafka.Member) {
 		defer func() { <-m.writing }()
 	case <-time.After(handoverWait):
 	}
-	if err := m.commitTo(member); err != nil {
+	err := m.dropDeletedTopics()
+	if err == nil {
+		err = m.commitTo(member)
+	}
+	if err != nil {
 		m.warnUncommitted(err)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.generation++
 	m.assigned, m.joined, m.written, m.committed = nil, false, nil, nil
+}
+
+// dropDeletedTopics keeps the offsets of a deleted topic from being committed for a new one of its name.
+func (m *membership) dropDeletedTopics() error {
+	r := m.reader
+	m.mu.Lock()
+	topics, idle := m.topics, len(m.uncommitted(m.written)) == 0
+	m.mu.Unlock()
+	if idle {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(r.env.Context, r.o.connectTimeout)
+	defer cancel()
+	_, deleted, err := r.survey(ctx, topics)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.written = maps.Clone(m.written)
+	maps.DeleteFunc(m.written, func(p kafka.Partition, _ int64) bool { return slices.Contains(deleted, p.Topic) })
+	return err
+}
+
+// uncommitted returns those of some offsets that are ahead of the group's. The caller holds mu.
+func (m *membership) uncommitted(offsets kafka.Offsets) kafka.Offsets {
+	offsets = maps.Clone(offsets)
+	maps.DeleteFunc(offsets, func(p kafka.Partition, offset int64) bool {
+		before, ok := m.committed[p]
+		return ok && offset <= before
+	})
+	return offsets
+}
+
+// rewind lets the next commit of a partition go backwards.
+func (m *membership) rewind(p kafka.Partition) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.committed, p)
 }
 
 // whileOwner runs write unless the cursors are those of an earlier generation, and notes how far it got.
@@ -119,7 +171,7 @@ func (m *membership) whileOwner(write func()) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.generation == m.reading && m.reader.out.err == nil {
-		m.written = m.reader.positions()
+		m.written, m.topics = m.reader.positions(), m.reader.known
 	}
 	return true
 }
@@ -161,14 +213,12 @@ func (m *membership) commitTo(member kafka.Member) error {
 	defer m.commits.Unlock()
 	r := m.reader
 	m.mu.Lock()
-	written, committed, generation := m.written, m.committed, m.generation
+	written, generation := m.written, m.generation
 	m.mu.Unlock()
 	offsets, err := r.durable(written)
-	offsets = maps.Clone(offsets)
-	maps.DeleteFunc(offsets, func(p kafka.Partition, offset int64) bool {
-		before, ok := committed[p]
-		return ok && offset <= before
-	})
+	m.mu.Lock()
+	offsets = m.uncommitted(offsets)
+	m.mu.Unlock()
 	if err != nil || len(offsets) == 0 {
 		return err
 	}
@@ -179,8 +229,7 @@ func (m *membership) commitTo(member kafka.Member) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.generation == generation {
-		m.committed = maps.Clone(committed)
+	if m.generation == generation && m.committed != nil {
 		maps.Copy(m.committed, offsets)
 	}
 	return nil

@@ -32,6 +32,10 @@ type reader struct {
 	moved   []*cursor // those for which the consumer needs new instructions
 	resting []*cursor // those held back by --partition-rate
 
+	checkedAt      kafka.Offsets // the positions when the topics were last known to be the chosen ones
+	checkedRows    int64
+	warnedOfGrowth bool
+
 	out   output
 	waves waves
 	group *membership
@@ -82,7 +86,7 @@ func (r *reader) start(fail context.CancelCauseFunc) error {
 	if r.o.member() {
 		return r.join(partitions, fail)
 	}
-	if err := r.requireIdleGroup(); err != nil {
+	if err := r.checkGroup(); err != nil {
 		return err
 	}
 	starts, err := r.starts(r.ctx, partitions)
@@ -99,6 +103,7 @@ func (r *reader) start(fail context.CancelCauseFunc) error {
 		return err
 	}
 	r.add(cursors)
+	r.checkedAt = r.positions()
 	if r.o.checkpoint == "" {
 		return r.openStream(r.positions())
 	}
@@ -171,7 +176,7 @@ func (r *reader) check() error {
 	case r.ctx.Err() != nil:
 		return context.Cause(r.ctx)
 	}
-	for _, due := range []func() error{r.rebalance, r.sizeFetches, r.waveIfDue, r.discover, r.probeIfQuiet, r.endIfIdle} {
+	for _, due := range []func() error{r.rebalance, r.sizeFetches, r.waveIfDue, r.discoverIfDue, r.probeIfQuiet, r.endIfIdle} {
 		if err := due(); err != nil {
 			return err
 		}
@@ -282,8 +287,8 @@ func (r *reader) emit(c *cursor, record *stream.Record) error {
 	switch {
 	case r.counted():
 		return r.reachCount()
-	case r.out.rows-r.waves.rowsBefore >= r.o.waveRecords:
-		return r.endWave(&stream.Mark{})
+	case r.out.rows-r.waves.rowsBefore >= r.o.waveRecords && !r.waves.postponed():
+		return r.nextWave()
 	case len(r.out.buffer) >= flushBytes:
 		return r.flush()
 	}

@@ -2,6 +2,7 @@ package read
 
 import (
 	"errors"
+	"slices"
 
 	"kpipe/internal/kafka"
 )
@@ -34,7 +35,7 @@ func (r *reader) rebalance() error {
 	r.add(cursors)
 	m.mu.Lock()
 	if m.reading = generation; m.generation == generation {
-		m.written, m.committed = r.positions(), committed
+		m.written, m.topics, m.committed = r.positions(), r.known, committed
 	}
 	m.mu.Unlock()
 	r.watch.wrote()
@@ -47,9 +48,9 @@ func (r *reader) rebalance() error {
 
 func (r *reader) groupCursors(assigned []kafka.Partition) (map[kafka.Partition]*cursor, kafka.Offsets, error) {
 	if len(assigned) == 0 {
-		return nil, nil, nil
+		return nil, kafka.Offsets{}, nil
 	}
-	committed, err := r.admin.Committed(r.ctx, r.o.group, assigned)
+	committed, err := r.admin.Committed(r.ctx, r.o.group, slices.Concat(assigned, r.group.initial))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -58,15 +59,18 @@ func (r *reader) groupCursors(assigned []kafka.Partition) (map[kafka.Partition]*
 		return nil, nil, err
 	}
 	cursors := map[kafka.Partition]*cursor{}
+	added := kafka.Offsets{}
+	var lacking []kafka.Partition
 	for _, p := range assigned {
 		start, ok := committed[p]
 		switch {
 		case ok:
 			start, err = r.inRange(p, start, b)
-		case r.group.initial[p]:
+		case r.group.wasThere(p):
+			lacking = append(lacking, p)
 			start, err = r.withoutOffset(p, b)
 		default:
-			start = b.start[p]
+			start, added[p] = b.start[p], b.start[p]
 		}
 		if err != nil {
 			return nil, nil, err
@@ -76,5 +80,7 @@ func (r *reader) groupCursors(assigned []kafka.Partition) (map[kafka.Partition]*
 		}
 		cursors[p] = endlessCursor(p, start)
 	}
+	r.warnExpired(added)
+	r.warnStartsWithoutOffset(lacking, committed, b)
 	return cursors, committed, nil
 }

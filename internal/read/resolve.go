@@ -51,10 +51,10 @@ func (r *resolver) bounds(ctx context.Context, partitions []kafka.Partition) (b 
 // found is what the cluster says of the positions that need a lookup.
 type found struct {
 	committed kafka.Offsets
-	stamps    map[kafka.Partition]kafka.Stamp
+	times     map[kafka.Partition]kafka.Boundary
 }
 
-func (r *resolver) lookUp(ctx context.Context, partitions []kafka.Partition, position func(kafka.Partition) ranges.Position) (f found, err error) {
+func (r *resolver) lookUp(ctx context.Context, partitions []kafka.Partition, position func(kafka.Partition) ranges.Position, b bounds, floors kafka.Offsets) (f found, err error) {
 	var committed []kafka.Partition
 	byTime := map[int64][]kafka.Partition{}
 	for _, p := range partitions {
@@ -70,13 +70,13 @@ func (r *resolver) lookUp(ctx context.Context, partitions []kafka.Partition, pos
 			return f, err
 		}
 	}
-	f.stamps = map[kafka.Partition]kafka.Stamp{}
+	f.times = map[kafka.Partition]kafka.Boundary{}
 	for millis, some := range byTime {
-		stamps, err := r.admin.After(ctx, some, millis)
+		times, err := r.boundaries(ctx, some, millis, b, floors)
 		if err != nil {
 			return f, err
 		}
-		maps.Copy(f.stamps, stamps)
+		maps.Copy(f.times, times)
 	}
 	return f, nil
 }
@@ -94,8 +94,7 @@ func (f found) offset(p kafka.Partition, at ranges.Position, b bounds) (offset i
 		offset, ok = f.committed[p]
 		return offset, ok
 	case ranges.Time:
-		stamp, ok := f.stamps[p]
-		return stamp.Offset, ok
+		return f.times[p].Offset, f.times[p].Found
 	}
 	return b.start[p], true
 }
@@ -128,20 +127,28 @@ func (r *resolver) starts(ctx context.Context, partitions []kafka.Partition) (ka
 	if err != nil {
 		return nil, err
 	}
-	f, err := r.lookUp(ctx, partitions, r.from)
+	searched := b
+	if r.rerun { // the checkpoint replaces these starts, so a long search for them would be wasted
+		searched.visible = b.start
+	}
+	f, err := r.lookUp(ctx, partitions, r.from, searched, nil)
 	if err != nil {
 		return nil, err
 	}
 	r.loose, r.early, r.countedFrom = map[kafka.Partition]bool{}, map[kafka.Partition]int64{}, kafka.Offsets{}
 	someReached := false
+	var lacking []kafka.Partition
 	for _, p := range partitions {
 		at := r.from(p)
 		offset, ok := f.offset(p, at, b)
 		switch {
 		case ok:
 		case at.Kind == ranges.Time:
-			offset, r.early[p] = b.high[p], at.N
+			if !r.rerun || offset >= b.high[p] {
+				r.early[p] = at.N
+			}
 		default:
+			lacking = append(lacking, p)
 			if offset, err = r.withoutOffset(p, b); err != nil {
 				return nil, err
 			}
@@ -157,55 +164,22 @@ func (r *resolver) starts(ctx context.Context, partitions []kafka.Partition) (ka
 	if !someReached || r.o.endless || r.o.group != "" || r.o.checkpoint != "" {
 		clear(r.loose)
 	}
-	return starts, r.checkTimeStarts(starts, f, b)
-}
-
-// withoutOffset says where a group with no committed offset starts.
-func (r *resolver) withoutOffset(p kafka.Partition, b bounds) (int64, error) {
-	switch r.o.reset {
-	case resetFail:
-		return 0, fmt.Errorf("group %s has no committed offset for %s; --reset beginning or --reset end says where to start", r.o.offsetGroup, p)
-	case resetEnd:
-		return b.visible[p], nil
+	if r.rerun {
+		return starts, nil
 	}
-	return b.start[p], nil
-}
-
-// inRange returns offset if the log has it. Otherwise it fails, or says where --reset goes and reports that.
-func (r *resolver) inRange(p kafka.Partition, offset int64, b bounds) (int64, error) {
-	var problem string
-	switch {
-	case offset < b.start[p]:
-		problem = fmt.Sprintf("%s: offset %d is gone, since the log now starts at %d", p, offset, b.start[p])
-	case offset > b.high[p]:
-		problem = fmt.Sprintf("%s: offset %d is past the end of the log at %d", p, offset, b.high[p])
-	default:
-		return offset, nil
-	}
-	to := b.start[p]
-	switch {
-	case offset > b.high[p] && r.o.checkpoint != "":
-		return 0, fmt.Errorf("%s; the topic was truncated, or deleted and created anew, so checkpoint %s no longer fits it", problem, r.o.checkpoint)
-	case r.o.reset == resetEnd:
-		to = b.visible[p]
-	case r.o.reset != resetBeginning:
-		return 0, fmt.Errorf("%s; --reset beginning or --reset end would go on from there", problem)
-	}
-	r.env.Warnf("%s; going on from %d", problem, to)
-	r.env.Stats.Counter("skipped_offsets").Add(max(to-offset, 0))
-	return to, nil
+	r.warnStartsWithoutOffset(lacking, f.committed, b)
+	return starts, r.checkTimeStarts(f, b)
 }
 
 // cursors checks the starts against the logs, and finds the ends.
 func (r *resolver) cursors(ctx context.Context, starts kafka.Offsets) (map[kafka.Partition]*cursor, error) {
 	partitions := starts.Partitions()
-	// In this order, an end that was found lies inside the bounds. Otherwise records that came between
-	// the two lookups would fall between this window and the next.
-	ends, err := r.lookUp(ctx, partitions, r.to)
+	// The bounds come first, so that a range with no end in sight stops where the search for one did.
+	b, err := r.bounds(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}
-	b, err := r.bounds(ctx, partitions)
+	ends, err := r.lookUp(ctx, partitions, r.to, b, r.endFloors(starts))
 	if err != nil {
 		return nil, err
 	}
@@ -217,18 +191,18 @@ func (r *resolver) cursors(ctx context.Context, starts kafka.Offsets) (map[kafka
 	var short []kafka.Partition
 	for _, p := range partitions {
 		c := &cursor{partition: p, spans: spans[p], notBefore: r.early[p]}
-		c.moveTo(starts[p])
+		start := starts[p]
 		switch {
-		case r.loose[p] && c.next > b.high[p]:
+		case r.loose[p] && start > b.high[p]:
 			short = append(short, p)
-		case c.done() && c.next <= b.high[p] && r.o.rangesFile != "":
+		case r.o.rangesFile != "" && start <= b.high[p] && c.left() == 0:
 		default:
-			start, err := r.inRange(p, c.next, b)
-			if err != nil {
+			if start, err = r.inRange(p, start, b); err != nil {
 				return nil, err
 			}
-			c.moveTo(start)
 		}
+		c.next = start
+		c.advance(start)
 		cursors[p] = c
 	}
 	if len(short) > 0 {
@@ -244,13 +218,20 @@ func (r *resolver) spans(ctx context.Context, starts kafka.Offsets, f found, b b
 	}
 	partitions := starts.Partitions()
 	spans := map[kafka.Partition][]ranges.Range{}
-	var held []kafka.Partition
+	var held, lacking, reversed []kafka.Partition
 	for _, p := range partitions {
 		end := int64(unlimited)
-		if at := r.to(p); at.Kind != ranges.Unset && at.Kind != ranges.End {
-			if offset, ok := f.offset(p, at, b); ok || at.Kind == ranges.Committed {
-				end = offset
-			}
+		at := r.to(p)
+		offset, ok := f.offset(p, at, b)
+		switch {
+		case at.Kind == ranges.Unset || at.Kind == ranges.End:
+		case ok:
+			end = offset
+		case at.Kind == ranges.Committed:
+			end, lacking = 0, append(lacking, p)
+		}
+		if from := r.from(p); at.Kind == from.Kind && (at.Kind == ranges.Offset || at.Kind == ranges.Time) && at.N < from.N {
+			reversed = append(reversed, p)
 		}
 		if !r.o.endless {
 			if end > b.visible[p] && b.high[p] > max(b.visible[p], starts[p]) {
@@ -260,11 +241,20 @@ func (r *resolver) spans(ctx context.Context, starts kafka.Offsets, f found, b b
 			if counted, ok := r.countedFrom[p]; ok {
 				end = min(end, counted)
 			}
+			if _, early := r.early[p]; early && !r.rerun { // what has come since the search is not known to be in the window
+				end = min(end, starts[p])
+			}
 		}
 		spans[p] = []ranges.Range{{Topic: p.Topic, Partition: p.ID, To: end}}
 	}
 	r.warnHeld(ctx, held, b)
-	return spans, r.checkTimeEnds(ctx, partitions, f)
+	if lacking := withRecords(lacking, b); len(lacking) > 0 {
+		r.env.Warnf("--to committed: group %s has no committed offset for %s, so nothing is read there; check the group's name", r.o.offsetGroup, named(lacking))
+	}
+	if len(reversed) > 0 {
+		r.env.Warnf("--to is before --from, so nothing is read from %s", named(reversed))
+	}
+	return spans, r.checkTimeEnds(ctx, starts, f, b)
 }
 
 // warnHeld reports the partitions where an open transaction hides part of the range.

@@ -1,6 +1,7 @@
 package read
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -19,9 +20,12 @@ type waves struct {
 	number     int64
 	began      time.Time
 	rowsBefore int64
+	retryAt    time.Time           // of a wave whose topics could not be checked
 	file       *checkpoint.OutFile // with --out-file, the reader is its own sink
 	committed  kafka.Offsets
 }
+
+func (w *waves) postponed() bool { return time.Now().Before(w.retryAt) }
 
 func (w *waves) close() error {
 	if w.file == nil {
@@ -92,7 +96,7 @@ func (r *reader) resume(starts kafka.Offsets) (kafka.Offsets, error) {
 			delete(r.early, p)
 		}
 	}
-	beginnings, err := r.admin.Starts(r.ctx, fresh)
+	beginnings, err := r.beginnings(fresh)
 	maps.Copy(resumed, beginnings)
 	return resumed, err
 }
@@ -121,34 +125,83 @@ func (r *reader) writeMark(mark *stream.Mark) error {
 }
 
 func (r *reader) waveIfDue() error {
-	if r.o.waveInterval == 0 || time.Since(r.waves.began) < r.o.waveInterval {
+	if r.o.waveInterval == 0 || time.Since(r.waves.began) < r.o.waveInterval || r.waves.postponed() {
 		return nil
 	}
-	return r.endWave(&stream.Mark{})
+	return r.nextWave()
 }
 
-// endWave writes the buffered rows and then accounts for them: by a mark, in the checkpoint and to the group.
+// nextWave ends a wave in mid-stream. What the brokers are needed for can wait for a later one.
+func (r *reader) nextWave() error {
+	if err := r.flush(); err != nil {
+		return err
+	}
+	err := r.within(r.o.connectTimeout, r.confirmRows)
+	if errors.Is(err, kafka.ErrUnreachable) {
+		r.waves.retryAt = time.Now().Add(r.o.connectTimeout)
+		r.watch.unreachable(r.env, err)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := r.endWave(&stream.Mark{}); err != nil {
+		return err
+	}
+	err = r.within(r.o.connectTimeout, func(ctx context.Context) error { return r.commitGroup(ctx, false) })
+	if kind, _ := stream.KindOf(err); err == nil || kind != stream.Failed || r.ctx.Err() != nil || errors.Is(err, kafka.ErrGroupActive) || errors.Is(err, kafka.ErrDenied) {
+		return err
+	}
+	r.env.Warnf("%v; the next wave tries again", err)
+	return nil
+}
+
+// within gives a lookup a deadline. The end of the read ends it too.
+func (r *reader) within(limit time.Duration, lookUp func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(r.ctx, limit)
+	defer cancel()
+	return lookUp(ctx)
+}
+
+// lastWave ends the stream with its closing mark.
+func (r *reader) lastWave(mark *stream.Mark) error {
+	if err := r.flush(); err != nil {
+		return err
+	}
+	err := r.finishing(r.confirmRows)
+	if errors.Is(err, kafka.ErrUnreachable) {
+		err = fmt.Errorf("the last rows could not be checked against the topics' ids: %w", err)
+		if !r.o.marks && r.o.checkpoint == "" && r.o.group == "" { // nothing vouches for them
+			r.env.Warnf("%v", err)
+			err = nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := r.endWave(mark); err != nil {
+		return err
+	}
+	if err := r.awaitSink(); err != nil {
+		return err
+	}
+	return r.finishing(func(ctx context.Context) error { return r.commitGroup(ctx, true) })
+}
+
+// endWave accounts for the rows that have been written and confirmed: by a mark, or in the checkpoint.
 func (r *reader) endWave(mark *stream.Mark) (err error) {
-	if err := errors.Join(r.flush(), r.env.SyncRejects()); err != nil {
+	defer r.watch.excuse(time.Now()) // the next stage may block the write for long
+	if err := r.env.SyncRejects(); err != nil {
 		return err
 	}
 	w := &r.waves
-	if r.complete(mark, r.written()); w.file == nil {
+	r.complete(mark, r.written())
+	if w.file == nil {
 		err = r.writeMark(mark)
 	} else {
 		err = w.file.EndWave(r.env.Context, mark)
 	}
-	if err != nil {
-		r.out.err = err
-		return err
-	}
-	w.began, w.rowsBefore = time.Now(), r.out.rows
-	r.watch.progressed() // the write may have blocked for long
-	err = r.commitGroup(mark.Closes())
-	if kind, _ := stream.KindOf(err); err != nil && kind == stream.Failed && !mark.Closes() && !errors.Is(err, kafka.ErrGroupActive) && !errors.Is(err, kafka.ErrDenied) {
-		r.env.Warnf("%v; the next wave tries again", err)
-		return nil
-	}
+	w.began, w.rowsBefore, r.out.err = time.Now(), r.out.rows, err
 	return err
 }
 
@@ -160,29 +213,31 @@ func (r *reader) written() kafka.Offsets {
 	return r.positions()
 }
 
-// commitGroup commits what has been written, or under a checkpoint what is done of it. The final
-// commit first waits for the sink.
-func (r *reader) commitGroup(final bool) error {
-	if r.o.group == "" {
+// awaitSink waits until the checkpoint covers what has been written, if a group is to be committed that far.
+func (r *reader) awaitSink() error {
+	if r.o.group == "" || r.o.checkpoint == "" || r.waves.file != nil {
 		return nil
 	}
 	written := r.written()
-	if final && r.o.checkpoint != "" && r.waves.file == nil {
-		_, err := checkpoint.Await(r.env.Context, r.o.checkpoint, r.waves.run, 0, func(s *checkpoint.State) bool {
-			return maps.Equal(clip(written, s.Done.Offsets), written)
-		})
-		if err != nil {
-			return sinkGone(err)
-		}
+	_, err := checkpoint.Await(r.env.Context, r.o.checkpoint, r.waves.run, 0, func(s *checkpoint.State) bool {
+		return maps.Equal(clip(written, s.Done.Offsets), written)
+	})
+	return sinkGone(err)
+}
+
+// commitGroup commits what has been written, or under a checkpoint what is done of it.
+func (r *reader) commitGroup(ctx context.Context, final bool) error {
+	if r.o.group == "" {
+		return nil
 	}
 	if r.group != nil {
 		return r.group.commit(final)
 	}
-	offsets, err := r.durable(written)
+	offsets, err := r.durable(r.written())
 	if err != nil || len(offsets) == 0 || maps.Equal(offsets, r.waves.committed) {
 		return err
 	}
-	if err := r.admin.Commit(r.env.Context, r.o.group, offsets); err != nil {
+	if err := r.admin.Commit(ctx, r.o.group, offsets); err != nil {
 		return err
 	}
 	r.waves.committed = offsets
@@ -211,10 +266,13 @@ func clip(written kafka.Offsets, done stream.Offsets) kafka.Offsets {
 	return clipped
 }
 
-// requireIdleGroup refuses to read for a group whose commits would be refused afterwards.
-func (r *reader) requireIdleGroup() error {
+// checkGroup refuses to read for a group whose commits would be refused afterwards.
+func (r *reader) checkGroup() error {
 	if r.o.group == "" {
 		return nil
+	}
+	if err := r.admin.CheckCommit(r.ctx, r.o.group); err != nil {
+		return err
 	}
 	active, err := r.admin.GroupActive(r.ctx, r.o.group)
 	if active {

@@ -14,13 +14,10 @@ import (
 const tolerance = 60_000
 
 // checkTimeStarts tells where a start by time cannot be trusted.
-func (r *resolver) checkTimeStarts(starts kafka.Offsets, f found, b bounds) error {
-	if r.rerun {
-		return nil
-	}
+func (r *resolver) checkTimeStarts(f found, b bounds) error {
 	var trimmed []kafka.Partition
-	for p, start := range starts {
-		if r.from(p).Kind == ranges.Time && start == b.start[p] && start > 0 {
+	for p, start := range f.times {
+		if !start.PassedOlder && b.start[p] > 0 {
 			trimmed = append(trimmed, p)
 		}
 	}
@@ -31,13 +28,14 @@ func (r *resolver) checkTimeStarts(starts kafka.Offsets, f found, b bounds) erro
 }
 
 // checkTimeEnds tells where an end by time cannot be trusted, looking one fetch past it.
-func (r *resolver) checkTimeEnds(ctx context.Context, partitions []kafka.Partition, f found) error {
+func (r *resolver) checkTimeEnds(ctx context.Context, starts kafka.Offsets, f found, b bounds) error {
+	partitions := starts.Partitions()
 	if r.o.until == unlimited {
 		return r.checkFuture(f)
 	}
 	if len(r.o.to) == 0 { // --exact-time reads to the end of the log, and looked nothing up
 		var err error
-		if f.stamps, err = r.admin.After(ctx, partitions, r.o.until); err != nil {
+		if f.times, err = r.boundaries(ctx, partitions, r.o.until, b, r.endFloors(starts)); err != nil {
 			return err
 		}
 	} else if err := r.checkFuture(f); err != nil {
@@ -46,8 +44,8 @@ func (r *resolver) checkTimeEnds(ctx context.Context, partitions []kafka.Partiti
 	var open []kafka.Partition
 	ends := kafka.Offsets{}
 	for _, p := range partitions {
-		if stamp, passed := f.stamps[p]; passed {
-			ends[p] = stamp.Offset
+		if end := f.times[p]; end.Found {
+			ends[p] = end.Offset
 		} else {
 			open = append(open, p)
 		}
@@ -64,11 +62,11 @@ func (r *resolver) checkTimeEnds(ctx context.Context, partitions []kafka.Partiti
 // checkFuture refuses a boundary that one record with a wrong clock has pulled out of place.
 func (r *resolver) checkFuture(f found) error {
 	limit := time.Now().UnixMilli() + tolerance
-	for p, stamp := range f.stamps {
+	for p, boundary := range f.times {
 		// An exact start can only be too early, which costs time but no records.
-		if stamp.Timestamp > limit && (!r.o.exactTime || r.to(p).Kind == ranges.Time) {
+		if boundary.Timestamp > limit && (!r.o.exactTime || r.to(p).Kind == ranges.Time) {
 			return stream.Incomplete.Errorf("%s offset %d is stamped in the future (%s), and would be the window's boundary; "+
-				"--exact-time without --lateness selects by each record's own time", p, stamp.Offset, formatMillis(stamp.Timestamp))
+				"--exact-time without --lateness selects by each record's own time", p, boundary.Offset, formatMillis(boundary.Timestamp))
 		}
 	}
 	return nil

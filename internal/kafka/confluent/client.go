@@ -1,7 +1,7 @@
 //go:build cgo
 
 // Package confluent is the default Kafka client: librdkafka, through confluent-kafka-go. The
-// binding links the library and runs the consumers; polling and producing call the library itself.
+// binding links the library and runs group members; consuming and producing call the library itself.
 package confluent
 
 import (

@@ -16,8 +16,8 @@ import (
 	"kpipe/internal/kafka"
 )
 
-// A handle is librdkafka's own producer. The binding's cannot serve: it keeps the delivery reports
-// to itself, and makes a Go value of each, which is slow.
+// A handle is librdkafka's own producer or consumer. The binding's make a Go value of each record
+// and delivery report, which is slow, and its consumer needs a group.
 type handle struct{ client, queue unsafe.Pointer }
 
 // A reason is room for librdkafka to say why a call failed.
@@ -32,7 +32,11 @@ func errorOf(code C.int) error {
 	return ck.NewError(ck.ErrorCode(code), ck.ErrorCode(code).String(), false)
 }
 
-func newHandle(properties ck.ConfigMap) (handle, error) {
+func newProducerHandle(properties ck.ConfigMap) (handle, error) {
+	return newHandle(C.TYPE_PRODUCER, properties)
+}
+
+func newHandle(kind C.int, properties ck.ConfigMap) (handle, error) {
 	var why reason
 	conf := C.rd_kafka_conf_new()
 	for name, value := range properties {
@@ -42,7 +46,7 @@ func newHandle(properties ck.ConfigMap) (handle, error) {
 		}
 	}
 	C.rd_kafka_conf_set_events(conf, C.EVENT_DELIVERY|C.EVENT_LOG|C.EVENT_ERROR|C.EVENT_TOKEN_REFRESH)
-	client := C.rd_kafka_new(C.TYPE_PRODUCER, conf, &why[0], C.size_t(len(why)))
+	client := C.rd_kafka_new(kind, conf, &why[0], C.size_t(len(why)))
 	if client == nil {
 		C.rd_kafka_conf_destroy(conf)
 		return handle{}, why.err()

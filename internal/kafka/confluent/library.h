@@ -39,7 +39,7 @@ typedef struct {
 	topic_metadata *topics;
 } cluster_metadata;
 
-enum { TYPE_PRODUCER = 0 };
+enum { TYPE_PRODUCER = 0, TYPE_CONSUMER = 1 };
 enum { EVENT_DELIVERY = 0x1, EVENT_FETCH = 0x2, EVENT_LOG = 0x4, EVENT_ERROR = 0x8, EVENT_TOKEN_REFRESH = 0x100 };
 enum { ARG_END = 0, ARG_TOPIC = 2, ARG_PARTITION, ARG_VALUE, ARG_KEY, ARG_OPAQUE, ARG_FLAGS, ARG_TIMESTAMP, ARG_HEADERS = 10 };
 enum { FLAG_COPY = 0x2 };
@@ -101,6 +101,10 @@ topic_partition *rd_kafka_topic_partition_list_add(void *list, const char *topic
 void rd_kafka_topic_partition_list_destroy(void *list);
 int rd_kafka_pause_partitions(void *client, void *list);
 int rd_kafka_resume_partitions(void *client, void *list);
+
+// Consuming without a group. These return -1 and set the last error.
+int rd_kafka_consume_start_queue(void *topic, int32_t partition, int64_t offset, void *queue);
+int rd_kafka_consume_stop(void *topic, int32_t partition);
 
 // Transactions. These return an error, or null.
 void *rd_kafka_init_transactions(void *client, int timeout_ms);

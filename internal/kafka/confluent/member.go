@@ -11,6 +11,7 @@ import (
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"kpipe/internal/kafka"
+	"kpipe/internal/kafka/config"
 )
 
 type member struct {
@@ -21,8 +22,28 @@ type member struct {
 	left    chan struct{}
 }
 
+func (d driver) newGroupConsumer(tuning, fixed ck.ConfigMap) (*ck.Consumer, error) {
+	fixed["enable.auto.commit"], fixed["enable.auto.offset.store"] = false, false
+	fixed["go.logs.channel.enable"] = true // or librdkafka would write to stderr by itself
+	conf, err := d.configure(config.Consumer, tuning, fixed)
+	if err != nil {
+		return nil, err
+	}
+	handle, err := ck.NewConsumer(&conf)
+	if err != nil {
+		return nil, err
+	}
+	go func() { // until the consumer is closed
+		for e := range handle.Logs() {
+			d.log(e.Level, e.Tag, e.Message)
+		}
+	}()
+	authenticate(d.settings, handle)
+	return handle, nil
+}
+
 func (d driver) Join(m kafka.Membership) (kafka.Member, error) {
-	handle, err := d.newConsumer(ck.ConfigMap{"heartbeat.interval.ms": int(kafka.Heartbeat.Milliseconds())}, ck.ConfigMap{
+	handle, err := d.newGroupConsumer(ck.ConfigMap{"heartbeat.interval.ms": int(kafka.Heartbeat.Milliseconds())}, ck.ConfigMap{
 		"group.id": m.Group, "partition.assignment.strategy": "roundrobin,range",
 		"topic.metadata.refresh.interval.ms": int(m.Refresh.Milliseconds()),
 	})
@@ -45,12 +66,20 @@ func (m *member) serve() {
 			authenticate(m.driver.settings, m.handle)
 		case ck.Error:
 			if err := classify(e); lasting(e) && !errors.Is(err, kafka.ErrNoTopic) && !errors.Is(err, kafka.ErrRebalanced) {
-				m.Failed(fmt.Errorf("group %s: %w", m.Group, err))
+				m.Failed(fmt.Errorf("group %s: %w", m.Group, m.explain(err)))
 			}
 		}
 	}
 	m.Revoked(m) // the handle refuses to commit once it is closing
 	_ = m.handle.Close()
+}
+
+// explain names the right that a denied member lacks.
+func (m *member) explain(err error) error {
+	if e, _ := errors.AsType[ck.Error](err); e.Code() == ck.ErrTopicAuthorizationFailed {
+		return kafka.ReadGroupTopics.Explain(err)
+	}
+	return kafka.GroupRight("Read", m.Group).Explain(err)
 }
 
 func (m *member) rebalance(handle *ck.Consumer, event ck.Event) error {
@@ -80,7 +109,7 @@ func (m *member) Commit(ctx context.Context, offsets kafka.Offsets) error {
 				err = tp.Error
 			}
 		}
-		done <- classify(err)
+		done <- m.explain(classify(err))
 	}()
 	select {
 	case err := <-done:

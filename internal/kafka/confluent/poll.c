@@ -69,6 +69,14 @@ static void read_error(kp_event *e) {
 	}
 }
 
+int kp_start(void *topic, int32_t partition, int64_t offset, void *queue) {
+	return rd_kafka_consume_start_queue(topic, partition, offset, queue) ? rd_kafka_last_error() : 0;
+}
+
+int kp_stop(void *topic, int32_t partition) {
+	return rd_kafka_consume_stop(topic, partition) ? rd_kafka_last_error() : 0;
+}
+
 static void release(kp_poll *poll) {
 	for (size_t i = 0; i < poll->event_count; i++) {
 		if (poll->events[i].kind == KP_ERROR)
@@ -92,6 +100,10 @@ void kp_poll_next(kp_poll *poll, void *queue, int timeout_ms) {
 			break;
 		case EVENT_ERROR:
 			read_error(e);
+			break;
+		case EVENT_LOG:
+			e->kind = KP_LOG;
+			rd_kafka_event_log(owner, &e->facility, &e->reason, &e->level);
 			break;
 		case EVENT_TOKEN_REFRESH:
 			e->kind = KP_TOKEN_WANTED;

@@ -6,7 +6,7 @@ package confluent
 import "C"
 
 import (
-	"reflect"
+	"fmt"
 	"time"
 	"unsafe"
 
@@ -16,32 +16,27 @@ import (
 	"kpipe/internal/stream"
 )
 
-// queueOf returns librdkafka's own queue, which the binding keeps private. If a new version of the
-// binding renames it, every test that reads panics here.
-func queueOf(consumer *ck.Consumer) unsafe.Pointer {
-	return reflect.ValueOf(consumer).Elem().FieldByName("handle").FieldByName("rkq").UnsafePointer()
-}
-
 // A poller takes a consumer's events a batch at a time. Its records are not copied.
 type poller struct {
-	queue unsafe.Pointer
-	state *C.kp_poll
+	driver
+	handle handle
+	state  *C.kp_poll
 
 	fetches []kafka.Fetch
 	records []stream.Record
 	headers []stream.Header
 }
 
-func newPoller(consumer *ck.Consumer) *poller {
-	return &poller{queue: queueOf(consumer), state: (*C.kp_poll)(C.calloc(1, C.sizeof_kp_poll))}
+func newPoller(d driver, h handle) *poller {
+	return &poller{driver: d, handle: h, state: (*C.kp_poll)(C.calloc(1, C.sizeof_kp_poll))}
 }
 
 // free must come before the consumer is closed, which waits for its records to be released.
 func (p *poller) free() { C.kp_poll_free(p.state) }
 
-// poll returns fetches that are valid until the next call, and the error event that ended them, if one did.
-func (p *poller) poll(wait time.Duration) (_ []kafka.Fetch, tokenWanted bool, failure *ck.Error) {
-	C.kp_poll_next(p.state, p.queue, C.int(wait.Milliseconds()))
+// poll returns fetches that are valid until the next call, and the error that ended them if librdkafka does not retry it.
+func (p *poller) poll(wait time.Duration) (_ []kafka.Fetch, failure error) {
+	C.kp_poll_next(p.state, p.handle.queue, C.int(wait.Milliseconds()))
 	p.fetches, p.records, p.headers = p.fetches[:0], p.records[:0], p.headers[:0]
 	for _, h := range unsafe.Slice(p.state.headers, p.state.header_count) {
 		p.headers = append(p.headers, stream.Header{Key: view(h.name), Value: view(h.value)})
@@ -64,17 +59,31 @@ func (p *poller) poll(wait time.Duration) (_ []kafka.Fetch, tokenWanted bool, fa
 			headers = headers[e.header_count:]
 			f.Records, f.Next = p.records[len(p.records)-len(f.Records)-1:], int64(e.offset)+1
 		case e.kind == C.KP_TOKEN_WANTED:
-			tokenWanted = true
+			authenticate(p.settings, p.handle)
+		case e.kind == C.KP_LOG:
+			p.log(int(e.level), C.GoString(e.facility), C.GoString(e.reason))
 		case e.kind == C.KP_ERROR && ck.ErrorCode(e.error) == ck.ErrPartitionEOF && e.topic != nil:
 			f.Next = int64(e.offset)
 		case e.kind == C.KP_ERROR:
-			failure = new(ck.NewError(ck.ErrorCode(e.error), C.GoString(e.reason), e.fatal != 0))
+			failure = failureOf(e)
 		}
 	}
-	if failure != nil && f != nil && f.Next == 0 {
-		p.fetches = p.fetches[:len(p.fetches)-1] // it was opened for the error, and is no progress
+	if f != nil && f.Next == 0 {
+		p.fetches = p.fetches[:len(p.fetches)-1] // it was opened for an error or an empty log, and is no progress
 	}
-	return p.fetches, tokenWanted, failure
+	return p.fetches, failure
+}
+
+func failureOf(e *C.kp_event) error {
+	cause := ck.NewError(ck.ErrorCode(e.error), C.GoString(e.reason), e.fatal != 0)
+	switch {
+	case !lasting(cause):
+		return nil
+	case e.topic == nil:
+		return classify(cause)
+	}
+	p := kafka.Partition{Topic: C.GoString(e.topic), ID: int32(e.partition)}
+	return fmt.Errorf("%s: %w", p, kafka.TopicRight("Read", p.Topic).Explain(classify(cause)))
 }
 
 func view(b C.kp_bytes) []byte {

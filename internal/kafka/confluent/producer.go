@@ -67,7 +67,7 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 		return nil, err
 	}
 	p := &producer{driver: d, transactional: o.TransactionalID != "", backlog: newBacklog(), closed: make(chan struct{})}
-	if p.handle, err = newHandle(conf); err != nil {
+	if p.handle, err = newProducerHandle(conf); err != nil {
 		return nil, err
 	}
 	p.serve(0) // a login that needs a token has asked for it

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"kpipe/internal/kafka/franz"
 	"kpipe/internal/stream"
 )
 
@@ -75,11 +76,7 @@ func (c *Cluster) replaceSeeds() error {
 	return c.admin.Client().UpdateSeedBrokers(c.seed)
 }
 
-func versionsRequest() kmsg.Request {
-	request := kmsg.NewPtrApiVersionsRequest()
-	request.ClientSoftwareName, request.ClientSoftwareVersion = "kpipe", "1"
-	return request
-}
+func versionsRequest() kmsg.Request { return franz.VersionsRequest() }
 
 type attempt struct {
 	address  string

@@ -18,7 +18,7 @@ import (
 	"kpipe/internal/kafka/config"
 )
 
-// Admin implements kafka.Admin. A call retries for the connect timeout at most.
+// Admin implements kafka.Admin.
 type Admin struct {
 	client   *kgo.Client
 	settings *config.Settings
@@ -38,10 +38,6 @@ func (a *Admin) Client() *kgo.Client { return a.client }
 
 // Close closes the connections.
 func (a *Admin) Close() { closeSoon(a.client) }
-
-func (a *Admin) retry(ctx context.Context, try func(context.Context) error) error {
-	return retry(ctx, a.settings.ConnectTimeout, try)
-}
 
 // metadata covers all topics if names is nil.
 func (a *Admin) metadata(ctx context.Context, names []string) (*kmsg.MetadataResponse, error) {

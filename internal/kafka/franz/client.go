@@ -3,16 +3,14 @@
 package franz
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kpipe/internal/kafka"
 	"kpipe/internal/kafka/config"
@@ -32,8 +30,6 @@ func newClient(s *config.Settings, role config.Role, tuning []kgo.Opt, fixed ...
 	return kgo.NewClient(slices.Concat(common, tuning, options(s, role), fixed)...)
 }
 
-func backoff(tries int) time.Duration { return min(10*time.Millisecond<<min(tries, 7), time.Second) }
-
 func isolation(s *config.Settings) kgo.IsolationLevel {
 	if s.ReadUncommitted {
 		return kgo.ReadUncommitted()
@@ -42,43 +38,21 @@ func isolation(s *config.Settings) kgo.IsolationLevel {
 }
 
 func classify(err error) error {
-	if protocol, ok := errors.AsType[*kerr.Error](err); ok {
+	if protocol, ok := errors.AsType[*kerr.Error](err); ok && !errors.Is(err, kafka.ErrDenied) {
 		return kafka.Classify(int(protocol.Code), err)
 	}
 	return err
 }
 
-// retry repeats try, for at most patience, while it fails in a way that can pass.
-func retry(ctx context.Context, patience time.Duration, try func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	cause := errors.New("no answer")
-	for tries := 0; ; tries++ {
-		err := try(limited)
-		if err == nil || limited.Err() == nil && !transient(err) {
-			return classify(err)
-		}
-		if limited.Err() == nil {
-			cause = err
-		}
-		select {
-		case <-time.After(backoff(tries)):
-		case <-limited.Done():
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			return fmt.Errorf("%w as they should within %v: %w", kafka.ErrUnreachable, patience, classify(cause))
-		}
+// readError says where reading failed, and for a denial which right is missing.
+func readError(p kafka.Partition, err error) error {
+	if err == nil {
+		return nil
 	}
-}
-
-func transient(err error) bool {
-	return unreachable(err) || kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions)
-}
-
-func unreachable(err error) bool {
-	_, network := errors.AsType[*net.OpError](err)
-	return network || errors.Is(err, io.EOF) || kgo.IsRetryableBrokerErr(err)
+	if denial := classify(err); errors.Is(denial, kafka.ErrDenied) {
+		err = kafka.TopicRight("Read", p.Topic).Explain(denial)
+	}
+	return fmt.Errorf("%s: %w", p, err)
 }
 
 // byTopic groups partitions as requests want them.
@@ -103,3 +77,10 @@ func nest[T any](offsets kafka.Offsets, convert func(int64) T) map[string]map[in
 }
 
 func epochOffset(offset int64) kgo.EpochOffset { return kgo.EpochOffset{Epoch: -1, Offset: offset} }
+
+// VersionsRequest asks a broker which requests it takes.
+func VersionsRequest() *kmsg.ApiVersionsRequest {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "kpipe", "1"
+	return request
+}

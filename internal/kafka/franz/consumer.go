@@ -3,7 +3,6 @@ package franz
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -52,7 +51,7 @@ func (c *consumer) Poll(wait time.Duration) ([]kafka.Fetch, error) {
 			c.fetches = append(c.fetches, kafka.Fetch{Partition: p, Records: c.converter.convert(got.Records), Next: got.Records[n-1].Offset + 1})
 		}
 		if got.Err != nil && failure == nil && !errors.Is(got.Err, context.DeadlineExceeded) && !unreachable(got.Err) {
-			failure = fmt.Errorf("%s: %w", p, classify(got.Err))
+			failure = classify(readError(p, got.Err))
 		}
 	})
 	return c.fetches, failure
@@ -104,14 +103,17 @@ func (c *converter) convert(records []*kgo.Record) []stream.Record {
 		for _, h := range r.Headers {
 			c.headers = append(c.headers, stream.Header{Key: c.names.Keep(append(c.names.Tail(), h.Key...)), Value: h.Value})
 		}
-		timestamp := int64(stream.NoTimestamp)
-		if !r.Timestamp.IsZero() {
-			timestamp = r.Timestamp.UnixMilli()
-		}
 		c.records = append(c.records, stream.Record{
-			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: timestamp,
+			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: timestampOf(r),
 			Key: r.Key, Headers: c.headers[first:], Value: r.Value,
 		})
 	}
 	return c.records[start:]
+}
+
+func timestampOf(r *kgo.Record) int64 {
+	if r.Timestamp.IsZero() {
+		return stream.NoTimestamp
+	}
+	return r.Timestamp.UnixMilli()
 }

@@ -13,10 +13,13 @@ import (
 	"kpipe/internal/kafka/config"
 )
 
-type member struct{ client *kgo.Client }
+type member struct {
+	client *kgo.Client
+	group  string
+}
 
 func (d driver) Join(m kafka.Membership) (kafka.Member, error) {
-	revoked := func(_ context.Context, client *kgo.Client, _ map[string][]int32) { m.Revoked(member{client}) }
+	revoked := func(_ context.Context, client *kgo.Client, _ map[string][]int32) { m.Revoked(member{client, m.Group}) }
 	client, err := newClient(d.settings, config.Consumer, []kgo.Opt{kgo.HeartbeatInterval(kafka.Heartbeat)},
 		kgo.ConsumerGroup(m.Group), kgo.ConsumeTopics(m.Topics...), kgo.DisableAutoCommit(),
 		kgo.Balancers(kgo.RoundRobinBalancer(), kgo.RangeBalancer()), kgo.MetadataMaxAge(m.Refresh),
@@ -44,12 +47,12 @@ func (d driver) Join(m kafka.Membership) (kafka.Member, error) {
 			}
 			fetches.EachError(func(_ string, _ int32, err error) {
 				if _, refused := errors.AsType[*kerr.Error](err); refused && !transient(err) && !errors.Is(classify(err), kafka.ErrRebalanced) {
-					m.Failed(fmt.Errorf("group %s: %w", m.Group, classify(err)))
+					m.Failed(fmt.Errorf("group %s: %w", m.Group, groupDenial(m.Group, classify(err))))
 				}
 			})
 		}
 	}()
-	return member{client}, nil
+	return member{client, m.Group}, nil
 }
 
 func (m member) Subscribe(topics []string) error {
@@ -70,7 +73,7 @@ func (m member) Commit(ctx context.Context, offsets kafka.Offsets) (failure erro
 			}
 		}
 	})
-	return classify(failure)
+	return groupDenial(m.group, classify(failure))
 }
 
 func (m member) Close() { m.client.Close() }

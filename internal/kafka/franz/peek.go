@@ -155,7 +155,7 @@ func (a *Admin) decode(r reply, each func(kgo.FetchBatchMetrics)) (_ kgo.FetchPa
 func (a *Admin) peeked(r reply, left kafka.Offsets, visit func(kafka.Fetch)) error {
 	got, next := a.decode(r, nil)
 	if got.Err != nil && !errors.Is(got.Err, kerr.OffsetOutOfRange) {
-		return fmt.Errorf("%s: %w", r.partition, got.Err)
+		return readError(r.partition, got.Err)
 	}
 	if got.Err == nil && next == r.offset {
 		return nil
