@@ -103,6 +103,7 @@ func TestWindowsAndShardsGiveEachRecordOnce(t *testing.T) {
 			w.sameRecords(fmt.Sprintf("windows cut at %d and %d", since, until), slices.Concat(
 				w.read("-t t --until %d", since), w.read("-t t --since %d --until %d", since, until), w.read("-t t --since %d", until)), log)
 			inside := slices.DeleteFunc(slices.Clone(log), func(r record) bool { return r.Timestamp < since || r.Timestamp >= until })
+			w.sameRecords("the middle window", w.read("-t t --since %d --until %d", since, until), window(log, since, until))
 			w.sameRecords("--exact-time", w.read("-t t --since %d --until %d --exact-time", since, until), inside)
 		}
 		w.sameRecords("shards of partitions", slices.Concat(w.read("-t t --shard 0/2"), w.read("-t t --shard 1/2")), log)
@@ -110,6 +111,73 @@ func TestWindowsAndShardsGiveEachRecordOnce(t *testing.T) {
 		shards := slices.Concat(w.read("--ranges plan --shard 0/3"), w.read("--ranges plan --shard 1/3"), w.read("--ranges plan --shard 2/3"))
 		slices.SortFunc(shards, func(a, b record) int { return int(a.Offset - b.Offset) })
 		w.sameRecords("shards of a plan", shards, log)
+	})
+}
+
+// oldCopy fills a topic as a transactional copy of old records does, with aborted waves of any time
+// between them. Each partition is far longer than a fetch. It returns what a reader must see.
+func oldCopy(w *world, random *rand.Rand, topic string) (log []record) {
+	const partitions, waves, rows = 3, 12, 240
+	w.must(w.createTopic(broker.Topic{Name: topic, Partitions: partitions, Configs: map[string]string{"retention.ms": "-1"}}))
+	value := make([]byte, 1500)
+	wave := func(from, spread int64) (records []*kgo.Record) {
+		for i := range rows {
+			records = append(records, &kgo.Record{Topic: topic, Partition: int32(i % partitions), Value: value, Timestamp: time.UnixMilli(from + random.Int64N(spread))})
+		}
+		return records
+	}
+	for i := range int64(waves) {
+		if random.IntN(3) == 0 {
+			w.transact(wave(1000, 100*waves))(false)
+		}
+		records := wave(1000+100*i, 150)
+		w.transact(records)(true)
+		for _, r := range records {
+			log = append(log, record{Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UnixMilli()})
+		}
+	}
+	slices.SortStableFunc(log, func(a, b record) int { return cmp.Compare(a.Partition, b.Partition) })
+	return log
+}
+
+// window applies the manual's rule: in each partition, from the first record at or after since to the first at or after until.
+func window(log []record, since, until int64) (inside []record) {
+	latest := map[int32]int64{}
+	for _, r := range log {
+		latest[r.Partition] = max(latest[r.Partition], r.Timestamp)
+		if since <= latest[r.Partition] && latest[r.Partition] < until {
+			inside = append(inside, r)
+		}
+	}
+	return inside
+}
+
+func TestWindowsOfOldRecordsInTransactions(t *testing.T) {
+	forEachClient(t, func(w *world) {
+		random, topic := rand.New(rand.NewPCG(2, uint64(len(w.client)))), w.prefix+"t"
+		log := oldCopy(w, random, topic)
+		for range 3 {
+			since := 1000 + random.Int64N(1200)
+			until := since + random.Int64N(400)
+			want, flags := window(log, since, until), fmt.Sprintf("-t %s --since %d --until %d", topic, since, until)
+			w.sameRecords(flags, w.read("%s", flags), want)
+			w.sameRecords("shards of "+flags, slices.Concat(w.read("%s --shard 0/2", flags), w.read("%s --shard 1/2", flags)), want)
+			w.must(os.WriteFile(w.path("plan"), []byte(w.run(words("kcat-read %s --plan --split 50", flags))), 0o666))
+			w.sameRecords("a plan of "+flags, w.read("--ranges plan"), want)
+		}
+	})
+}
+
+// A broker's authorizer would log each as a denial.
+func TestAReadWithoutAGroupMakesNoGroupRequests(t *testing.T) {
+	forEachClient(t, func(w *world) {
+		w.must(w.broker().CreateTopic(broker.Topic{Name: "t", Partitions: 1}))
+		w.must(w.producer().ProduceSync(w.t.Context(), &kgo.Record{Topic: "t"}).FirstErr())
+		keys := []kmsg.Key{kmsg.FindCoordinator, kmsg.OffsetFetch, kmsg.OffsetCommit, kmsg.JoinGroup, kmsg.Heartbeat}
+		seen := w.cluster().Fault(kfake.Fault{Keys: keys, Observe: true, Count: -1})
+		if rows := w.read("-t t --idle-timeout 300ms"); len(rows) != 1 || seen.Hits() > 0 {
+			w.t.Errorf("%d rows and %d group requests", len(rows), seen.Hits())
+		}
 	})
 }
 

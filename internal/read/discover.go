@@ -1,6 +1,7 @@
 package read
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,9 @@ import (
 
 // goneWait is how long the brokers must deny a topic before it counts as deleted.
 const goneWait = time.Second
+
+// defaultDiscover is also how often a follower with --discover 0 looks for deleted topics.
+const defaultDiscover = 5 * time.Second
 
 // survey lists the chosen topics, and says which of the known ones were deleted, even if another now
 // has the name. Any goroutine may call it.
@@ -65,18 +69,12 @@ func (r *reader) confirmRows(ctx context.Context) error {
 	if r.checkedRows == r.out.rows && maps.Equal(r.checkedAt, r.positions()) {
 		return nil
 	}
-	topics, err := r.checkTopics(ctx)
-	if err == nil && r.o.endless && r.o.discover == 0 && r.group == nil && !r.warnedOfGrowth {
-		if unread := r.newPartitions(topics); len(unread) > 0 {
-			r.env.Warnf("--discover 0 leaves unread what was added: %s", named(unread))
-			r.warnedOfGrowth = true
-		}
-	}
+	_, err := r.checkTopics(ctx)
 	return err
 }
 
 func (r *reader) discoverIfDue() error {
-	if !r.discovers() || time.Since(r.watch.lastDiscovery) < r.o.discover {
+	if !r.o.endless || time.Since(r.watch.lastDiscovery) < cmp.Or(r.o.discover, defaultDiscover) {
 		return nil
 	}
 	err := r.refreshTopics()
@@ -88,13 +86,19 @@ func (r *reader) discoverIfDue() error {
 	return err
 }
 
-func (r *reader) discovers() bool { return r.o.endless && r.o.discover > 0 }
-
 // refreshTopics notices topics that have gone and, while following, starts on new partitions from their beginning.
 func (r *reader) refreshTopics() error {
-	topics, err := r.checkTopics(r.ctx)
-	if err != nil || !r.discovers() {
+	var topics []kafka.Topic
+	err := r.within(r.o.connectTimeout+goneWait, func(ctx context.Context) (err error) {
+		topics, err = r.checkTopics(ctx)
 		return err
+	})
+	if err != nil || !r.o.endless {
+		return err
+	}
+	if r.o.discover == 0 {
+		r.warnUndiscovered(topics)
+		return nil
 	}
 	before := r.known
 	r.known = byName(topics)
@@ -108,6 +112,13 @@ func (r *reader) refreshTopics() error {
 		return r.group.subscribe()
 	}
 	return nil
+}
+
+func (r *reader) warnUndiscovered(topics []kafka.Topic) {
+	if unread := r.newPartitions(topics); len(unread) > 0 && r.group == nil && !r.warnedOfGrowth {
+		r.env.Warnf("--discover 0 leaves unread what was added: %s", named(unread))
+		r.warnedOfGrowth = true
+	}
 }
 
 func (r *reader) forget(topic string) {

@@ -24,7 +24,7 @@ func flags() []cli.Flag {
 		&cli.BoolFlag{Category: what, Name: "check", Usage: "read nothing; test connection, TLS, login and topic access, and print each result"},
 
 		&cli.BoolFlag{Category: stop, Name: "follow", Aliases: []string{"f"}, Usage: "keep reading until a signal"},
-		&cli.DurationFlag{Category: stop, Name: "discover", Value: 5 * time.Second, Usage: "while following, look for new topics and partitions every `DURATION`; 0 never does"},
+		&cli.DurationFlag{Category: stop, Name: "discover", Value: defaultDiscover, Usage: "while following, look for new topics and partitions every `DURATION`; 0 never does"},
 		&cli.StringFlag{Category: stop, Name: "stop-message", Usage: "keep reading until a value equals `TEXT`, which is not written"},
 		&cli.DurationFlag{Category: stop, Name: "idle-timeout", Usage: "keep reading until nothing has come for `DURATION`", DefaultText: "none"},
 		&cli.Int64Flag{Category: stop, Name: "max-records", Aliases: []string{"n"}, Usage: "stop after `N` records", DefaultText: "no limit"},

@@ -51,6 +51,9 @@ func (r *reader) probeIfQuiet() error {
 	if waiting > 0 { // a slow link should not carry its data twice
 		w.quiet = min(2*w.quiet, time.Minute)
 	}
+	if waiting > 0 && err == nil { // a client may wait in silence for a topic that another has replaced
+		err = r.refreshTopics()
+	}
 	w.lastProbe = time.Now()
 	switch {
 	case err != nil && !errors.Is(err, kafka.ErrUnreachable):

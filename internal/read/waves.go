@@ -136,7 +136,7 @@ func (r *reader) nextWave() error {
 	if err := r.flush(); err != nil {
 		return err
 	}
-	err := r.within(r.o.connectTimeout, r.confirmRows)
+	err := r.within(r.o.connectTimeout+goneWait, r.confirmRows)
 	if errors.Is(err, kafka.ErrUnreachable) {
 		r.waves.retryAt = time.Now().Add(r.o.connectTimeout)
 		r.watch.unreachable(r.env, err)
