@@ -30,6 +30,7 @@ type Input[O stream.Output] struct {
 	piped    bool
 	bytes    atomic.Int64
 	err      error
+	closed   bool          // the latest batch ended with a closing mark
 	silent   time.Duration // how long the pipe has brought nothing since a signal
 }
 
@@ -113,10 +114,12 @@ func (in *Input[O]) next(ctx context.Context, wake <-chan time.Time) (*stream.Ba
 	began, draining := time.Now(), in.env.Interrupted()
 	b, err := in.pipeline.Next(ctx, wake)
 	switch {
+	case errors.Is(err, ErrInterrupted) && in.closed:
+		err = io.EOF // the stream is whole, and the reader is only waiting for a slow sink
 	case errors.Is(err, ErrInterrupted):
 		err = fmt.Errorf("%w, and the input has neither ended nor brought anything for %v", err, drainPatience)
 	case b != nil:
-		in.silent = 0
+		in.silent, in.closed = 0, b.Mark != nil && b.Mark.Closes()
 	case draining:
 		in.silent += time.Since(began)
 	}

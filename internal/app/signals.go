@@ -41,11 +41,15 @@ func Signals(others ...os.Signal) (signals <-chan os.Signal, release func()) {
 	go func() {
 		seen := stopSignals{}
 		for sig := range caught {
-			if !IsStop(sig) || seen.admit(sig, time.Now()) {
-				select {
-				case passed <- sig:
-				default: // no one is listening
+			if IsStop(sig) {
+				if !seen.admit(sig, time.Now()) {
+					continue
 				}
+				stop()
+			}
+			select {
+			case passed <- sig:
+			default: // no one is listening
 			}
 		}
 	}()
@@ -71,15 +75,16 @@ func (seen stopSignals) admit(sig os.Signal, now time.Time) bool {
 func (e *Env) watchSignals() {
 	signals, _ := Signals(syscall.SIGQUIT, syscall.SIGABRT)
 	go func() {
+		signalled := false
 		for sig := range signals {
 			switch {
 			case !IsStop(sig):
 				e.dumpStacks(sig.(syscall.Signal))
-			case e.Interrupted():
+			case signalled:
 				time.AfterFunc(reportTime, func() { os.Exit(int(stream.Incomplete)) })
 				e.exit(stream.Incomplete.Errorf("ended at once by a second signal"))
 			default:
-				stop()
+				signalled = true
 			}
 		}
 	}()

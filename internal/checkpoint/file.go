@@ -209,7 +209,7 @@ func (s *State) admit(path string, opening *stream.Mark, destination string) err
 	} {
 		if part[1] != part[2] {
 			return stream.Usage.Errorf("checkpoint %s belongs to another job: it was made with %s %q, and this run has %q; "+
-				"give this job a file of its own, or remove that one to load everything again", path, part[0], part[1], part[2])
+				"give this job a file of its own, with which it loads everything from its start", path, part[0], part[1], part[2])
 		}
 	}
 	for topic, id := range s.TopicIDs {

@@ -132,7 +132,7 @@ func (l *lock) refuseOlder(path string, s *State) error {
 	if latest.Number == l.note.Wave && (s.Pending == nil || l.note.Staged == "" || l.note.Staged == s.Pending.checksum()) {
 		return nil
 	}
-	return stream.Usage.Errorf("checkpoint %s is an older copy: it has %d waves done, but this job has since reached wave %d, "+
+	return stream.Usage.Errorf("checkpoint %s is an older copy: it is at wave %d, but this job has since reached wave %d, "+
 		"so going on from it would repeat rows; put the latest copy back, or remove it and empty the destination to load everything again",
 		path, s.Done.Number, l.note.Wave)
 }
