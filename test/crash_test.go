@@ -119,7 +119,7 @@ func TestCrashFailsWithoutRecovery(t *testing.T) {
 			c.crashOnce()
 			state := c.state()
 			state.Pending, state.OutFile = nil, nil
-			d.must(os.Remove(d.path("ckpt.lock")))
+			d.must(os.RemoveAll(d.path("ckpt.lock"))) // a run that was killed early has made none
 			if info, err := os.Stat(d.path("copy")); err == nil {
 				state.Done.Receipt = fmt.Append(nil, info.Size())
 			}
