@@ -204,3 +204,20 @@ func libraryThreadRuns(t *testing.T, pid int) bool {
 }
 
 var runningBrokerThread = regexp.MustCompile(`\(rdk:broker\S*\) R`)
+
+// Once librdkafka has dropped the broker that coordinated the receipts' group, it does not look for the new one by itself.
+func TestWriteGoesOnWhenItsGroupCoordinatorLeaves(t *testing.T) {
+	forEachClient(t, func(w *world) {
+		w.must(w.restart(broker.Options{Nodes: 3, Topics: []broker.Topic{{Name: "from"}, {Name: "to"}}}))
+		w.must(os.WriteFile(w.path("rows"), []byte("{}\n{}\n"), 0o666))
+		p := w.follow("ckpt", "-X delivery.timeout.ms=600000")
+		leaving := w.cluster().CoordinatorFor("kpipe-" + w.loadCheckpoint("ckpt").ID)
+		w.must(w.cluster().MoveTopicPartition("to", 0, leaving)) // so that the client notices before it sends a receipt
+		w.addRows("ckpt", 2)
+		w.must(w.cluster().RemoveNode(leaving))
+		w.addRows("ckpt", 4)
+		p.signal(syscall.SIGINT)
+		w.expectEnd(p, "0", "")
+		w.expectCopied(4)
+	})
+}

@@ -14,7 +14,8 @@ import (
 type ProducerOptions struct {
 	TransactionalID    string // makes the producer transactional
 	TransactionTimeout time.Duration
-	MaxBatchBytes      int // the topic's max.message.bytes
+	AddsOffsets        bool // AddOffset will be called
+	MaxBatchBytes      int  // the topic's max.message.bytes
 	// Oversize, if set, reports whether a topic may be sent records above MaxBatchBytes, up to
 	// OversizeBytes. Each goes in a batch of its own. Any goroutine may call it.
 	Oversize func(topic string) bool

@@ -21,6 +21,7 @@ func placeFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Category: category, Name: "topic", Aliases: []string{"t"}, Usage: "write to `TOPIC`"},
 		&cli.StringFlag{Category: category, Name: "topic-from", Usage: "take each row's topic from `COL`, such as __topic__; -t then gets the rows without one"},
+		&cli.BoolFlag{Category: category, Name: "check", Usage: "write nothing; test connection, TLS, login and the rights that this command needs, and print each result"},
 		&cli.IntFlag{Category: category, Name: "create-topic", DefaultText: "fail", Usage: "create a missing topic with this many `PARTITIONS`"},
 		&cli.IntFlag{Category: category, Name: "partition", Aliases: []string{"p"}, DefaultText: "by key", Usage: "write every record to partition `N`"},
 		&cli.BoolFlag{Category: category, Name: "keep-partition", Usage: "write each record to the partition in its __partition__"},

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"kpipe/internal/app"
 	"kpipe/internal/stream"
 )
 
@@ -15,7 +16,7 @@ const (
 	cleanupGrace = time.Second
 )
 
-var errInterrupted = stream.Incomplete.Errorf("interrupted, and the brokers did not answer within %v of waiting", signalGrace)
+var errInterrupted = stream.Incomplete.Errorf("%w, and the brokers did not answer for %v", app.ErrInterrupted, signalGrace)
 
 // A grace lets the first signal end a wait for brokers that do not answer.
 type grace struct {

@@ -150,7 +150,7 @@ func (o *options) parsePlace(flags *cli.Context) (err error) {
 	create, partition := flags.Int("create-topic"), flags.Int("partition")
 	o.createTopic, o.keepPartition = int32(create), flags.Bool("keep-partition")
 	switch {
-	case o.topic == "" && o.topicFrom == nil:
+	case o.topic == "" && o.topicFrom == nil && !flags.Bool("check"):
 		return errors.New("name a topic with -t, or take each row's with --topic-from __topic__")
 	case flags.IsSet("create-topic") && (create < 1 || create > math.MaxInt32):
 		return fmt.Errorf("--create-topic takes a number of partitions, 1 or more, not %d", create)

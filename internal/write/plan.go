@@ -27,9 +27,9 @@ func (p *plan) stage() stream.Stage[*batch] {
 	}
 }
 
-// producerOptions are those of a producer without transactions.
+// producerOptions leave the transactional id and its timeout to be set.
 func (p *plan) producerOptions() kafka.ProducerOptions {
-	o := kafka.ProducerOptions{MaxBatchBytes: p.maxBatchBytes}
+	o := kafka.ProducerOptions{MaxBatchBytes: p.maxBatchBytes, AddsOffsets: p.delivery.Path != ""}
 	if p.topicFrom != nil || p.topics.allowsOversize(p.topic) {
 		o.Oversize = p.topics.allowsOversize
 	}

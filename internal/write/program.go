@@ -46,6 +46,9 @@ func run(env *app.Env) error {
 	if err != nil {
 		return err
 	}
+	if env.Flags.Bool("check") {
+		return connect.CheckWrite(env, o.needs())
+	}
 	p := &plan{options: o}
 	if p.encoders, err = openEncoders(env, o); err != nil {
 		return err

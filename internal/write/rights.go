@@ -5,17 +5,14 @@ import (
 	"strings"
 
 	"kpipe/internal/kafka"
+	"kpipe/internal/kafka/connect"
 )
-
-func writeRight(topic string) kafka.Right {
-	return kafka.Right{Operation: "Write", Resource: "topic " + topic}
-}
 
 // nameRight says which right a denied producer lacks. It returns any other error as it is.
 func (p *producer) nameRight(err error) error {
 	switch {
 	case errors.Is(err, kafka.ErrTransactionalIDDenied):
-		return kafka.Right{Operation: "Write", Resource: "transactional id " + p.options.TransactionalID}.Explain(err)
+		return kafka.TransactionRight(p.options.TransactionalID).Explain(err)
 	case errors.Is(err, kafka.ErrClusterDenied): // a producer id goes to a login that may write to some topic
 		right := p.topicRight(err)
 		right.Resource += ", and before Kafka 2.8 IdempotentWrite on the cluster"
@@ -33,7 +30,7 @@ func (p *producer) topicRight(err error) kafka.Right {
 	const most = 8
 	switch {
 	case len(names) == 1:
-		return writeRight(names[0])
+		return kafka.TopicRight("Write", names[0])
 	case len(names) == 0 || len(names) > most:
 		return kafka.Right{Operation: "Write", Resource: "each topic that the rows name"}
 	}
@@ -44,9 +41,24 @@ func (p *producer) topicRight(err error) kafka.Right {
 func nameOffsetRight(err error, group, topic string) error {
 	switch {
 	case errors.Is(err, kafka.ErrGroupDenied):
-		return kafka.Right{Operation: "Read", Resource: "group " + group}.Explain(err)
+		return kafka.GroupRight("Read", group).Explain(err)
 	case errors.Is(err, kafka.ErrTopicDenied):
-		return kafka.Right{Operation: "Read", Resource: "topic " + topic}.Explain(err)
+		return kafka.TopicRight("Read", topic).Explain(err)
 	}
 	return err
+}
+
+// needs is what --check tests. A run's real ids are random, and share this one's prefix.
+func (o *options) needs() connect.WriteNeeds {
+	needs := connect.WriteNeeds{Create: o.createTopic > 0}
+	if o.topic != "" {
+		needs.Topics = []string{o.topic}
+	}
+	if o.delivery.Atomic || o.delivery.Path != "" {
+		needs.TransactionalID = nameFor("check")
+	}
+	if o.delivery.Path != "" {
+		needs.Group = nameFor("check")
+	}
+	return needs
 }

@@ -108,7 +108,7 @@ func (ts *topics) findOrCreate(ctx context.Context, name string) (kafka.Topic, e
 	case err == nil:
 		return found[0], nil
 	case errors.Is(err, kafka.ErrDenied):
-		return kafka.Topic{}, fmt.Errorf("%w; %s includes that, and is needed to write", err, writeRight(name))
+		return kafka.Topic{}, fmt.Errorf("%w; %s includes that, and is needed to write", err, kafka.TopicRight("Write", name))
 	case !errors.Is(err, kafka.ErrNoTopic):
 		return kafka.Topic{}, err
 	}

@@ -8,6 +8,9 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
 	"time"
 	"unsafe"
 
@@ -99,6 +102,20 @@ func (h handle) countPartitions(name string) int32 {
 		return 0
 	}
 	return int32(metadata.topics.partition_count)
+}
+
+// openConnection makes the client connect once more to one of the live brokers, provided that its
+// connections are not sparse. It drops that connection by itself, as it does any bootstrap one.
+func (h handle) openConnection() {
+	var metadata *C.cluster_metadata
+	if C.rd_kafka_metadata(h.client, 0, nil, &metadata, 1000) != 0 { //nolint:gocritic // it judges the code that cgo generates
+		return
+	}
+	defer C.rd_kafka_metadata_destroy(metadata)
+	if brokers := unsafe.Slice(metadata.brokers, metadata.broker_count); len(brokers) > 0 {
+		b := brokers[rand.IntN(len(brokers))]
+		C.rd_kafka_brokers_add(h.client, cString(net.JoinHostPort(C.GoString(b.host), strconv.Itoa(int(b.port)))))
+	}
 }
 
 // setPaused stops or resumes sending to partitions.

@@ -33,8 +33,14 @@ typedef struct {
 } topic_metadata;
 
 typedef struct {
+	int32_t id;
+	char *host;
+	int port;
+} broker_metadata;
+
+typedef struct {
 	int broker_count;
-	void *brokers;
+	broker_metadata *brokers;
 	int topic_count;
 	topic_metadata *topics;
 } cluster_metadata;
@@ -53,6 +59,7 @@ void rd_kafka_conf_destroy(void *conf);
 void *rd_kafka_new(int type, void *conf, char *reason, size_t room);
 void rd_kafka_destroy(void *client);
 int rd_kafka_set_log_queue(void *client, void *queue);
+int rd_kafka_brokers_add(void *client, const char *addresses);
 int rd_kafka_metadata(void *client, int all_topics, void *topic, const cluster_metadata **metadata, int timeout_ms);
 void rd_kafka_metadata_destroy(const cluster_metadata *metadata);
 int rd_kafka_oauthbearer_set_token(void *client, const char *token, int64_t expires_ms, const char *principal,

@@ -62,6 +62,9 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 		fixed["transactional.id"], fixed["transaction.timeout.ms"] = o.TransactionalID, int(o.TransactionTimeout.Milliseconds())
 		fixed["message.timeout.ms"] = int(min(s.DeliveryTimeout, o.TransactionTimeout).Milliseconds())
 	}
+	if o.AddsOffsets {
+		fixed["enable.sparse.connections"] = false // for findCoordinator
+	}
 	conf, err := d.configure(config.Producer, ck.ConfigMap{"queue.buffering.max.messages": kafka.QueueRecords, "retry.backoff.ms": 20}, fixed)
 	if err != nil {
 		return nil, err

@@ -49,6 +49,9 @@ func (p *producer) Begin(ctx context.Context) error {
 }
 
 func (p *producer) AddOffset(ctx context.Context, group string, partition kafka.Partition, offset kafka.GroupOffset) error {
+	returned := make(chan struct{})
+	defer close(returned)
+	p.users.Go(func() { p.findCoordinator(returned) })
 	// The arguments are made and freed inside the call, which may outlive this one.
 	return p.retry(ctx, func(timeout C.int) unsafe.Pointer {
 		list := C.rd_kafka_topic_partition_list_new(1)
@@ -60,6 +63,19 @@ func (p *producer) AddOffset(ctx context.Context, group string, partition kafka.
 		defer C.rd_kafka_consumer_group_metadata_destroy(outsider)
 		return C.rd_kafka_send_offsets_to_transaction(p.handle.client, list, outsider, timeout)
 	})
+}
+
+// findCoordinator keeps librdkafka looking for a group's coordinator until a call has returned. If the
+// last one has left the cluster, it looks for another only when some connection opens or closes.
+func (p *producer) findCoordinator(returned <-chan struct{}) {
+	for {
+		select {
+		case <-returned:
+			return
+		case <-time.After(time.Second):
+			p.handle.openConnection()
+		}
+	}
 }
 
 func (p *producer) Commit(ctx context.Context) error {

@@ -128,7 +128,7 @@ func (a *Admin) CreateTopic(ctx context.Context, name string, partitions int32) 
 		topic, err = a.AwaitTopic(ctx, name, 1)
 	}
 	if err != nil {
-		create := kafka.Right{Operation: "Create", Resource: "topic " + name}
+		create := kafka.TopicRight("Create", name)
 		return topic, fmt.Errorf("creating topic %s: %w", name, create.Explain(err))
 	}
 	return topic, nil
@@ -147,7 +147,7 @@ func (a *Admin) TopicConfig(ctx context.Context, name string) (map[string]string
 		}
 		return err
 	})
-	return values, kafka.Right{Operation: "DescribeConfigs", Resource: "topic " + name}.Explain(err)
+	return values, kafka.TopicRight("DescribeConfigs", name).Explain(err)
 }
 
 // closeSoon does not wait long for a client, which may be in the middle of a login.

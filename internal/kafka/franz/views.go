@@ -25,7 +25,7 @@ func (a *Admin) TopicViews(ctx context.Context, name string) (views []kafka.Topi
 		}
 		return err
 	})
-	return views, kafka.Right{Operation: "Describe", Resource: "topic " + name}.Explain(err)
+	return views, kafka.TopicRight("Describe", name).Explain(err)
 }
 
 // askEach fails only if no broker tells.
