@@ -87,6 +87,9 @@ func (r recovery) finish(needsResolve bool) {
 	}
 	r.checkRows()
 	if needsResolve {
+		if !strings.Contains(stderr, "first delete its rows from every partition") {
+			r.t.Errorf("%s: no warning about --resolve lost in %s", r.table, stderr)
+		}
 		if succeeded, stderr := r.try("--resolve committed"); !succeeded {
 			r.t.Fatalf("%s: %s", r.table, stderr)
 		}

@@ -187,8 +187,8 @@ func (s *sink) Settle(ctx context.Context, _ string, pending checkpoint.Wave) (b
 	err := finishAll(uploads, func(u stagedUpload) error { return s.client.Finish(ctx, u.UploadID) })
 	if f, ok := errors.AsType[*commitFailure](err); ok && f.final() {
 		advice := "look for those rows in table " + s.name.String()
-		if len(f.committed) > 0 {
-			advice += "; --resolve lost loads the whole wave again, so first delete its rows from the partitions that are committed"
+		if len(uploads) > 1 { // an upload that the service has forgotten may be committed too
+			advice += "; --resolve lost loads the whole wave again, so first delete its rows from every partition that has them"
 		}
 		return false, &inDoubt{fmt.Errorf("%w; %s", err, advice)}
 	}

@@ -16,6 +16,8 @@ type expression struct {
 	unit     TimeUnit // what source is cut to, if anything
 }
 
+var unreadable = expression{sql: "an expression in an unknown form"}
+
 // expressionStep is one item of an expression in postfix order.
 type expressionStep struct {
 	LeafExprDesc *struct {
@@ -28,10 +30,9 @@ type expressionStep struct {
 // parseExpression reads a column, current_timestamp_ntz() and trunc_time calls around them.
 // Any other expression has no source, and its sql is the best description at hand.
 func parseExpression(postfix text) expression {
-	unknown := expression{sql: "an expression that this client cannot read"}
 	var steps []expressionStep
 	if postfix.decode(&steps) != nil {
-		return unknown
+		return unreadable
 	}
 	var stack []expression
 	for _, step := range steps {
@@ -49,7 +50,7 @@ func parseExpression(postfix text) expression {
 		case function != "":
 			return expression{sql: "the function " + function}
 		default:
-			return unknown
+			return unreadable
 		}
 	}
 	switch len(stack) {
@@ -58,7 +59,7 @@ func parseExpression(postfix text) expression {
 	case 1:
 		return stack[0]
 	}
-	return unknown
+	return unreadable
 }
 
 // truncTime merges nested calls: the day of a time's hour is its day. No source says

@@ -116,6 +116,18 @@ func TestGeneratingExpressions(t *testing.T) {
 	}
 }
 
+func TestOnlySomeColumnsAreGenerated(t *testing.T) {
+	const now = `[{"functionCall":{"name":"current_timestamp_ntz"}}]`
+	for column, want := range map[columnJSON]string{
+		{GenerateExpression: now}:                                 CurrentTime,
+		{GenerateExpression: now, HasGenerateExpression: "false"}: "",
+		{GenerateExpression: "{}"}:                                "",
+		{GenerateExpression: "{}", HasGenerateExpression: "true"}: unreadable.sql,
+	} {
+		equal(t, fmt.Sprint(column), column.expression().sql, want)
+	}
+}
+
 func FuzzDefinitions(f *testing.F) {
 	f.Add("struct<a:vector(float,3),`b`:map<int,decimal(5)>>", `[{"leafExprDesc":{"constant":"day"}},{"functionCall":{"name":"trunc_time"}}]`)
 	f.Fuzz(func(t *testing.T, typeText, steps string) {

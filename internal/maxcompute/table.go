@@ -101,10 +101,12 @@ type columnJSON struct {
 }
 
 func (c columnJSON) expression() expression {
-	if c.HasGenerateExpression.is("false") {
+	e := parseExpression(c.GenerateExpression)
+	// The Java SDK goes by the flag, and the Python SDK by the expression alone.
+	if c.HasGenerateExpression.is("false") || e == unreadable && !c.HasGenerateExpression.is("true") {
 		return expression{}
 	}
-	return parseExpression(c.GenerateExpression)
+	return e
 }
 
 // A definition is the API's reply about a table.

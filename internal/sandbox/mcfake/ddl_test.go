@@ -49,7 +49,7 @@ func TestStatements(t *testing.T) {
 		{sql: "CREATE TABLE n (a ARRAY<INT>);", want: hintTypes},
 		{sql: "CREATE TABLE n (a DECIMAL(5,2));", want: hintDecimal},
 		{sql: "CREATE TABLE n (a DECIMAL(38,19));", hints: map[string]string{hintDecimal: "true"}, want: hintScale},
-		{sql: "CREATE TABLE n (`名` VECTOR(FLOAT,3)) PARTITIONED BY (p CHAR(2));", behave: "types=on", table: "n", want: "名 vector(float,3); partitioned by p char(2)"},
+		{sql: "CREATE TABLE n (名 VECTOR(FLOAT,3)) PARTITIONED BY (p CHAR(2));", behave: "types=on", table: "n", want: "名 vector(float,3); partitioned by p char(2)"},
 		{sql: "CREATE TABLE `表` (a STRING);", want: "be ASCII"},
 		{sql: "CREATE TABLE n (a JSON);", want: hintJSON},
 		{sql: "CREATE TABLE n (a DECIMAL(39,2));", behave: "types=on", want: "from 1 to 38"},

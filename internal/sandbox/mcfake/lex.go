@@ -78,14 +78,15 @@ func (s *scanner) advance() string {
 	}
 	s.pos = len(s.sql) - len(rest)
 	s.next = token{offset: s.pos}
+	afterWord := strings.TrimLeftFunc(rest, isNameRune)
 	switch {
 	case rest == "":
 	case rest[0] == '`':
 		s.scanQuoted()
 	case rest[0] == '\'' || rest[0] == '"':
 		s.scanString(rest[0])
-	case isWordRune(rune(rest[0])):
-		s.pos = len(s.sql) - len(strings.TrimLeftFunc(rest, isWordRune))
+	case len(afterWord) < len(rest):
+		s.pos = len(s.sql) - len(afterWord)
 		s.next.kind, s.next.text = tokenWord, s.sql[s.next.offset:s.pos]
 	default:
 		s.pos++
@@ -170,7 +171,7 @@ func (s *scanner) name() string {
 		s.unexpected("a name")
 	case s.next.kind == tokenWord && (slices.Contains(reservedWords, name) || name[0] <= '9'):
 		s.fail(codeSyntax, "Parse exception - %s needs back-quotes to be a name", s.next.text)
-	case name == "" || len(name) > maxNameBytes || strings.ContainsFunc(s.next.text, func(r rune) bool { return !isWordRune(r) && !isChinese(r) }):
+	case name == "" || len(name) > maxNameBytes || strings.ContainsFunc(s.next.text, func(r rune) bool { return !isNameRune(r) }):
 		s.fail(codeSemantic, "invalid name %q: a name is 1 to %d bytes of letters, digits, underscores and Chinese characters", s.next.text, maxNameBytes)
 	}
 	s.advance()
@@ -178,6 +179,8 @@ func (s *scanner) name() string {
 }
 
 func isChinese(r rune) bool { return unicode.Is(unicode.Han, r) }
+
+func isNameRune(r rune) bool { return isWordRune(r) || isChinese(r) }
 
 // path returns names joined by dots.
 func (s *scanner) path() []string {
