@@ -1,6 +1,8 @@
 package test
 
 import (
+	"context"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -30,6 +32,11 @@ func init() {
 			}
 		})
 	}
+	register("nodes-await-failover", func(s *script, _ []string) {
+		ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+		defer cancel()
+		s.Check(s.apache().AwaitFailover(ctx))
+	})
 	register("nodes-restore", func(s *script, _ []string) { s.restoreNodes() })
 }
 
@@ -44,6 +51,8 @@ func (s *script) chooseNodes(specs []string) []*apache.Node {
 		switch parts := strings.Split(spec, ":"); {
 		case spec == "all":
 			chosen = append(chosen, nodes...)
+		case spec == "paused":
+			chosen = append(chosen, slices.DeleteFunc(slices.Clone(nodes), func(n *apache.Node) bool { return !n.Paused() })...)
 		case parts[0] == "leader" && len(parts) == 3:
 			topics, err := admin.ListTopics(ctx, parts[1])
 			s.Check(err)

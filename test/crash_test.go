@@ -1,15 +1,20 @@
 package test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kpipe/internal/checkpoint"
 	"kpipe/internal/sandbox/mcfake"
@@ -19,9 +24,13 @@ import (
 type crasher struct {
 	*delivery
 	random *rand.Rand
-	length time.Duration // of a run that nothing disturbs
+	length time.Duration // about that of a run that nothing disturbs
 
-	runs, kills, pending, restarts, droppedReplies int
+	sinkRelay   *relay
+	loseCommit  atomic.Int64 // counts down to the commit whose reply is lost
+	lostReplies atomic.Int64
+
+	runs, kills, pending, restarts int
 }
 
 const (
@@ -32,6 +41,13 @@ const (
 func newCrasher(d *delivery) *crasher {
 	seed := rand.NewPCG(uint64(setting("KPIPE_CHAOS_SEED", 1)), uint64(len(d.destination)*100+len(d.client)))
 	c := &crasher{delivery: d, random: rand.New(seed)}
+	c.sinkRelay = d.relay(func(key kmsg.Key) bool {
+		lose := key == kmsg.EndTxn && c.loseCommit.Add(-1) == 0
+		if lose {
+			c.lostReplies.Add(1)
+		}
+		return lose
+	})
 	d.produce(crashRecords)
 	began := time.Now()
 	d.run(d.stages(crashWave)...)
@@ -45,34 +61,42 @@ func (c *crasher) state() *checkpoint.State {
 	return state
 }
 
+// startWithTrouble starts a run. One in six loses its connections, and one in six the reply to a commit.
+func (c *crasher) startWithTrouble() *pipeline {
+	stages, trouble := c.stages(crashWave), c.random.IntN(6)
+	switch {
+	case trouble == 1 && c.destination == "kafka":
+		c.loseCommit.Store(1 + c.random.Int64N(3))
+		sink := &stages[len(stages)-1]
+		sink.args = append(sink.args, "--brokers", c.sinkRelay.brokers)
+	case trouble == 1 && c.destination == "maxcompute":
+		c.must(c.maxCompute().Inject(mcfake.Fault{On: mcfake.Commit, Do: mcfake.LoseReply, Skip: c.random.IntN(3)}))
+	}
+	p := c.start(stages...)
+	if trouble == 0 && c.outside == "" { // on Apache Kafka, killNodes does more than this
+		c.restarts++
+		time.Sleep(time.Duration(c.random.Int64N(int64(c.length))))
+		c.broker().Stop()
+		c.broker().Resume()
+	}
+	return p
+}
+
 func (c *crasher) crashOnce() {
 	if c.runs++; c.runs%5 == 0 {
-		c.transact([]*kgo.Record{{Topic: "source", Value: []byte("aborted")}})(false)
+		c.transact([]*kgo.Record{{Topic: c.namespace + "source", Value: []byte("aborted")}})(false)
 		c.transact(c.next(crashRecords))(true)
 	} else {
 		c.produce(crashRecords)
 	}
 	earlier := c.state().Run
-	p := c.start(c.stages(crashWave)...)
-	restart := func() { c.broker().Stop(); c.broker().Resume() }
-	switch trouble := c.random.IntN(6); {
-	case trouble == 0:
-		c.restarts++
-		time.Sleep(time.Duration(c.random.Int64N(int64(c.length))))
-		restart()
-	case trouble == 1 && c.destination == "kafka":
-		c.onCommit.Store(&restart)
-		defer func() {
-			if c.onCommit.Swap(nil) == nil {
-				c.droppedReplies++
-			}
-		}()
-	case trouble == 1 && c.destination == "maxcompute":
-		c.must(c.maxCompute().Inject(mcfake.Fault{On: mcfake.Commit, Do: mcfake.LoseReply, Skip: c.random.IntN(3)}))
-	}
+	p := c.startWithTrouble()
 	// Half of the kills come at any moment, and half aim at the one that matters most.
-	time.Sleep(time.Duration(c.random.Int64N(int64(c.length))))
-	for aim := c.random.IntN(2) == 0; aim && p.running(); time.Sleep(50 * time.Microsecond) {
+	select {
+	case <-time.After(time.Duration(c.random.Int64N(int64(c.length)))):
+	case <-p.processes[0].ended:
+	}
+	for aim := c.random.IntN(2) == 0; aim && p.running(); time.Sleep(c.length / 1000) {
 		state := c.state()
 		aim = state.Run == earlier || state.Pending == nil
 	}
@@ -85,29 +109,78 @@ func (c *crasher) crashOnce() {
 	if err != nil {
 		c.t.Fatalf("%v\n%s", err, &p.stderr)
 	}
+	// The length of a run changes with the load. This follows it so that about one kill in six comes too late.
 	if slices.Contains(codes, 128+int(syscall.SIGKILL)) {
 		c.kills++
+		c.length += c.length / 20
+	} else {
+		c.length = max(c.length*4/5, time.Millisecond)
 	}
 	if c.state().Pending != nil {
 		c.pending++
 	}
 }
 
-// TestCrash is the short form of make chaos, which sets KPIPE_CHAOS_KILLS.
+// TestCrash is the short form of make chaos, which sets KPIPE_CHAOS_KILLS. On Apache Kafka all
+// its cases share a private cluster, whose nodes are killed meanwhile.
 func TestCrash(t *testing.T) {
 	cases := len(allDestinations) * len(clients())
 	kills := (setting("KPIPE_CHAOS_KILLS", 48) + cases - 1) / cases
-	forEachDelivery(t, allDestinations, func(d *delivery) {
-		c := newCrasher(d)
-		for c.kills < kills {
-			if c.crashOnce(); c.runs%40 == 0 {
-				d.must(d.finish())
+	host := newWorld(t, "")
+	if host.real == nil {
+		t.Parallel()
+	} else { // not parallel: tests that wait for this cluster could take up every turn that the cases need
+		host.privateCluster(3)
+		host.killNodes(rand.New(rand.NewPCG(uint64(setting("KPIPE_CHAOS_SEED", 1)), 0)))
+	}
+	for _, destination := range allDestinations {
+		t.Run(destination, func(t *testing.T) {
+			forEachClient(t, func(w *world) {
+				w.real, w.outside = host.real, host.outside
+				newCrasher(newDelivery(w, destination, w.prefix)).crash(kills)
+			})
+		})
+	}
+}
+
+func (c *crasher) crash(kills int) {
+	for c.kills < kills {
+		if c.crashOnce(); c.runs%40 == 0 {
+			c.must(c.finish())
+		}
+	}
+	c.must(c.finish())
+	c.t.Logf("%d runs, %d kills, %d left a wave pending, %d sandbox restarts, %d dropped replies; %v records, each once and in order",
+		c.runs, c.kills, c.pending, c.restarts, int(c.lostReplies.Load())+c.maxCompute().Count(mcfake.Faulted), c.produced)
+}
+
+// killNodes kills and restarts one node after another until the test and its subtests end.
+// Between two kills every replica catches up, and then some seconds pass.
+func (w *world) killNodes(random *rand.Rand) {
+	nodes, ctx := w.nodes(), w.t.Context()
+	wait := func(least, most time.Duration) bool {
+		select {
+		case <-time.After(least + time.Duration(random.Int64N(int64(most-least)))):
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
+	var killer sync.WaitGroup
+	w.t.Cleanup(killer.Wait)
+	killer.Go(func() {
+		kills := 0
+		defer func() { w.t.Logf("%d nodes killed", kills) }()
+		for wait(2*time.Second, 6*time.Second) {
+			node := nodes[random.IntN(len(nodes))]
+			node.Kill()
+			kills++
+			wait(0, 2*time.Second)
+			if err := cmp.Or(node.Start(), w.real.AwaitReady(ctx)); err != nil && ctx.Err() == nil {
+				w.t.Errorf("after the kill of node %d: %v", node.ID, err)
+				return
 			}
 		}
-		d.must(d.finish())
-		c.droppedReplies += d.maxCompute().Count(mcfake.Faulted)
-		d.t.Logf("%d runs, %d kills, %d left a wave pending, %d broker restarts, %d dropped replies; %v records, each once and in order",
-			c.runs, c.kills, c.pending, c.restarts, c.droppedReplies, d.produced)
 	})
 }
 
@@ -124,10 +197,18 @@ func TestCrashFailsWithoutRecovery(t *testing.T) {
 				state.Done.Receipt = fmt.Append(nil, info.Size())
 			}
 			d.must(state.Save(d.path("ckpt")))
-			if c.runs%3 == 0 && d.finish() != nil {
+			if c.runs%3 == 0 && d.isBroken() {
 				return
 			}
 		}
 		d.t.Error("200 crashes without recovery left the destination right")
 	})
+}
+
+// isBroken reports whether a whole run leaves the destination wrong, or finds a wave there that the checkpoint lacks.
+func (d *delivery) isBroken() bool {
+	p := d.start(d.stages(1000)...)
+	_, err := p.closeAndWait()
+	d.must(err)
+	return strings.Contains(p.stderr.String(), "shows the later wave") || d.finish() != nil
 }

@@ -4,13 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strings"
-	"sync/atomic"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"kpipe/internal/sandbox/broker"
 )
@@ -21,43 +17,35 @@ const sourcePartitions = 3
 type delivery struct {
 	*world
 	destination string
+	namespace   string // in front of the names of its topics and its group
 	producer    *kgo.Client
 	produced    [sourcePartitions]int
-	onCommit    atomic.Pointer[func()] // runs once, as the broker carries out the next commit
 }
 
 func forEachDelivery(t *testing.T, destinations []string, test func(d *delivery)) {
 	t.Parallel()
 	for _, destination := range destinations {
 		t.Run(destination, func(t *testing.T) {
-			forEachClient(t, func(w *world) { test(newDelivery(w, destination)) })
+			forEachClient(t, func(w *world) { test(newDelivery(w, destination, "")) })
 		})
 	}
 }
 
 var allDestinations = []string{"kafka", "maxcompute", "file"}
 
-func newDelivery(w *world, destination string) *delivery {
-	d := &delivery{world: w, destination: destination, producer: w.producer()}
-	w.must(w.broker().CreateTopic(broker.Topic{Name: "source", Partitions: sourcePartitions}))
-	w.must(w.broker().CreateTopic(broker.Topic{Name: "copy", Partitions: sourcePartitions}))
+func newDelivery(w *world, destination, namespace string) *delivery {
+	d := &delivery{world: w, destination: destination, namespace: namespace, producer: w.producer()}
+	w.must(w.createTopic(broker.Topic{Name: namespace + "source", Partitions: sourcePartitions}))
+	w.must(w.createTopic(broker.Topic{Name: namespace + "copy", Partitions: sourcePartitions}))
 	w.must(w.maxCompute().Exec("CREATE TABLE copy (n BIGINT) PARTITIONED BY (p BIGINT);"))
 	w.must(w.maxCompute().Limit("sessions=1000000/1s", "blocks=1000000/1s", "commits=1000000/1s"))
-	w.cluster().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Observe: true, Count: -1, When: func(req kmsg.Request) bool {
-		if end := req.(*kmsg.EndTxnRequest); end.Commit && !strings.HasPrefix(end.TransactionalID, "test-") {
-			if hook := d.onCommit.Swap(nil); hook != nil {
-				(*hook)()
-			}
-		}
-		return false
-	}})
 	return d
 }
 
 func (d *delivery) next(count int) (records []*kgo.Record) {
 	for i := range count {
 		p := i % sourcePartitions
-		records = append(records, &kgo.Record{Topic: "source", Partition: int32(p), Value: fmt.Appendf(nil, `{"p":%d,"n":%d}`, p, d.produced[p])})
+		records = append(records, &kgo.Record{Topic: d.namespace + "source", Partition: int32(p), Value: fmt.Appendf(nil, `{"p":%d,"n":%d}`, p, d.produced[p])})
 		d.produced[p]++
 	}
 	return records
@@ -68,10 +56,10 @@ func (d *delivery) produce(count int) {
 }
 
 func (d *delivery) stages(waveRecords int) []stage {
-	read := fmt.Sprintf("kcat-read -t source -g lag --checkpoint ckpt --wave-records %d", waveRecords)
+	read := fmt.Sprintf("kcat-read -t %ssource -g %[1]slag --checkpoint ckpt --wave-records %d", d.namespace, waveRecords)
 	switch d.destination {
 	case "kafka":
-		return []stage{words("%s", read), words("kproj --keep p n"), words("kwrite -t copy --keep-partition --checkpoint ckpt")}
+		return []stage{words("%s", read), words("kproj --keep p n"), words("kwrite -t %scopy --keep-partition --checkpoint ckpt", d.namespace)}
 	case "maxcompute":
 		return []stage{words("%s", read), words("kproj p n"), words("kmc-sink --table copy --partition-by p --checkpoint ckpt " +
 			"--commit-interval 0 --retry-backoff 1ms --limits none")}
@@ -88,7 +76,7 @@ func (d *delivery) delivered() (counts [sourcePartitions]int, err error) {
 		rows, err = d.maxCompute().Rows("copy")
 		d.must(err)
 	case "kafka":
-		for _, r := range d.read("-t copy") {
+		for _, r := range d.read("-t %scopy", d.namespace) {
 			rows = append(rows, string(r.Value))
 		}
 	default:
@@ -114,6 +102,11 @@ func (d *delivery) delivered() (counts [sourcePartitions]int, err error) {
 func (d *delivery) finish() error {
 	d.t.Helper()
 	d.run(d.stages(1000)...)
+	return d.compare()
+}
+
+func (d *delivery) compare() error {
+	d.t.Helper()
 	counts, err := d.delivered()
 	if err == nil && counts != d.produced {
 		err = fmt.Errorf("the destination has %v records of %v", counts, d.produced)

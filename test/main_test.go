@@ -25,6 +25,7 @@ func TestMain(m *testing.M) {
 	}
 	defer closeClusters()
 	m.Run()
+	reportSkips()
 }
 
 func hasSetting(key, value string) bool {

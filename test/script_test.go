@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -99,10 +100,11 @@ func runScript(t *testing.T, client, file string) {
 			if !c.accepts(neg, args) {
 				ts.Fatalf("usage: %s", c.usage)
 			}
+			w.command = name
 			c.run(&script{ts, w, neg, pipelines}, args)
 		}
 	}
-	testscript.RunT(oneScript{t}, testscript.Params{
+	testscript.RunT(oneScript{t, w}, testscript.Params{
 		Files: []string{file}, Cmds: commands, Deadline: time.Now().Add(10 * patience), RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			w.dir, env.Vars = env.WorkDir, append(env.Vars, append(w.environ(), "ROOT="+root)...)
@@ -134,9 +136,13 @@ func endPipelines(t *testing.T, pipelines map[string]*pipeline) {
 }
 
 // oneScript runs a script as the test itself, so that each has a deadline of its own.
-type oneScript struct{ *testing.T }
+type oneScript struct {
+	*testing.T
+	world *world
+}
 
 func (t oneScript) Run(_ string, f func(testscript.T)) { f(t) }
+func (t oneScript) Skip(args ...any)                   { t.world.skip(fmt.Sprint(args...)) }
 func (oneScript) Parallel()                            {}
 func (oneScript) Verbose() bool                        { return testing.Verbose() }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -107,7 +108,7 @@ func (w *world) usePlainNames() {
 		return
 	}
 	if w.real == nil {
-		w.t.Skip("uses names without the prefix, which may be taken on outside brokers")
+		w.skip("uses names without the prefix, which may be taken on outside brokers")
 	}
 	w.plainNames = true
 	turn := flock.New(filepath.Join(w.real.Dir, "plain-names.lock"))
@@ -163,4 +164,70 @@ func deleteGroup(ctx context.Context, client *kgo.Client, group string) error {
 		return nil
 	}
 	return err
+}
+
+// compact removes the superseded records of compacted topics. The in-process broker does so at once, for every topic.
+// Apache Kafka compacts only closed segments, so there a partition with such records gains aborted ones at its end.
+func (w *world) compact(topic string) {
+	w.t.Helper()
+	if w.outside == "" {
+		w.cluster().Compact()
+		return
+	}
+	ctx, admin := w.t.Context(), w.admin()
+	altered, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{
+		{Name: "segment.ms", Value: new("1")}, {Name: "min.cleanable.dirty.ratio", Value: new("0")},
+	}, topic)
+	w.must(err)
+	w.must(altered[0].Err)
+	ends, err := admin.ListEndOffsets(ctx, topic)
+	w.must(cmp.Or(err, ends.Error()))
+	closer := w.producer(kgo.TransactionalID("test-compact-" + w.prefix))
+	w.await("the compaction of "+topic, func() bool {
+		uncompacted := w.partitionsWithRepeatedKeys(ends[topic])
+		if len(uncompacted) == 0 {
+			return true
+		}
+		var records []*kgo.Record
+		for _, p := range uncompacted {
+			records = append(records, &kgo.Record{Topic: topic, Partition: p, Key: []byte("end of segment")})
+		}
+		w.must(closer.BeginTransaction())
+		w.must(closer.ProduceSync(ctx, records...).FirstErr())
+		w.must(closer.EndTransaction(ctx, kgo.TryAbort))
+		time.Sleep(500 * time.Millisecond) // the cleaner's interval; each round adds records
+		return false
+	})
+}
+
+// partitionsWithRepeatedKeys reads each partition's committed records from its start to a given end.
+func (w *world) partitionsWithRepeatedKeys(ends map[int32]kadm.ListedOffset) (repeating []int32) {
+	var topic string
+	unread := map[int32]kgo.Offset{}
+	for p, end := range ends {
+		if end.Offset > 0 {
+			topic, unread[p] = end.Topic, kgo.NewOffset().AtStart()
+		}
+	}
+	client := w.kafka(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: maps.Clone(unread)}),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.FetchMaxWait(50*time.Millisecond))
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
+	defer cancel()
+	seen := map[string]bool{}
+	for len(unread) > 0 {
+		fetches := client.PollFetches(ctx)
+		w.must(fetches.Err())
+		fetches.EachRecord(func(r *kgo.Record) {
+			key := fmt.Sprint(r.Partition, "/", r.Key)
+			if seen[key] && !r.Attrs.IsControl() && !slices.Contains(repeating, r.Partition) {
+				repeating = append(repeating, r.Partition)
+			}
+			seen[key] = true
+			if r.Offset >= ends[r.Partition].Offset-1 {
+				delete(unread, r.Partition)
+			}
+		})
+	}
+	return repeating
 }

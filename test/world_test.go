@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"crypto/rand"
 	"os"
 	"path/filepath"
@@ -35,6 +36,9 @@ type world struct {
 	private    bool            // no other test uses real
 	plainNames bool            // names without the prefix are this test's
 
+	command    string // the script command that is running
+	skipReason string
+
 	kafkaFaults []kafkaFault
 }
 
@@ -48,6 +52,7 @@ func newWorld(t *testing.T, client string) *world {
 		w.real, err = sharedCluster()
 		w.must(err)
 		w.outside = w.real.Brokers()
+		t.Cleanup(w.noteOutcome)
 	}
 	if w.outside != "" {
 		w.prefix = prefixStart + strings.ToLower(rand.Text()[:10])
@@ -111,7 +116,7 @@ func (w *world) clusterEnv() (env []string) {
 // broker returns the in-process broker. Against outside brokers it skips the test.
 func (w *world) broker() *broker.Broker {
 	if w.outside != "" {
-		w.t.Skip("needs the in-process broker")
+		w.skip("needs the in-process broker for " + cmp.Or(w.command, "its hooks"))
 	}
 	return w.box.Broker
 }
@@ -132,13 +137,16 @@ func (w *world) restart(options broker.Options) error {
 	return err
 }
 
+func (w *world) seeds() []string {
+	if w.outside != "" {
+		return strings.Split(w.outside, ",")
+	}
+	return w.box.Broker.Addrs()
+}
+
 // kafka returns a client of the test's brokers that is closed with the test.
 func (w *world) kafka(opts ...kgo.Opt) *kgo.Client {
-	seeds := w.box.Broker.Addrs()
-	if w.outside != "" {
-		seeds = strings.Split(w.outside, ",")
-	}
-	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(seeds...), kgo.MetadataMinAge(10 * time.Millisecond)}, opts...)...)
+	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(w.seeds()...), kgo.MetadataMinAge(10 * time.Millisecond)}, opts...)...)
 	w.must(err)
 	w.t.Cleanup(client.Close)
 	return client

@@ -38,7 +38,7 @@ func (c *Cluster) Grant(ctx context.Context, user string, rights ...string) erro
 			return err
 		}
 	}
-	return c.poll(ctx, func(ctx context.Context) error {
+	return poll(ctx, c.Nodes, func(ctx context.Context) error {
 		for _, seed := range client.SeedBrokers() {
 			for _, acl := range request.Creations {
 				if err := checkKnown(ctx, seed, acl); err != nil {

@@ -23,6 +23,7 @@ type Node struct {
 	command []string
 	process *os.Process
 	ended   chan struct{}
+	paused  bool
 }
 
 func newNode(id int, dir string) (*Node, error) {
@@ -87,7 +88,7 @@ func (n *Node) Start() error {
 	if err := <-started; err != nil {
 		return fmt.Errorf("starting node %d: %w", n.ID, err)
 	}
-	n.process, n.ended = cmd.Process, ended
+	n.process, n.ended, n.paused = cmd.Process, ended, false
 	return nil
 }
 
@@ -111,10 +112,19 @@ func (n *Node) Shutdown() {
 }
 
 // Pause freezes the node: its connections stay open, and nothing answers.
-func (n *Node) Pause() { n.signal(syscall.SIGSTOP) }
+func (n *Node) Pause() {
+	n.signal(syscall.SIGSTOP)
+	n.paused = true
+}
 
 // Continue undoes Pause.
-func (n *Node) Continue() { n.signal(syscall.SIGCONT) }
+func (n *Node) Continue() {
+	n.signal(syscall.SIGCONT)
+	n.paused = false
+}
+
+// Paused reports whether the node is frozen.
+func (n *Node) Paused() bool { return n.paused && n.Running() }
 
 func (n *Node) signal(sig syscall.Signal) {
 	if n.Running() {

@@ -19,14 +19,14 @@ func (c *Cluster) client(opts ...kgo.Opt) (*kgo.Client, error) {
 
 // AwaitReady waits until every node serves, every replica is in sync, and groups and transactions work.
 func (c *Cluster) AwaitReady(ctx context.Context) error {
-	return c.poll(ctx, func(ctx context.Context) error {
+	return poll(ctx, c.Nodes, func(ctx context.Context) error {
 		client, err := c.client(kgo.TransactionalID("readiness"), kgo.TransactionTimeout(time.Second))
 		if err != nil {
 			return err
 		}
 		defer client.Close()
 		for _, seed := range client.SeedBrokers() {
-			if err := c.checkReplicas(ctx, seed); err != nil {
+			if err := checkReplicas(ctx, seed, len(c.Nodes)); err != nil {
 				return err
 			}
 		}
@@ -40,26 +40,50 @@ func (c *Cluster) AwaitReady(ctx context.Context) error {
 	})
 }
 
-func (c *Cluster) checkReplicas(ctx context.Context, broker *kgo.Broker) error {
+// AwaitFailover waits until the nodes that run have given up the others, and lead every partition.
+func (c *Cluster) AwaitFailover(ctx context.Context) error {
+	client, err := c.client()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	var live []*kgo.Broker
+	for i, node := range c.Nodes {
+		if node.Running() && !node.Paused() {
+			live = append(live, client.SeedBrokers()[i])
+		}
+	}
+	return poll(ctx, nil, func(ctx context.Context) error {
+		for _, broker := range live {
+			if err := checkReplicas(ctx, broker, len(live)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// checkReplicas passes if a broker knows of that many nodes, and every replica on them is in sync.
+func checkReplicas(ctx context.Context, broker *kgo.Broker, nodes int) error {
 	metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, broker)
 	if err != nil {
 		return err
 	}
-	if len(metadata.Brokers) != len(c.Nodes) {
-		return fmt.Errorf("%d of %d nodes serve", len(metadata.Brokers), len(c.Nodes))
+	if len(metadata.Brokers) != nodes {
+		return fmt.Errorf("%d nodes serve, not %d", len(metadata.Brokers), nodes)
 	}
 	for _, topic := range metadata.Topics {
 		for _, p := range topic.Partitions {
-			if p.Leader < 0 || len(p.ISR) != len(p.Replicas) {
-				return fmt.Errorf("topic %s partition %d has only %v in sync", *topic.Topic, p.Partition, p.ISR)
+			if p.Leader < 0 || len(p.ISR) != min(len(p.Replicas), nodes) {
+				return fmt.Errorf("topic %s partition %d has %v in sync", *topic.Topic, p.Partition, p.ISR)
 			}
 		}
 	}
 	return nil
 }
 
-// poll repeats a check until it passes. It gives up at once if a node has ended.
-func (c *Cluster) poll(ctx context.Context, check func(context.Context) error) error {
+// poll repeats a check until it passes. It gives up at once if a needed node has ended.
+func poll(ctx context.Context, needed []*Node, check func(context.Context) error) error {
 	for {
 		attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
 		err := check(attempt)
@@ -67,7 +91,7 @@ func (c *Cluster) poll(ctx context.Context, check func(context.Context) error) e
 		if err == nil {
 			return nil
 		}
-		for _, node := range c.Nodes {
+		for _, node := range needed {
 			if node.process != nil && !node.Running() {
 				log, _ := node.Log() // an empty one tells as much
 				return fmt.Errorf("node %d is not running; its log ends:\n%s", node.ID, log[max(0, len(log)-4000):])
