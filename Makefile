@@ -2,13 +2,16 @@ VERSION ?= 0.1.0
 PREFIX ?= /usr/local
 TESTFLAGS ?=
 LINT_VERSION = v2.15.0
+KILLS ?= 1000
 
 BUILD = go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X kpipe/internal/app.Version=$(VERSION)'
 LINT = .cache/lint-$(LINT_VERSION)/golangci-lint
 KAFKA = .cache/kafka
+CHECKSTYLE_JARS = .cache/checkstyle/libs
+CHECKSTYLE = java -XX:TieredStopAtLevel=1 -cp '$(CHECKSTYLE_JARS)/*' com.puppycrawl.tools.checkstyle.Main -c interop/checkstyle.xml
 COPY_JARS = mvn -B -q org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 
-.PHONY: build test lint demo install dist cross docs bench volume kafka cluster chaos clean
+.PHONY: build test lint lint-drivers lint-java demo install dist cross docs bench volume kafka cluster interop interop-kafka chaos chaos-kafka clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -52,9 +55,9 @@ bench: build
 volume:
 	KPIPE_VOLUME_RECORDS=2000000 go test ./test -count=1 -run '^TestVolume$$' -v
 
-kafka: $(KAFKA)/drivers.jar
+kafka: $(KAFKA)/classes.jsa
 
-$(KAFKA)/libs: interop/kafka/pom.xml
+.cache/%/libs: interop/%/pom.xml
 	rm -rf $@ $@.new
 	$(COPY_JARS) -f $< -DoutputDirectory="$(CURDIR)/$@.new"
 	mv $@.new $@
@@ -64,11 +67,32 @@ $(KAFKA)/drivers.jar: $(KAFKA)/libs $(wildcard interop/kafka/src/*.java)
 	javac --release 17 -Xlint:all,-path,-classfile -Werror -proc:none -cp '$(KAFKA)/libs/*' -d $(KAFKA)/classes interop/kafka/src/*.java
 	jar --create --file $@ -C $(KAFKA)/classes .
 
+$(KAFKA)/classes.jsa: $(KAFKA)/drivers.jar
+	go run ./tools/kafka archive $(KAFKA)
+
 cluster: kafka
-	go run ./tools/kafka $(KAFKA)
+	go run ./tools/kafka serve $(KAFKA)
+
+interop: interop-kafka interop-maxcompute
+
+# Tests mostly wait here, so more run at once than there are cores.
+interop-kafka: kafka
+	KPIPE_TEST_KAFKA=apache go test -C test -count=1 -timeout 30m -parallel 6 $(TESTFLAGS)
+
+lint-drivers: lint-java lint-maxcompute
+
+lint-java: $(CHECKSTYLE_JARS)
+	$(CHECKSTYLE) interop
+
+CHAOS = KPIPE_CHAOS_KILLS=$(KILLS) go test -C test -count=1 -timeout 2h -run '^TestCrash$$' -v
 
 chaos:
-	KPIPE_CHAOS_KILLS=1000 go test ./test -count=1 -timeout 2h -run '^TestCrash$$' -v
+	$(CHAOS)
+
+chaos-kafka: kafka
+	KPIPE_TEST_KAFKA=apache $(CHAOS) -parallel 6
 
 clean:
 	rm -rf bin dist .cache
+
+include interop/maxcompute/rules.mk

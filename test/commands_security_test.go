@@ -133,8 +133,9 @@ func (s *script) freeAddress() string {
 	return l.Addr().String()
 }
 
-// sbin finds a program that is not on every user's PATH.
+// sbin finds a Kerberos program that is not on every user's PATH.
 func (s *script) sbin(name string) string {
+	testenv.Program(s.t, "kinit") // it comes with the KDC, and is on PATH
 	if _, err := os.Stat("/usr/sbin/" + name); err == nil {
 		return "/usr/sbin/" + name
 	}

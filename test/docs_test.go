@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/diff"
+
+	"kpipe/internal/testenv"
 )
 
 // A fence is a fenced block of a Markdown page.
@@ -62,9 +65,19 @@ func TestDocs(t *testing.T) {
 	}
 }
 
+// optionalPrograms matches the programs that examples run and a base system lacks.
+var optionalPrograms = regexp.MustCompile(`(?m)(?:^|[\s(|])(jq|parallel|kcat|psql|openssl|keytool|curl|python3|duckdb)\s`)
+
 func runPage(t *testing.T, page string, blocks []fence) {
 	w, scratch := newWorld(t, ""), t.TempDir()
-	w.broker() // examples do not prefix their topics
+	for _, b := range blocks {
+		if b.language == "sh" {
+			for _, program := range optionalPrograms.FindAllStringSubmatch(b.text, -1) {
+				testenv.Program(t, program[1])
+			}
+		}
+	}
+	w.usePlainNames()
 	stdoutOf := func(b fence) string { return filepath.Join(scratch, fmt.Sprint(b.line)) }
 
 	// Blank lines keep the script's line numbers those of the page.

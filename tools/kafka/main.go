@@ -1,4 +1,7 @@
-// Command kafka runs three Apache Kafka nodes until it is interrupted, so that many test runs can share them.
+// Command kafka does the Makefile's work on the Apache Kafka in a folder.
+//
+//	kafka archive FOLDER    makes its JVMs start faster
+//	kafka serve FOLDER      runs three nodes until it is interrupted, so that many test runs can share them
 package main
 
 import (
@@ -7,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"kpipe/internal/testenv/apache"
@@ -20,12 +24,21 @@ func main() {
 }
 
 func run(args []string) error {
-	if len(args) != 1 {
-		return errors.New(`give the folder that "make kafka" fills`)
+	command := map[string]func(context.Context, string) error{"archive": apache.ArchiveClasses, "serve": serve}
+	if len(args) != 2 || command[args[0]] == nil {
+		return errors.New("usage: kafka archive|serve FOLDER")
+	}
+	home, err := filepath.Abs(args[1])
+	if err != nil {
+		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	cluster, err := apache.Start(ctx, apache.Options{Home: args[0]})
+	return command[args[0]](ctx, home)
+}
+
+func serve(ctx context.Context, home string) error {
+	cluster, err := apache.Start(ctx, apache.Options{Home: home})
 	if err != nil {
 		return err
 	}
