@@ -162,7 +162,7 @@ func TestWindowsOfOldRecordsInTransactions(t *testing.T) {
 			want, flags := window(log, since, until), fmt.Sprintf("-t %s --since %d --until %d", topic, since, until)
 			w.sameRecords(flags, w.read("%s", flags), want)
 			w.sameRecords("shards of "+flags, slices.Concat(w.read("%s --shard 0/2", flags), w.read("%s --shard 1/2", flags)), want)
-			w.must(os.WriteFile(w.path("plan"), []byte(w.run(words("kcat-read %s --plan --split 50", flags))), 0o666))
+			w.run(stage{args: []string{"sh", "-c", "kcat-read " + flags + " --plan --split 50 > plan"}})
 			w.sameRecords("a plan of "+flags, w.read("--ranges plan"), want)
 		}
 	})

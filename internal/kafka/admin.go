@@ -4,10 +4,9 @@ import "context"
 
 // A Boundary is where a search for a time ended in a partition.
 type Boundary struct {
-	Found       bool
-	Offset      int64 // of the record that was found, or else where the search stopped
-	Timestamp   int64 // of the record that was found
-	PassedOlder bool  // an older record lies before Offset
+	Found     bool
+	Offset    int64 // of the record that was found, or else where the search stopped
+	Timestamp int64 // of the record that was found
 }
 
 // Admin looks things up. Each call makes one request a broker, however many partitions it covers.
@@ -18,8 +17,8 @@ type Admin interface {
 	Starts(ctx context.Context, partitions []Partition) (Offsets, error)
 	// Ends returns the high watermarks, or if stable the starts of the oldest open transactions.
 	Ends(ctx context.Context, partitions []Partition, stable bool) (Offsets, error)
-	// After returns the first offsets stamped at or after a time, and leaves out partitions that have
-	// none. One may be that of an aborted record, or of a transaction marker, which has the broker's clock.
+	// After returns offsets before which nothing is stamped at or after a time, and leaves out partitions
+	// that have nothing so late. The time must not be negative.
 	After(ctx context.Context, partitions []Partition, millis int64) (Offsets, error)
 	// Search reads between offsets for the first record that a consumer would get and that is stamped
 	// at or after a time. It makes as many fetches as that takes.

@@ -8,29 +8,27 @@ import (
 )
 
 // boundaries finds, in each partition, the first record that is stamped at or after a time and that
-// a consumer gets. The broker's own lookup only says where to start: it also stops at aborted records
-// and at transaction markers, whose clock is years ahead in a copy of old records.
+// a consumer gets. The broker's own lookup only says where to start: it can stop at an aborted record,
+// or at a transaction marker, whose clock is years ahead in a copy of old records.
 //
 // Where the lookup is lower, the search starts at the partition's floor.
 func (r *resolver) boundaries(ctx context.Context, partitions []kafka.Partition, millis int64, b bounds, floors kafka.Offsets) (map[kafka.Partition]kafka.Boundary, error) {
+	millis = max(millis, 0) // no lookup finds a record from before 1970
 	from, err := r.admin.After(ctx, partitions, millis)
 	if err != nil {
 		return nil, err
 	}
 	for p, offset := range from {
-		from[p] = max(offset, floors[p])
+		from[p] = max(offset, b.start[p], floors[p])
 	}
 	found, err := r.admin.Search(ctx, from, b.visible, millis)
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range partitions {
-		boundary, searched := found[p]
-		if !searched {
-			from[p], boundary.Offset = b.high[p], b.high[p]
+		if _, searched := found[p]; !searched {
+			found[p] = kafka.Boundary{Offset: b.high[p]}
 		}
-		boundary.PassedOlder = boundary.PassedOlder || from[p] > b.start[p]
-		found[p] = boundary
 	}
 	return found, nil
 }

@@ -168,7 +168,7 @@ func (r *resolver) starts(ctx context.Context, partitions []kafka.Partition) (ka
 		return starts, nil
 	}
 	r.warnStartsWithoutOffset(lacking, f.committed, b)
-	return starts, r.checkTimeStarts(f, b)
+	return starts, r.checkTimeStarts(ctx, f, b)
 }
 
 // cursors checks the starts against the logs, and finds the ends.

@@ -3,6 +3,7 @@ package read
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"kpipe/internal/kafka"
@@ -14,13 +15,18 @@ import (
 const tolerance = 60_000
 
 // checkTimeStarts tells where a start by time cannot be trusted.
-func (r *resolver) checkTimeStarts(f found, b bounds) error {
-	var trimmed []kafka.Partition
+func (r *resolver) checkTimeStarts(ctx context.Context, f found, b bounds) error {
+	from, to := kafka.Offsets{}, kafka.Offsets{}
 	for p, start := range f.times {
-		if !start.PassedOlder && b.start[p] > 0 {
-			trimmed = append(trimmed, p)
+		if b.start[p] > 0 {
+			from[p], to[p] = b.start[p], min(start.Offset, b.visible[p])
 		}
 	}
+	older, err := r.admin.Search(ctx, from, to, -unlimited)
+	if err != nil {
+		return err
+	}
+	trimmed := slices.DeleteFunc(from.Partitions(), func(p kafka.Partition) bool { return older[p].Found })
 	if len(trimmed) > 0 {
 		r.env.Warnf("retention may have removed the start of the window: nothing older is left in %s", named(trimmed))
 	}

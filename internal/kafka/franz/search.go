@@ -24,7 +24,7 @@ const (
 
 // Search implements kafka.Admin.
 func (a *Admin) Search(ctx context.Context, from, to kafka.Offsets, millis int64) (map[kafka.Partition]kafka.Boundary, error) {
-	s := &search{admin: a, millis: max(millis, 0), to: to, left: kafka.Offsets{}, results: map[kafka.Partition]kafka.Boundary{}}
+	s := &search{admin: a, millis: millis, to: to, left: kafka.Offsets{}, results: map[kafka.Partition]kafka.Boundary{}}
 	for p, offset := range from {
 		s.note(p, kafka.Boundary{Offset: offset})
 	}
@@ -84,8 +84,7 @@ func (s *search) examine(r reply) error {
 	if got.Err != nil {
 		return got.Err
 	}
-	b := s.results[p]
-	b.Offset, b.PassedOlder = min(max(next, sifted.next), s.to[p]), b.PassedOlder || sifted.older
+	b := kafka.Boundary{Offset: min(max(next, sifted.next), s.to[p])}
 	for _, record := range got.Records {
 		if record.Offset >= s.to[p] {
 			break
@@ -94,7 +93,6 @@ func (s *search) examine(r reply) error {
 			b.Offset, b.Timestamp, b.Found = record.Offset, millis, true
 			break
 		}
-		b.PassedOlder = true
 	}
 	s.note(p, b)
 	return nil
@@ -102,9 +100,8 @@ func (s *search) examine(r reply) error {
 
 // sifted is the start of a fetched log, without the batches whose headers show them to be too old.
 type sifted struct {
-	kept  []byte
-	next  int64 // the offset after the last batch that was looked at
-	older bool  // a batch that is too old comes before the first that is not
+	kept []byte
+	next int64 // the offset after the last batch that was looked at
 }
 
 // sift keeps every transaction marker, since decoding needs them to tell aborted records.
@@ -126,8 +123,6 @@ func sift(log []byte, millis int64) (s sifted) {
 		case batch.MaxTimestamp >= millis:
 			s.kept = append(s.kept, log[:size]...)
 			candidates += int(size)
-		case candidates == 0:
-			s.older = true
 		}
 		s.next, log = batch.FirstOffset+int64(batch.LastOffsetDelta)+1, log[size:]
 	}
