@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"kpipe/internal/checkpoint"
+	checkpoint "kpipe/internal/delivery"
 	"kpipe/internal/sandbox/mcfake"
 )
 

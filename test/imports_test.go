@@ -10,17 +10,18 @@ import (
 // layers lists the folders of internal/ from the top. A package belongs to the
 // longest one that holds it, and imports only from its own or from lower layers.
 var layers = [][]string{
-	{"read", "project", "write", "load", "job", "sandbox"},
+	{"cli"},
+	{"job", "sandbox"},
+	{"source/kafka", "transform"},
+	{"sink/kafka", "sink/maxcompute", "sink/file", "sink/sql"},
+	{"table", "delivery"},
+	{"format"},
 	{"kafka/connect"},
 	{"kafka/confluent", "kafka/franz"},
 	{"kafka/config"},
-	{"kafka"},
-	{"checkpoint"},
-	{"ranges"},
-	{"maxcompute"},
-	{"format"},
-	{"schema"},
-	{"column"},
+	{"kafka", "maxcompute", "schema"},
+	{"column", "ranges"},
+	{"value"},
 	{"app"},
 	{"stream"},
 	{"testenv"},
@@ -83,7 +84,7 @@ func TestProgramsLinkOnlyWhatTheyNeed(t *testing.T) {
 		"github.com/confluentinc", "github.com/twmb/franz-go/pkg/kgo",
 		internal + "kafka/connect", internal + "kafka/confluent", internal + "kafka/franz",
 	}
-	stages := []string{internal + "read", internal + "project", internal + "write", internal + "load", internal + "maxcompute"}
+	stages := []string{internal + "source", internal + "transform", internal + "sink", internal + "maxcompute"}
 	sandbox := []string{internal + "sandbox", "github.com/twmb/franz-go/pkg/kfake", "github.com/twmb/franz-go/pkg/sr/srfake"}
 	banned := map[string][]string{
 		"kpipe/cmd/kproj":           kafkaClients,

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"kpipe/internal/checkpoint"
+	checkpoint "kpipe/internal/delivery"
 )
 
 // copyWith copies "from" to "to" under a checkpoint, checks the exit codes, and returns stderr.

@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	"kpipe/internal/read"
+	kafkasource "kpipe/internal/source/kafka"
 )
 
-func main() { app.Main(read.Program()) }
+func main() { app.Main(kafkasource.Program()) }

@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	"kpipe/internal/load"
+	mcsink "kpipe/internal/sink/maxcompute"
 )
 
-func main() { app.Main(load.Program()) }
+func main() { app.Main(mcsink.Program()) }

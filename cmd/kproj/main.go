@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	"kpipe/internal/project"
+	"kpipe/internal/transform"
 )
 
-func main() { app.Main(project.Program()) }
+func main() { app.Main(transform.Program()) }

@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	"kpipe/internal/write"
+	kafkasink "kpipe/internal/sink/kafka"
 )
 
-func main() { app.Main(write.Program()) }
+func main() { app.Main(kafkasink.Program()) }

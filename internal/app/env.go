@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -21,7 +19,7 @@ import (
 type Env struct {
 	// Context ends when the program does. A signal does not end it: see Stopping.
 	Context context.Context
-	Flags   *cli.Context
+	Flags   *Flags
 	Stdout  *Stdout
 	// Log is the diagnostic log that --log-level turns on. What a user must see goes to Warnf.
 	Log *slog.Logger
@@ -29,7 +27,6 @@ type Env struct {
 	Stopping context.Context
 	Stats    *Stats
 
-	typed   []string // the flags of the command line, as --name=value
 	console *console
 	dirty   dirtyRecords
 	ending  sync.Mutex // locked for good by whoever ends the process
@@ -71,11 +68,6 @@ func (e *Env) openStage(printsRows bool) error {
 	growPipe(os.Stdout)
 	e.console.summarize = true
 	return e.dirty.open(e.Flags.String("max-errors"), e.Flags.String("rejects"))
-}
-
-// Typed reports whether a flag is on the command line. Flags.IsSet counts its variable too.
-func (e *Env) Typed(flag string) bool {
-	return slices.ContainsFunc(e.typed, func(arg string) bool { return strings.HasPrefix(arg, "--"+flag+"=") })
 }
 
 // Interrupted reports whether a signal has come.

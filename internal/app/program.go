@@ -70,11 +70,10 @@ func (p Program) start(env *Env, parents, args []string) error {
 	case slices.Contains(flags, "--version=true"):
 		_, err = fmt.Fprintf(env.Stdout, "%s version %s (%s, %s/%s)\n", env.console.name, Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	default:
-		env.typed = flags
 		// Left to itself, the parser would print mistakes to stdout and exit from inside Run.
 		parser := &cli.App{
 			Name: p.Name, Flags: p.allFlags(), HideHelp: true, DisableSliceFlagSeparator: true,
-			Action:         func(flags *cli.Context) error { return p.run(env, flags) },
+			Action:         func(parsed *cli.Context) error { return p.run(env, &Flags{Context: parsed, typed: flags}) },
 			OnUsageError:   func(_ *cli.Context, err error, _ bool) error { return err },
 			ExitErrHandler: func(*cli.Context, error) {},
 			Writer:         io.Discard,
@@ -97,7 +96,7 @@ func (p Program) allFlags() []cli.Flag {
 	return flags
 }
 
-func (p Program) run(env *Env, flags *cli.Context) error {
+func (p Program) run(env *Env, flags *Flags) error {
 	switch {
 	case p.Run == nil && flags.NArg() == 0:
 		return errors.New("a command is needed")
@@ -113,12 +112,12 @@ func (p Program) run(env *Env, flags *cli.Context) error {
 	if !p.OwnSignals {
 		env.watchSignals()
 	}
-	err := p.checkFiles(flags)
+	err := p.checkFiles(flags.Context)
 	if p.Stage {
 		err = cmp.Or(err, env.Stats.open(flags.String("stats")))
 	}
 	if p.Stage && err == nil {
-		err = env.openStage(p.printsRows(flags))
+		err = env.openStage(p.printsRows(flags.Context))
 	}
 	if err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"kpipe/internal/app"
-	"kpipe/internal/checkpoint"
+	"kpipe/internal/delivery"
 	"kpipe/internal/stream"
 )
 
@@ -18,7 +18,7 @@ func confirm(env *app.Env) (err error) {
 	if path == "" {
 		return stream.Usage.Errorf("confirm needs --checkpoint FILE")
 	}
-	c := checkpoint.NewConfirmer(path)
+	c := delivery.NewConfirmer(path)
 	defer func() { err = errors.Join(err, c.Close()) }()
 	lines := bufio.NewScanner(os.Stdin)
 	lines.Buffer(nil, stream.MaxLine)

@@ -90,7 +90,7 @@ func open(env *app.Env, arguments int, usage string) (*plan.Job, error) {
 	if env.Flags.NArg() != arguments {
 		return nil, stream.Usage.Errorf("%s takes %s", env.Flags.Command.Name, usage)
 	}
-	o, err := parseOptions(env.Flags)
+	o, err := parseOptions(env.Flags.Context)
 	if err != nil {
 		return nil, stream.Usage.Wrap(err)
 	}

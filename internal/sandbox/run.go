@@ -26,7 +26,7 @@ func run(env *app.Env) error {
 	}
 	signals, release := app.Signals(syscall.SIGQUIT)
 	defer release()
-	s, err := startFromFlags(env.Flags)
+	s, err := startFromFlags(env.Flags.Context)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 func serve(env *app.Env) error {
-	s, err := startFromFlags(env.Flags)
+	s, err := startFromFlags(env.Flags.Context)
 	if err != nil {
 		return err
 	}

@@ -12,15 +12,15 @@ import (
 
 	"kpipe/internal/app"
 	"kpipe/internal/job"
-	"kpipe/internal/load"
-	"kpipe/internal/project"
-	"kpipe/internal/read"
 	"kpipe/internal/sandbox"
-	"kpipe/internal/write"
+	kafkasink "kpipe/internal/sink/kafka"
+	mcsink "kpipe/internal/sink/maxcompute"
+	kafkasource "kpipe/internal/source/kafka"
+	"kpipe/internal/transform"
 )
 
 func programs() []app.Program {
-	return []app.Program{read.Program(), project.Program(), write.Program(), load.Program(), job.Program(), sandbox.Program()}
+	return []app.Program{kafkasource.Program(), transform.Program(), kafkasink.Program(), mcsink.Program(), job.Program(), sandbox.Program()}
 }
 
 // generators maps each kind of output to its files, by a pattern of the program's name.

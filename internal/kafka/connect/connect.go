@@ -60,7 +60,7 @@ func prepare(env *app.Env, role config.Role) (_ *Cluster, err error) {
 	if s.ConnectTimeout == 0 {
 		return nil, errors.New("--connect-timeout must be more than 0")
 	}
-	list, err := gather(env.Flags)
+	list, err := gather(env.Flags.Context)
 	if err != nil {
 		return nil, err
 	}

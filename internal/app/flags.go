@@ -1,0 +1,122 @@
+package app
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"kpipe/internal/stream"
+)
+
+// Flags is a command line that is being read into a program's options. It keeps the first mistake,
+// so that the reading needs one check of Err, at its end.
+type Flags struct {
+	*cli.Context
+	typed []string // the flags of the command line, as --name=value
+	err   error
+}
+
+// Err returns the first mistake, as an error of usage.
+func (f *Flags) Err() error { return stream.Usage.Wrap(f.err) }
+
+// Typed reports whether a flag is on the command line. IsSet counts its variable too.
+func (f *Flags) Typed(name string) bool {
+	return slices.ContainsFunc(f.typed, func(arg string) bool { return strings.HasPrefix(arg, "--"+name+"=") })
+}
+
+// Given reports whether a flag is set, and not to false.
+func (f *Flags) Given(name string) bool { return f.IsSet(name) && f.Value(name) != false }
+
+// Fail notes a mistake, unless err is nil.
+func (f *Flags) Fail(err error) {
+	if f.err == nil {
+		f.err = err
+	}
+}
+
+// Invalid notes a mistake in one flag's value, unless err is nil.
+func (f *Flags) Invalid(name string, err error) {
+	if err != nil {
+		f.Fail(fmt.Errorf("--%s: %w", name, err))
+	}
+}
+
+// Refuse notes a mistake if wrong holds.
+func (f *Flags) Refuse(wrong bool, format string, args ...any) {
+	if wrong {
+		f.Fail(fmt.Errorf(format, args...))
+	}
+}
+
+// Parsed reads a flag's text with parse. It returns the zero value for a flag that has no default and is not set.
+func Parsed[T any](f *Flags, name string, parse func(string) (T, error)) (value T) {
+	if text := f.String(name); text != "" || f.IsSet(name) {
+		var err error
+		value, err = parse(text)
+		f.Invalid(name, err)
+	}
+	return value
+}
+
+// A Rule limits how flags may be combined. Each list of flags is their names with spaces between.
+type Rule struct {
+	flags string
+	// broken returns what is wrong with one of those flags, after its name, or nothing.
+	broken func(f *Flags, name string) string
+}
+
+// Check applies each rule to those of its flags that are given.
+func (f *Flags) Check(rules ...Rule) {
+	for _, rule := range rules {
+		for name := range strings.FieldsSeq(rule.flags) {
+			if f.Given(name) {
+				problem := rule.broken(f, name)
+				f.Refuse(problem != "", "--%s %s", name, problem)
+			}
+		}
+	}
+}
+
+// Excludes refuses flags beside any of the others.
+func Excludes(flags, others, reason string) Rule {
+	return Rule{flags, func(f *Flags, _ string) string {
+		for other := range strings.FieldsSeq(others) {
+			if f.Given(other) {
+				return "cannot go with --" + other + ": " + reason
+			}
+		}
+		return ""
+	}}
+}
+
+// Needs refuses flags without one of the others.
+func Needs(flags, oneOf string) Rule {
+	others := strings.Fields(oneOf)
+	return Rule{flags, func(f *Flags, _ string) string {
+		return unless(slices.ContainsFunc(others, f.Given), "needs --"+strings.Join(others, " or --"))
+	}}
+}
+
+// OnlyIf refuses flags unless they apply. The problem follows the flag's name, as in "needs --mode json".
+func OnlyIf(flags string, applies bool, problem string) Rule {
+	return Rule{flags, func(*Flags, string) string { return unless(applies, problem) }}
+}
+
+// NotEmpty refuses flags with an empty value, which is what an unset shell variable gives.
+func NotEmpty(flags string) Rule {
+	return Rule{flags, func(f *Flags, name string) string {
+		if _, isList := f.Value(name).(cli.StringSlice); isList {
+			return unless(len(SplitList(f.StringSlice(name))) > 0, "is empty")
+		}
+		return unless(f.String(name) != "", "is empty")
+	}}
+}
+
+func unless(fine bool, problem string) string {
+	if fine {
+		return ""
+	}
+	return problem
+}

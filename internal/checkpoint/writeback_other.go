@@ -1,8 +1,0 @@
-//go:build !linux
-
-package checkpoint
-
-import "os"
-
-// startWriteback does nothing: only Linux can start a write without waiting for it.
-func startWriteback(*os.File) {}

@@ -1,0 +1,47 @@
+package kafkasink
+
+import "kpipe/internal/app"
+
+// losses are the ways in which a format that was asked for says less than the row did.
+type losses uint8
+
+const (
+	delimiterInColumn losses = 1 << iota
+	fractionDropped
+)
+
+var lossReports = [...]struct {
+	loss             losses
+	counter, warning string
+}{
+	{delimiterInColumn, "delimiter_in_column", "a column holds the delimiter, so the value cannot be split back into its columns"},
+	{fractionDropped, "fraction_dropped", "a time lost digits of its fraction of a second, which the format has no place for"},
+}
+
+// A tally counts the records with each kind of loss.
+type tally [len(lossReports)]struct{ records, firstLine int64 }
+
+func (t *tally) add(l losses, line int64) {
+	for i := range t {
+		if l&lossReports[i].loss == 0 {
+			continue
+		}
+		if t[i].records++; t[i].records == 1 {
+			t[i].firstLine = line
+		}
+	}
+}
+
+func (t *tally) report(env *app.Env) {
+	for i, count := range t {
+		if count.records == 0 {
+			continue
+		}
+		env.Stats.Counter(lossReports[i].counter).Add(count.records)
+		if count.records == 1 {
+			env.Warnf("in 1 record, from line %d, %s", count.firstLine, lossReports[i].warning)
+		} else {
+			env.Warnf("in %d records, the first from line %d, %s", count.records, count.firstLine, lossReports[i].warning)
+		}
+	}
+}

@@ -1,0 +1,225 @@
+package kafkasink
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"pgregory.net/rapid"
+
+	"kpipe/internal/column"
+	"kpipe/internal/format"
+	"kpipe/internal/stream"
+	"kpipe/internal/testenv"
+)
+
+func drawBytes(t *rapid.T, label string) []byte {
+	return rapid.OneOf(
+		rapid.Just([]byte(nil)), rapid.Just([]byte{}), rapid.SliceOfN(rapid.Byte(), 1, 200),
+		rapid.Map(rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"null", `{"a": 1}`, `[1]`, `{"__base64__":"AA=="}`})), func(s string) []byte { return []byte(s) }),
+	).Draw(t, label)
+}
+
+func drawRecord(t *rapid.T) stream.Record {
+	r := stream.Record{Topic: "t", Timestamp: rapid.Int64().Draw(t, "time"), Key: drawBytes(t, "key"), Value: drawBytes(t, "value")}
+	for range rapid.IntRange(0, 3).Draw(t, "headers") {
+		r.Headers = append(r.Headers, stream.Header{Key: append([]byte{}, drawBytes(t, "name")...), Value: drawBytes(t, "header")})
+	}
+	return r
+}
+
+func TestCopyKeepsEveryByte(t *testing.T) {
+	b := builderOf(t, "--keep-partition")
+	testenv.Check(t, func(t *rapid.T) {
+		want := drawRecord(t)
+		line, _ := stream.AppendRecord(nil, &want)
+		if got := buildLines(t, b, string(bytes.TrimSpace(line))).messages[0].Record; !reflect.DeepEqual(got, want) {
+			t.Fatalf("%s became %+v", line, got)
+		}
+	})
+}
+
+func TestBatchSizeIsThatOnTheWire(t *testing.T) {
+	testenv.Check(t, func(t *rapid.T) {
+		r := drawRecord(t)
+		wire := kmsg.Record{Key: r.Key, Value: r.Value}
+		for _, h := range r.Headers {
+			wire.Headers = append(wire.Headers, kmsg.Header{Key: string(h.Key), Value: h.Value})
+		}
+		wire.Length = int32(len(wire.AppendTo(nil)) - 1)
+		if got, want := batchSize(&r), len((&kmsg.RecordBatch{Records: wire.AppendTo(nil)}).AppendTo(nil)); got != want {
+			t.Fatalf("size %d, want %d", got, want)
+		}
+	})
+}
+
+func decode(t *rapid.T, name string, o *format.Options, message []byte) string {
+	d, err := format.New(name, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := d.AppendJSON(nil, message)
+	if err != nil {
+		t.Fatalf("%s: %v", message, err)
+	}
+	return string(text)
+}
+
+func TestNumbersRoundTrip(t *testing.T) {
+	for name, numbers := range map[string]*rapid.Generator[string]{
+		"short":   rapid.Map(rapid.Int16(), func(n int16) string { return fmt.Sprint(n) }),
+		"integer": rapid.Map(rapid.Int32(), func(n int32) string { return fmt.Sprint(n) }),
+		"long":    rapid.Map(rapid.Int64(), func(n int64) string { return fmt.Sprint(n) }),
+		"float":   rapid.Map(rapid.Uint32(), func(n uint32) string { return string(column.AppendFloat(nil, float64(math.Float32frombits(n)), 32)) }),
+		"double":  rapid.Map(rapid.Float64(), func(f float64) string { return string(column.AppendFloat(nil, f, 64)) }),
+	} {
+		b := builderOf(t, "--value-type", name)
+		testenv.Check(t, func(t *rapid.T) {
+			want := numbers.Draw(t, name)
+			if got := decode(t, name, &format.Options{}, buildLines(t, b, `{"__value__":`+want+`}`).messages[0].Value); got != want {
+				t.Fatalf("%s came back as %s", want, got)
+			}
+		})
+	}
+}
+
+const tableFields = "id:bigint,name:string,price:decimal(30,4),ok:boolean,day:date,at:timestamp_tz,raw:bytes,tags:array<int>"
+
+// anySecond favours those whose milliseconds look like yyyyMMdd or yyyyMMddHHmmss.
+var anySecond = rapid.OneOf(rapid.Int64Range(-2e9, 25e10), rapid.SampledFrom([]int64{20190, 86400, 20190416000}))
+
+// drawColumns returns the members of a row of tableFields, as kproj writes them.
+func drawColumns(t *rapid.T, names *rapid.Generator[string], seconds *rapid.Generator[int64], tick time.Duration) string {
+	orNull := func(text string) string {
+		if rapid.IntRange(0, 3).Draw(t, "null") == 3 {
+			return "null"
+		}
+		return text
+	}
+	when := time.Unix(seconds.Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanos")).UTC().Truncate(tick)
+	return fmt.Sprintf(`"id":%d,"name":%s,"price":%s,"ok":%s,"day":%s,"at":%s,"raw":%s,"tags":%s`,
+		rapid.SampledFrom([]int64{1, math.MaxInt64}).Draw(t, "id"),
+		orNull(string(stream.AppendString(nil, []byte(names.Draw(t, "name"))))),
+		orNull(rapid.StringMatching(`-?[1-9][0-9]{0,24}\.[0-9]{4}`).Draw(t, "price")),
+		orNull(strconv.FormatBool(rapid.Bool().Draw(t, "ok"))),
+		orNull(when.Format(`"`+time.DateOnly+`"`)), orNull(`"`+when.Format(time.RFC3339Nano)+`"`),
+		orNull(string(stream.AppendBase64(nil, rapid.SliceOfN(rapid.Byte(), 1, 20).Draw(t, "raw")))),
+		orNull(fmt.Sprintf("[%d]", rapid.Int32().Draw(t, "tag"))))
+}
+
+func decoderOptions(t *testing.T, declared string) *format.Options {
+	fields, err := column.ParseFields(declared)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &format.Options{Fields: fields}
+}
+
+func TestRealtimeJSONRoundTrips(t *testing.T) {
+	// Plain JSON has no types, so 14 digits, the milliseconds of the years 2286 to 5138, may be yyyyMMddHHmmss.
+	seconds := anySecond.Filter(func(s int64) bool { return s < 1e10 || s >= 1e11 })
+	b, o := builderOf(t, "--mode", "json", "--conversion", "realtime", "--fields", tableFields), decoderOptions(t, tableFields)
+	testenv.Check(t, func(t *rapid.T) {
+		want := "{" + drawColumns(t, rapid.String(), seconds, time.Nanosecond) + "}"
+		if got := decode(t, "json", o, buildLines(t, b, want).messages[0].Value); got != want {
+			t.Fatalf("%s came back as %s", want, got)
+		}
+	})
+}
+
+func TestTextRoundTrips(t *testing.T) {
+	declared := strings.Replace(tableFields, "array<int>", "string", 1)
+	b, o := builderOf(t, "--mode", "text", "--delimiter", `\u0001#\u0001#`), decoderOptions(t, declared)
+	o.Delimiter = "\x01#\x01#"
+	testenv.Check(t, func(t *rapid.T) {
+		columns, _, _ := strings.Cut(drawColumns(t, rapid.StringMatching(`[a-zé"\\\t\n,]+`), anySecond, time.Nanosecond), `,"raw":`)
+		want := "{" + columns + `,"raw":{"__base64__":"AP8="},"tags":null}`
+		if got := decode(t, "tsv", o, buildLines(t, b, want).messages[0].Value); got != want {
+			t.Fatalf("%s came back as %s", want, got)
+		}
+	})
+}
+
+// However the rows are cut into batches, each format gives the same changes back.
+func TestChangesRoundTrip(t *testing.T) {
+	for _, flags := range []string{"dataworks_json", "canal_json", "debezium_json", "debezium_json --envelope"} {
+		t.Run(flags, func(t *testing.T) {
+			b, o := builderOf(t, strings.Fields("--primary-key id --fields "+tableFields+" --mode "+flags)...), decoderOptions(t, tableFields)
+			o.KeepDDL = true
+			testenv.Check(t, func(t *rapid.T) {
+				rows, want := drawChanges(t, b.mode)
+				var got []string
+				collect := func(out *batch) {
+					for _, m := range out.messages {
+						got = slices.AppendSeq(got, strings.SplitSeq(strings.TrimSuffix(decode(t, string(b.mode), o, m.Value), "\n"), "\n"))
+					}
+				}
+				p, in := &pairs{encoder: b.changes.encoder}, &batch{}
+				for i, row := range rows {
+					if err := buildLine(b, row, in); err != nil {
+						t.Fatal(err)
+					}
+					if i == len(rows)-1 || rapid.Bool().Draw(t, "cut") {
+						collect(p.join(in))
+						in.Reset()
+					}
+				}
+				if collect(p.release()); !slices.Equal(got, want) {
+					t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+				}
+			})
+		})
+	}
+}
+
+// drawChanges returns change rows, and what they should come back as.
+func drawChanges(t *rapid.T, m mode) (rows, want []string) {
+	tick := time.Nanosecond
+	if m == dataWorksMode {
+		tick = time.Millisecond
+	}
+	for i := range rapid.IntRange(1, 6).Draw(t, "changes") {
+		head := fmt.Sprintf(`","__database__":"d\"b","__table__":"t%d","__event_time__":%d,`, i, rapid.Int64Range(1, 1<<50).Draw(t, "time"))
+		add := func(op, back, columns string) {
+			if m == dataWorksMode { // it has a way to say half of an update
+				back = op
+			}
+			rows = append(rows, `{"__op__":"`+op+head+columns+"}")
+			want = append(want, `{"__op__":"`+back+head+`"__value__":{`+columns+"}}")
+		}
+		first, second := drawColumns(t, rapid.String(), anySecond, tick), drawColumns(t, rapid.String(), anySecond, tick)
+		switch op := rapid.SampledFrom([]string{"+I", "-D", "update", "-U", "+U", "DDL"}).Draw(t, "op"); {
+		case op == "DDL":
+			row := `{"__op__":"DDL` + head + `"__ddl__":"alter table \"t\"\nadd w int","__value__":null}`
+			rows, want = append(rows, row), append(want, row)
+		case op == "update" && first[:6] == second[:6]:
+			add("-U", "-U", first)
+			add("+U", "+U", second)
+		case op == "update": // of the key
+			add("-U", "-D", first)
+			add("+U", "+I", second)
+		default:
+			add(op, map[string]string{"+I": "+I", "+U": "+I", "-D": "-D", "-U": "-D"}[op], first)
+		}
+	}
+	return rows, want
+}
+
+func TestAnUpdateTooLargeForOneMessageGoesAsTwo(t *testing.T) {
+	b := builderOf(t, "--mode", "debezium_json")
+	b.home.maxBytes = 1000
+	half := func(op, letter string) string {
+		return `{"__op__":"` + op + `","v":"` + strings.Repeat(letter, 600) + `"}`
+	}
+	out := (&pairs{encoder: b.changes.encoder}).join(buildLines(t, b, half("-U", "a"), half("+U", "b")))
+	if out.Len() != 2 || !bytes.Contains(out.messages[0].Value, []byte(`"op":"d"`)) || !bytes.Contains(out.messages[1].Value, []byte(`"op":"c"`)) {
+		t.Errorf("got %d messages, the first %s", out.Len(), out.messages[0].Value)
+	}
+}

@@ -1,0 +1,165 @@
+package kafkasink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"kpipe/internal/app"
+	"kpipe/internal/kafka"
+	"kpipe/internal/stream"
+)
+
+// defaultMaxBytes is Kafka's default for max.message.bytes.
+const defaultMaxBytes = 1048588
+
+// A topic is what has been looked up about a destination.
+type topic struct {
+	kafka.Topic               // as it was first found
+	partitions  atomic.Int32  // the latest count, which never falls
+	maxBytes    int           // of a batch
+	limitedBy   string        // the setting that gives maxBytes; empty if that is only assumed
+	retention   time.Duration // zero if age deletes nothing
+	brokerTime  bool          // message.timestamp.type is LogAppendTime
+
+	recounted time.Time // when a row last asked for a partition that it lacks; under topics.mu
+
+	// Only the sink touches these.
+	inUse     int32 // the partitions that the producer knows
+	turn      int32 // the partition of the next row without a key
+	unflushed int
+	warned    bool // of what becomes of kept timestamps
+}
+
+// topics looks each destination up, for all workers.
+type topics struct {
+	env    *app.Env
+	admin  kafka.Admin
+	grace  *grace
+	create int32 // the partitions of a missing topic; zero leaves it missing
+
+	assumedBytes int  // the max.message.bytes of a topic whose settings cannot be read
+	brokerJudges bool // such a topic is sent larger records too
+
+	mu    sync.Mutex // one lookup for the workers at a time
+	known sync.Map   // of *topic by name; readers do not wait for a lookup
+}
+
+// get returns a topic that has been found, or nil.
+func (ts *topics) get(name string) *topic {
+	value, _ := ts.known.Load(name)
+	t, _ := value.(*topic)
+	return t
+}
+
+// names lists the topics that have been found, in order.
+func (ts *topics) names() (names []string) {
+	for _, value := range ts.known.Range {
+		names = append(names, value.(*topic).Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// allowsOversize reports whether a topic that has been found is sent records above its assumed limit.
+func (ts *topics) allowsOversize(name string) bool {
+	t := ts.get(name)
+	return ts.brokerJudges && t != nil && t.limitedBy == ""
+}
+
+// find fails with an error that ends the run, unless the name can be no topic's.
+func (ts *topics) find(name string) (*topic, error) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if t := ts.get(name); t != nil {
+		return t, nil
+	}
+	if err := checkTopicName(name); err != nil {
+		return nil, err
+	}
+	ctx, done := ts.grace.limit(ts.env.Context, nil)
+	defer done()
+	metadata, err := ts.findOrCreate(ctx, name)
+	if err != nil {
+		return nil, fatal(err)
+	}
+	// Write permission does not imply DescribeConfigs.
+	config, err := ts.admin.TopicConfig(ctx, name)
+	if ctx.Err() != nil {
+		return nil, fatal(context.Cause(ctx))
+	}
+	if err != nil {
+		ts.env.Log.Info("the topic's settings are unknown", "topic", name, "cause", err)
+	}
+	t := newTopic(metadata, config, ts.assumedBytes)
+	ts.known.Store(name, t)
+	return t, nil
+}
+
+func (ts *topics) findOrCreate(ctx context.Context, name string) (kafka.Topic, error) {
+	found, err := ts.admin.Topics(ctx, name)
+	switch {
+	case err == nil:
+		return found[0], nil
+	case errors.Is(err, kafka.ErrDenied):
+		return kafka.Topic{}, fmt.Errorf("%w; %s includes that, and is needed to write", err, kafka.TopicRight("Write", name))
+	case !errors.Is(err, kafka.ErrNoTopic):
+		return kafka.Topic{}, err
+	}
+	// Another broker may have heard of it.
+	views, _ := ts.admin.TopicViews(ctx, name)
+	if slices.ContainsFunc(views, func(view kafka.Topic) bool { return view.Partitions > 0 }) {
+		return ts.admin.AwaitTopic(ctx, name, 1)
+	}
+	if ts.create == 0 {
+		return kafka.Topic{}, fmt.Errorf("%w; --create-topic PARTITIONS would create it", err)
+	}
+	created, err := ts.admin.CreateTopic(ctx, name, ts.create)
+	if err != nil {
+		return created, fmt.Errorf("--create-topic: %w", err)
+	}
+	return created, nil
+}
+
+// fatal makes a worker's error end the run, rather than make a dirty record.
+func fatal(err error) error {
+	kind, _ := stream.KindOf(err)
+	return kind.Wrap(err)
+}
+
+func newTopic(metadata kafka.Topic, config map[string]string, assumedBytes int) *topic {
+	t := &topic{Topic: metadata, inUse: metadata.Partitions, maxBytes: assumedBytes, brokerTime: config["message.timestamp.type"] == "LogAppendTime"}
+	t.partitions.Store(metadata.Partitions)
+	if n, err := strconv.Atoi(config["max.message.bytes"]); err == nil {
+		t.maxBytes, t.limitedBy = n, "max.message.bytes"
+	}
+	if n, err := strconv.Atoi(config["segment.bytes"]); err == nil && n < t.maxBytes {
+		t.maxBytes, t.limitedBy = n, "segment.bytes" // a batch must fit in one segment
+	}
+	millis, _ := strconv.ParseInt(config["retention.ms"], 10, 64) // unknown is as good as unlimited
+	if millis > 0 && millis < math.MaxInt64/int64(time.Millisecond) && config["cleanup.policy"] != "compact" {
+		t.retention = time.Duration(millis) * time.Millisecond
+	}
+	return t
+}
+
+func checkTopicName(name string) error {
+	if !kafka.IsTopicName(name) || name == "." || name == ".." {
+		return fmt.Errorf("%.60q cannot be a topic's name, which is 1 to 249 letters, digits, dots, hyphens and underscores", name)
+	}
+	return nil
+}
+
+// checkPartition says if the topic lacks a partition.
+func (t *topic) checkPartition(partition int64) error {
+	if count := t.partitions.Load(); partition < 0 || partition >= int64(count) {
+		return fmt.Errorf("topic %s has no partition %d: its last is %d", t.Name, partition, count-1)
+	}
+	return nil
+}

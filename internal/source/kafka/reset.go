@@ -1,0 +1,77 @@
+package kafkasource
+
+import (
+	"fmt"
+	"slices"
+
+	"kpipe/internal/kafka"
+)
+
+// withoutOffset says where a group with no committed offset starts.
+func (r *resolver) withoutOffset(p kafka.Partition, b bounds) (int64, error) {
+	switch r.o.reset {
+	case resetFail:
+		return 0, fmt.Errorf("group %s has no committed offset for %s; --reset beginning or --reset end says where to start", r.o.offsetGroup, p)
+	case resetEnd:
+		return b.visible[p], nil
+	}
+	return b.start[p], nil
+}
+
+// warnStartsWithoutOffset is silent on a group's first read, and speaks where the missing offsets
+// suggest a mistyped name or a partition that was added since.
+func (r *resolver) warnStartsWithoutOffset(lacking []kafka.Partition, committed kafka.Offsets, b bounds) {
+	lacking = withRecords(lacking, b)
+	if r.o.plan || r.o.group == "" { // such a run never creates the group
+		if len(lacking) > 0 {
+			r.env.Warnf("group %s has no committed offset for %s, so the range starts at the log's %s; check the group's name, or give --reset fail to refuse this",
+				r.o.offsetGroup, named(lacking), r.resetTarget())
+		}
+		return
+	}
+	read := map[string]bool{}
+	for p := range committed {
+		read[p.Topic] = true
+	}
+	added := slices.DeleteFunc(lacking, func(p kafka.Partition) bool { return !read[p.Topic] })
+	if r.o.reset == resetEnd && len(added) > 0 {
+		r.env.Warnf("group %s has offsets for other partitions but none for %s, so --reset end skips the records there; "+
+			"--reset beginning reads added partitions whole", r.o.offsetGroup, named(added))
+	}
+}
+
+func (r *resolver) resetTarget() string {
+	if r.o.reset == resetEnd {
+		return resetEnd
+	}
+	return resetBeginning
+}
+
+func withRecords(partitions []kafka.Partition, b bounds) []kafka.Partition {
+	return slices.DeleteFunc(slices.Clone(partitions), func(p kafka.Partition) bool { return b.visible[p] <= b.start[p] })
+}
+
+// inRange returns offset if the log has it. Otherwise it fails, or says where --reset goes and reports that.
+func (r *resolver) inRange(p kafka.Partition, offset int64, b bounds) (int64, error) {
+	var problem string
+	switch {
+	case offset < b.start[p]:
+		problem = fmt.Sprintf("%s: offset %d is gone, since the log now starts at %d", p, offset, b.start[p])
+	case offset > b.high[p]:
+		problem = fmt.Sprintf("%s: offset %d is past the end of the log at %d", p, offset, b.high[p])
+	default:
+		return offset, nil
+	}
+	to := b.start[p]
+	switch {
+	case offset > b.high[p] && r.o.checkpoint != "":
+		return 0, fmt.Errorf("%s; the topic was truncated, or deleted and created anew, so checkpoint %s no longer fits it", problem, r.o.checkpoint)
+	case r.o.reset == resetEnd:
+		to = b.visible[p]
+	case r.o.reset != resetBeginning:
+		return 0, fmt.Errorf("%s; --reset beginning or --reset end would go on from there", problem)
+	}
+	r.env.Warnf("%s; going on from %d", problem, to)
+	r.env.Stats.Counter("skipped_offsets").Add(max(to-offset, 0))
+	return to, nil
+}

@@ -1,0 +1,79 @@
+// Package transform is kproj. A row is decoded, filtered, projected, transformed and printed, in that
+// order, and each step is left out unless a flag or a column asks for it.
+package transform
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"kpipe/internal/app"
+	"kpipe/internal/schema"
+)
+
+const description = `A column is [NAME=]SOURCE[:TYPE]. A source is an attribute (__key__, __key__.id,
+__headers__.trace, __read_time__), a gjson path into the value (tag.desc, items.0), a
+constant in single quotes ('123'), or * for every field. A missing field is null.
+
+The output is a flat row of exactly those columns. With no column, rows keep their shape.
+__op__ always passes through, and so do marks.
+
+Types: string, bytes, boolean, tinyint, smallint, int, bigint, float, double, decimal(P,S),
+date, time, timestamp, timestamp_tz, array<T>, map<K,V>, row<NAME:T,...>. A value that does
+not fit its type makes a dirty record.`
+
+const examples = `# Pick, rename and type columns
+kcat-read -t orders | kproj __key__ event_id desc=tag.desc 'price:decimal(10,2)' "source='backfill'"
+
+# Filter, and write a CSV file
+kcat-read -t orders | kproj --where 'price>100' --output csv '*' > large.csv
+
+# Decode delimited text in GBK
+kcat-read -t people | kproj --format text --delimiter '#' --encoding GBK --fields name:string,age:int '*'
+
+# Apply change data to PostgreSQL
+kcat-read -t cdc --marks | kproj --format debezium_json --output sql --into products --primary-key id | psql -X -q`
+
+// Program describes kproj.
+func Program() app.Program {
+	return app.Program{
+		Name: "kproj", Summary: "decode, filter and project columns", Args: "[COLUMN...]",
+		Description: description, Examples: examples, Stage: true, Prints: true, Run: run,
+		Flags: slices.Concat(flags(), schema.RegistryFlags(), schema.ProtoFlags(), schema.AvroFlags(), schema.KeyFlags()),
+	}
+}
+
+func flags() []cli.Flag {
+	const decoding, changes, rows, output = "Decoding", "Change data", "Rows", "Output"
+	return []cli.Flag{
+		app.InputFlag(),
+		&cli.StringFlag{Category: decoding, Name: "format", Usage: "the value's `FORMAT`, json by default: " + strings.Join(formatNames(), ", ")},
+		&cli.StringFlag{Category: decoding, Name: "key-format", Usage: "the key's `FORMAT`: any but change data"},
+		&cli.StringFlag{Category: decoding, Name: "fields", Usage: "the value's `FIELDS` and their types, as in 'id:int,price:decimal(10,2)'; text, csv and tsv need it"},
+		&cli.StringFlag{Category: decoding, Name: "key-fields", Usage: "the key's `FIELDS` and their types"},
+		&cli.StringFlag{Category: decoding, Name: "delimiter", Usage: "`TEXT` between fields of text, csv (a comma by default) and tsv; takes \\t and \\u0001"},
+		&cli.StringFlag{Category: decoding, Name: "encoding", Usage: "`CHARSET` of messages that are text, such as GBK; UTF-8 by default"},
+		&cli.StringFlag{Category: decoding, Name: "grok", Usage: "the grok `PATTERN`, as in '%{IP:client} %{INT:status:int}'"},
+		&cli.StringSliceFlag{Category: decoding, Name: "grok-define", Usage: "add a grok pattern, as `NAME=REGEX` (repeatable)"},
+
+		&cli.StringFlag{Category: changes, Name: "database", Usage: "take only changes of databases whose whole name matches `REGEX`"},
+		&cli.StringFlag{Category: changes, Name: "table", Usage: "take only changes of tables whose whole name matches `REGEX`"},
+		&cli.BoolFlag{Category: changes, Name: "keep-ddl", Usage: "pass DDL on, as rows with the statement in __ddl__"},
+
+		&cli.BoolFlag{Category: rows, Name: "keep", Usage: "write the same record with the columns as its value, rather than a flat row"},
+		&cli.StringFlag{Category: rows, Name: "only-topic", Usage: "work only on topics whose whole name matches `REGEX`, and pass other rows on untouched"},
+		&cli.StringSliceFlag{Category: rows, Name: "where", Usage: "keep rows that pass `TEST`: a source, one of = != < <= > >= ~ !~, and a value (repeatable)"},
+		&cli.StringFlag{Category: rows, Name: "jq", Usage: "last of all, replace each row by the objects that the jq `PROGRAM` makes of it"},
+
+		&cli.StringFlag{Category: output, Name: "output", Value: "ndjson", Usage: "output `KIND`: ndjson, text, csv, or sql for PostgreSQL's psql"},
+		&cli.StringFlag{Category: output, Name: "output-delimiter", Usage: "`TEXT` between cells of text (a tab by default) and csv (a comma)"},
+		&cli.StringFlag{Category: output, Name: "output-null", Usage: "`TEXT` for null in text and csv; nothing by default"},
+		&cli.BoolFlag{Category: output, Name: "exact-cells", Usage: "in csv, do not put ' before text that a spreadsheet would run as a formula"},
+		&cli.StringFlag{Category: output, Name: "into", Usage: "the `[SCHEMA.]TABLE` that sql changes"},
+		&cli.StringSliceFlag{Category: output, Name: "primary-key", Usage: "the `COLUMNS` by which sql upserts and deletes; without them it only inserts"},
+		&cli.BoolFlag{Category: output, Name: "pass-marks", Usage: "in sql, have psql print each mark once its wave is committed, for kjob confirm"},
+		&cli.StringFlag{Category: output, Name: "confirm", TakesFile: true,
+			Usage: "as the last stage, save each wave that is written as done in kcat-read's checkpoint `FILE`; a rerun repeats a wave that was cut"},
+	}
+}

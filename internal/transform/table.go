@@ -1,0 +1,125 @@
+package transform
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"kpipe/internal/format"
+	"kpipe/internal/stream"
+)
+
+// A table is an output other than NDJSON. Workers spell the cells, on all cores, and the rows are
+// then put together in order.
+type table interface {
+	// admit refuses a row that the output cannot express. It may give the row another op, or
+	// pass over a tombstone by returning format.Tombstone.
+	admit(r *tableRow, values []cell) error
+	appendCell(dst, value []byte, out *output) ([]byte, error)
+
+	// start comes before the rows of each input line, and is given the first.
+	start(dst []byte, r *tableRow) []byte
+	appendRow(dst []byte, r *tableRow) ([]byte, error)
+	// commit ends a wave.
+	commit(dst []byte) []byte
+	// finish ends the output, which is whole unless the run failed.
+	finish(dst []byte, whole bool) []byte
+}
+
+// A tableRow is a row whose cells are spelled.
+type tableRow struct {
+	op        string // as JSON; empty for a plain row
+	tombstone bool
+	names     []string // shared by rows that have the same
+	cells     [][]byte
+	input     []byte // the line that it came from, and its number
+	line      int64
+}
+
+func newTable(f *cli.Context, names []string) (table, error) {
+	kind := f.String("output")
+	if !slices.Contains([]string{"ndjson", "text", "csv", "sql"}, kind) {
+		return nil, fmt.Errorf("--output is ndjson, text, csv or sql, not %q", kind)
+	}
+	separator, err := delimiter(f, "output-delimiter")
+	if err := cmp.Or(err,
+		onlyWith(f, kind == "ndjson", "--output ndjson; add another kproj for the output", "keep", "only-topic", "keep-ddl"),
+		onlyWith(f, kind == "text" || kind == "csv", "--output text or csv", "output-delimiter", "output-null"),
+		onlyWith(f, kind == "csv", "--output csv", "exact-cells"),
+		onlyWith(f, kind == "sql", "--output sql", "into", "primary-key", "pass-marks"),
+		onlyWith(f, kind != "sql", "--output ndjson, text or csv; for sql use --pass-marks and kjob confirm", "confirm"),
+	); err != nil {
+		return nil, err
+	}
+	switch kind {
+	case "text":
+		return &textTable{delimiter: []byte(cmp.Or(separator, "\t")), null: f.String("output-null")}, nil
+	case "csv":
+		return newCSVTable(cmp.Or(separator, ","), f.String("output-null"), f.Bool("exact-cells"), names)
+	case "sql":
+		return newSQLTable(f.String("into"), f.StringSlice("primary-key"), names)
+	}
+	return nil, nil
+}
+
+// addCells adds w.cells as a row of the table.
+func (w *worker) addCells() (err error) {
+	out := w.out
+	r := &w.tableRow
+	*r = tableRow{tombstone: w.tombstone, input: w.input.Text, line: w.input.Line}
+	if w.op != nil {
+		// jq and others may have spelled the + with an escape.
+		text, _ := w.arena.Bytes(w.op)
+		if r.op = `"` + string(text) + `"`; !isOp([]byte(r.op)) {
+			return fmt.Errorf("__op__ is one of +I, -U, +U and -D, not %.20s", w.op)
+		}
+	}
+	if len(w.cells) == 0 && w.tombstone && w.op == nil {
+		out.count(string(format.Tombstone))
+		return nil
+	}
+	if !slices.EqualFunc(w.names, w.cells, func(name string, c cell) bool { return name == string(c.name) }) {
+		if w.names, err = distinctNames(w.cells); err != nil {
+			return err
+		}
+	}
+	r.names = w.names
+	if err := w.table.admit(r, w.cells); errors.Is(err, format.Tombstone) {
+		out.count(string(format.Tombstone))
+		return nil
+	} else if err != nil {
+		return err
+	}
+	first := len(out.cells)
+	for _, c := range w.cells {
+		start := len(out.bytes)
+		grown, err := w.table.appendCell(out.bytes, c.value, out)
+		if err != nil {
+			return fmt.Errorf("column %s: %w", c.name, err)
+		}
+		out.bytes, out.cells = grown, append(out.cells, grown[start:])
+	}
+	r.cells = out.cells[first:]
+	out.rows, out.ends = append(out.rows, *r), append(out.ends, len(out.bytes))
+	return nil
+}
+
+func distinctNames(cells []cell) ([]string, error) {
+	names, seen := make([]string, len(cells)), make(map[string]bool, len(cells))
+	for i, c := range cells {
+		if names[i] = string(c.name); seen[names[i]] {
+			return nil, fmt.Errorf("the row has two columns named %.60q", c.name)
+		}
+		seen[names[i]] = true
+	}
+	return names, nil
+}
+
+// cellText returns the text of a value that is not null: a string's content, bytes, or else JSON.
+func cellText(value []byte) ([]byte, error) {
+	var arena stream.Arena
+	return arena.Bytes(value)
+}

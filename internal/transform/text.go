@@ -1,0 +1,45 @@
+package transform
+
+import (
+	"bytes"
+
+	"kpipe/internal/stream"
+)
+
+// A textTable joins cells with a delimiter, and quotes nothing.
+type textTable struct {
+	delimiter []byte
+	null      string
+}
+
+func (*textTable) admit(*tableRow, []cell) error { return nil }
+
+func (t *textTable) appendCell(dst, value []byte, out *output) ([]byte, error) {
+	if stream.IsNull(value) {
+		return append(dst, t.null...), nil
+	}
+	text, err := cellText(value)
+	if bytes.Contains(text, t.delimiter) || bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 {
+		out.count(countDelimiters)
+	}
+	return append(dst, text...), err
+}
+
+func (*textTable) start(dst []byte, _ *tableRow) []byte { return dst }
+
+func (t *textTable) appendRow(dst []byte, r *tableRow) ([]byte, error) {
+	if r.op != "" {
+		dst = append(dst, r.op[1:3]...)
+	}
+	for i, text := range r.cells {
+		if i > 0 || r.op != "" {
+			dst = append(dst, t.delimiter...)
+		}
+		dst = append(dst, text...)
+	}
+	return append(dst, '\n'), nil
+}
+
+func (*textTable) commit(dst []byte) []byte { return dst }
+
+func (*textTable) finish(dst []byte, _ bool) []byte { return dst }

@@ -1,0 +1,68 @@
+package transform
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kpipe/internal/app"
+)
+
+// warn tells of what was probably a mistake, and of every value that was dropped or altered.
+func (p *plan) warn(env *app.Env) {
+	selections := slices.Clone(p.columns)
+	for _, t := range p.tests {
+		selections = append(selections, t.selection)
+	}
+	for _, s := range selections {
+		if s.sought.Seen() && !s.found.Seen() && !s.isOp {
+			env.Warnf("%s was missing from every row; %s", s.Source, s.probableMistake())
+		}
+	}
+	for _, d := range []*decoding{p.key, p.value} {
+		if d == nil {
+			continue
+		}
+		for _, name := range d.options.NeverFound() {
+			env.Warnf("the field %s was missing from every message; is it spelled right?", name)
+		}
+		if d.unknown != nil && d.unknown.Unknown() > 0 {
+			env.Stats.Counter(countUnknown).Add(d.unknown.Unknown())
+			env.Warnf("fields that the Protobuf type lacks were dropped, in %s; is the schema current?", plural(d.unknown.Unknown(), "message"))
+		}
+		if n := d.options.Surplus.Load(); n > 0 {
+			env.Stats.Counter(countSurplus).Add(n)
+			env.Warnf("fields beyond the declared ones were dropped, in %s", plural(n, "message"))
+		}
+	}
+	switch p.table.(type) {
+	case *textTable:
+		if n := env.Stats.Counter(countDelimiters).Load(); n > 0 {
+			env.Warnf("%s held the delimiter or a line break, which text does not quote; --output csv does", plural(n, "cell"))
+		}
+	case *csvTable:
+		if n := env.Stats.Counter(countGuarded).Load(); n > 0 {
+			env.Warnf("%s that a spreadsheet would run as a formula got a leading '; --exact-cells leaves it out", plural(n, "cell"))
+		}
+	}
+}
+
+func (s *selection) probableMistake() string {
+	switch source := s.Source.String(); {
+	case strings.HasPrefix(source, "."):
+		return "a path starts with no dot"
+	case strings.Contains(source, ",") && !strings.ContainsAny(source, "[{("):
+		return "columns are separated by spaces, not commas"
+	case s.Name != source: // the shell takes the quotes off name='text'
+		return fmt.Sprintf(`is it spelled right? A constant is typed as "%s='%s'"`, s.Name, source)
+	}
+	return "is it spelled right?"
+}
+
+func plural(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.FormatInt(n, 10) + " " + noun + "s"
+}

@@ -1,0 +1,236 @@
+package transform
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"kpipe/internal/column"
+	"kpipe/internal/format"
+	"kpipe/internal/stream"
+)
+
+// A worker takes rows through the plan, on one goroutine. Its buffers are reused from row to row.
+type worker struct {
+	*plan
+	direct bool // the output is a flat row of named columns, the common case
+
+	out   *output
+	input *stream.Row // as it was read, for a reject
+	row   *stream.Row // the input, or a change row made of it
+	scope column.Scope
+	arena stream.Arena
+
+	decodedKey, decodedValue []byte // nil unless this row's were decoded
+	tombstone                bool
+	op                       []byte
+	cells                    []cell
+
+	keyRoom, valueRoom, changeRoom, lineRoom []byte
+	change, transformed                      stream.Row
+	topic                                    []byte
+	topicMatches                             bool
+	tableRow                                 tableRow
+	names                                    []string
+}
+
+func (p *plan) newWorker() stream.Worker[*output] {
+	direct := len(p.columns) > 0 && !p.keep && !slices.ContainsFunc(p.columns, func(s *selection) bool { return s.Source == nil || s.isOp })
+	return (&worker{plan: p, direct: direct}).process
+}
+
+func (w *worker) process(row *stream.Row, out *output) error {
+	w.input, w.row, w.out, w.decodedKey, w.decodedValue = row, row, out, nil, nil
+	w.arena.Reset()
+	if w.onlyTopic != nil && !w.isOurTopic() {
+		return out.addLine(append(out.bytes, row.Text...))
+	}
+	if isDDL(row) {
+		return w.passDDL()
+	}
+	if err := w.decodeKey(); err != nil {
+		return err
+	}
+	if w.value == nil {
+		return w.handle()
+	}
+	err := w.decodeValue()
+	if err == nil && w.value.changes {
+		return w.handleChanges()
+	}
+	if err == nil {
+		return w.handle()
+	}
+	if skip, ok := errors.AsType[format.Skip](err); ok {
+		out.count(string(skip))
+		return nil
+	}
+	return fmt.Errorf("%s as %s: %w", stream.Value, w.value.name, err)
+}
+
+func (w *worker) isOurTopic() bool {
+	if topic := w.row.Get(stream.Topic); !bytes.Equal(topic, w.topic) {
+		name, _ := w.arena.Bytes(topic)
+		w.topic, w.topicMatches = append(w.topic[:0], topic...), name != nil && w.onlyTopic.Match(name)
+	}
+	return w.topicMatches
+}
+
+func isDDL(row *stream.Row) bool { return !stream.IsNull(row.Get(stream.DDL)) }
+
+func (w *worker) decodeKey() error {
+	if w.key == nil {
+		return nil
+	}
+	message, err := w.arena.Bytes(w.row.Get(stream.Key))
+	if err == nil && message != nil {
+		if w.keyRoom, err = w.key.AppendJSON(w.keyRoom[:0], message); errors.Is(err, format.Empty) {
+			w.keyRoom, err = append(w.keyRoom[:0], "null"...), nil
+		}
+		w.decodedKey = w.key.result(w.keyRoom)
+	}
+	if err != nil {
+		return fmt.Errorf("%s as %s: %w", stream.Key, w.key.name, err)
+	}
+	return nil
+}
+
+func (w *worker) decodeValue() error {
+	raw := w.row.Get(stream.Value)
+	if raw == nil { // a flat row can itself be a JSON message
+		switch {
+		case w.value.name != "json" && !w.value.changes:
+			return errors.New("the row has none; for plain text, use --input lines")
+		case !w.value.typed:
+			return nil
+		}
+		raw = w.row.Text
+	}
+	message, err := w.arena.Bytes(raw)
+	switch {
+	case err != nil:
+		return err
+	case message == nil && w.value.changes:
+		return format.Tombstone
+	case message == nil:
+		return nil
+	}
+	w.valueRoom, err = w.value.AppendJSON(w.valueRoom[:0], message)
+	w.decodedValue = w.value.result(w.valueRoom)
+	return err
+}
+
+// handleChanges puts the input's attributes into each decoded change row, after its __op__.
+func (w *worker) handleChanges() error {
+	for line := range bytes.Lines(w.decodedValue) {
+		op, rest, _ := bytes.Cut(line[:len(line)-1], []byte(","))
+		text := w.changeRoom[:0]
+		text = append(text, op...)
+		for _, m := range w.input.Members {
+			if a, ok := stream.AttributeNamed(m.Name); ok && (a < stream.Value || a == stream.ReadTime) {
+				text = append(column.AppendName(text, m.Name), m.Value...)
+			}
+		}
+		w.changeRoom, w.row = append(append(text, ','), rest...), &w.change
+		err := w.change.Parse(w.changeRoom)
+		if w.decodedValue = w.change.Get(stream.Value); err == nil && isDDL(w.row) {
+			err = w.passDDL()
+		} else if err == nil {
+			err = w.handle()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// passDDL lets no filter and no projection lose a statement.
+func (w *worker) passDDL() error {
+	if w.table != nil {
+		return errors.New("the row is DDL, which only NDJSON output can carry")
+	}
+	if w.keep || len(w.columns) == 0 {
+		return w.out.addLine(append(w.out.bytes, w.row.Text...))
+	}
+	w.op = []byte(format.OpDDL)
+	line := w.open(w.out.bytes)
+	for _, a := range []stream.Attribute{stream.Database, stream.Table, stream.EventTime, stream.DDL} {
+		if value := w.row.Get(a); value != nil {
+			line = append(column.AppendName(line, []byte(a.String())), value...)
+		}
+	}
+	return w.out.addLine(append(line, '}'))
+}
+
+// handle filters, projects and prints one decoded row.
+func (w *worker) handle() error {
+	w.enter(w.row)
+	if w.decodedKey != nil {
+		w.scope.SetKey(w.decodedKey, w.key.typed)
+	}
+	if w.decodedValue != nil {
+		w.scope.SetValue(w.decodedValue, w.value.typed)
+	}
+	value := w.row.Get(stream.Value)
+	w.tombstone = value != nil && stream.IsNull(value)
+	for _, t := range w.tests {
+		if passes, err := w.passes(t); err != nil {
+			return err
+		} else if !passes {
+			w.out.count(countFiltered)
+			return nil
+		}
+	}
+	if w.table != nil && w.jq == nil {
+		if err := w.selectCells(w.columns); err != nil {
+			return err
+		}
+		return w.addCells()
+	}
+	if w.jq == nil {
+		line, err := w.appendRow(w.out.bytes)
+		if err != nil {
+			return err
+		}
+		return w.out.addLine(line)
+	}
+	var err error
+	if w.lineRoom, err = w.appendRow(w.lineRoom[:0]); err != nil {
+		return err
+	}
+	return w.transform(w.lineRoom)
+}
+
+func (w *worker) enter(row *stream.Row) {
+	w.scope.Reset(row)
+	if w.op = row.Get(stream.Op); stream.IsNull(w.op) {
+		w.op = nil
+	}
+}
+
+// transform prints what the jq program makes of a line.
+func (w *worker) transform(line []byte) error {
+	results, err := w.jq.run(line)
+	if err != nil {
+		return fmt.Errorf("--jq: %w", err)
+	}
+	if len(results) == 0 {
+		w.out.count(countFiltered)
+	}
+	for _, result := range results {
+		if w.table == nil {
+			err = w.out.addLine(append(w.out.bytes, result...))
+		} else if err = w.transformed.Parse(result); err == nil {
+			w.enter(&w.transformed)
+			if err = w.selectCells(nil); err == nil {
+				err = w.addCells()
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
