@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	kafkasource "kpipe/internal/source/kafka"
+	"kpipe/internal/cli/kcatread"
 )
 
-func main() { app.Main(kafkasource.Program()) }
+func main() { app.Main(kcatread.Program()) }

@@ -25,6 +25,8 @@ type Admin interface {
 	Search(ctx context.Context, from, to Offsets, millis int64) (map[Partition]Boundary, error)
 	// Peek makes one fetch from each offset without waiting, and hands each result to visit.
 	Peek(ctx context.Context, from Offsets, visit func(Fetch)) error
+	// CheckRead fails if the login may not fetch from the partitions. Describe on a topic does not imply Read.
+	CheckRead(ctx context.Context, partitions []Partition) error
 	// Expansion samples the logs at some offsets, without retrying. If each of their brokers sends one
 	// byte, it says how many bytes of memory the decoded records take. With nothing there it is 0.
 	Expansion(ctx context.Context, from Offsets) (float64, error)

@@ -11,16 +11,16 @@ import (
 	"path/filepath"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/kcatread"
 	"kpipe/internal/job"
 	"kpipe/internal/sandbox"
 	kafkasink "kpipe/internal/sink/kafka"
 	mcsink "kpipe/internal/sink/maxcompute"
-	kafkasource "kpipe/internal/source/kafka"
 	"kpipe/internal/transform"
 )
 
 func programs() []app.Program {
-	return []app.Program{kafkasource.Program(), transform.Program(), kafkasink.Program(), mcsink.Program(), job.Program(), sandbox.Program()}
+	return []app.Program{kcatread.Program(), transform.Program(), kafkasink.Program(), mcsink.Program(), job.Program(), sandbox.Program()}
 }
 
 // generators maps each kind of output to its files, by a pattern of the program's name.

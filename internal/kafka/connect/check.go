@@ -14,8 +14,8 @@ import (
 
 // check walks through connection, TLS, login and brokers, and then through the rights that the
 // program needs. It prints each step's result, returns the first failure, and changes nothing.
-func check(env *app.Env, role config.Role, rights func(*Cluster, *report)) error {
-	c, err := prepare(env, role)
+func check(env *app.Env, o Options, role config.Role, rights func(*Cluster, *report)) error {
+	c, err := prepare(env, o, role)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ package connect
 
 import "kpipe/internal/kafka/confluent"
 
-const defaultClient = librdkafkaClient
+// DefaultClient is the client that is used unless another is asked for or needed.
+const DefaultClient = librdkafkaClient
 
 var newDefaultDriver = confluent.NewDriver

@@ -4,6 +4,7 @@ package connect
 
 import "kpipe/internal/kafka/franz"
 
-const defaultClient = goClient
+// DefaultClient is the client that is used unless another is asked for or needed.
+const DefaultClient = goClient
 
 var newDefaultDriver = franz.NewDriver

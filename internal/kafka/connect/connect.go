@@ -1,4 +1,4 @@
-// Package connect turns the connection flags into a cluster that has answered,
+// Package connect turns connection options into a cluster that has answered,
 // or into a message that says what to change. It picks the client.
 package connect
 
@@ -6,8 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
+	"time"
 
 	"kpipe/internal/app"
 	"kpipe/internal/kafka"
@@ -20,6 +19,16 @@ const (
 	librdkafkaClient = "librdkafka"
 	goClient         = "go"
 )
+
+// Options say how to reach a cluster.
+type Options struct {
+	Properties      []config.Property
+	Client          string // a demand
+	PreferredClient string // gives way to settings that need the go client
+	Timeout         time.Duration
+	Group           string // the group that the program commits to
+	UsesGroupID     bool   // it reads the offsets of the group in the property group.id
+}
 
 // Cluster is a cluster that has answered. Its Check and Produce hold a writer to
 // what the brokers' version can do; only transactions are the caller's to check.
@@ -36,9 +45,9 @@ type Cluster struct {
 	brokers []broker
 }
 
-// Open reads the connection flags and makes first contact.
-func Open(env *app.Env, role config.Role) (*Cluster, error) {
-	c, err := prepare(env, role)
+// Open makes first contact.
+func Open(env *app.Env, o Options, role config.Role) (*Cluster, error) {
+	c, err := prepare(env, o, role)
 	if err != nil {
 		return nil, err
 	}
@@ -53,23 +62,16 @@ func Open(env *app.Env, role config.Role) (*Cluster, error) {
 func (c *Cluster) Close() { c.admin.Close() }
 
 // prepare does all that needs no network. Its errors are those of usage.
-func prepare(env *app.Env, role config.Role) (_ *Cluster, err error) {
+func prepare(env *app.Env, o Options, role config.Role) (_ *Cluster, err error) {
 	defer func() { err = stream.Usage.Wrap(err) }()
 	s := config.Default()
-	s.Log, s.ConnectTimeout = env.Log, env.Flags.Duration("connect-timeout")
-	if s.ConnectTimeout == 0 {
-		return nil, errors.New("--connect-timeout must be more than 0")
-	}
-	list, err := gather(env.Flags.Context)
-	if err != nil {
-		return nil, err
-	}
-	warnings, err := s.Apply(list)
+	s.Log, s.ConnectTimeout = env.Log, o.Timeout
+	warnings, err := s.Apply(o.Properties)
 	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{Settings: s, env: env, Driver: newDefaultDriver(s)}
-	if c.Client, err = chooseClient(env.Flags.String("client"), s.NeedsGo); err != nil {
+	if c.Client, err = chooseClient(o, s.NeedsGo); err != nil {
 		return nil, err
 	}
 	if c.Client == goClient {
@@ -78,8 +80,7 @@ func prepare(env *app.Env, role config.Role) (_ *Cluster, err error) {
 			warnings = append(warnings, name+" has no effect: only the librdkafka client has it")
 		}
 	}
-	positions := env.Flags.String("from") + env.Flags.String("to")
-	if s.GroupID != "" && s.GroupID != env.Flags.String("group") && !strings.Contains(positions, "committed") {
+	if s.GroupID != "" && s.GroupID != o.Group && !o.UsesGroupID {
 		warnings = append(warnings, "group.id has no effect: only --group joins a group or commits offsets")
 	}
 	for _, warning := range warnings {
@@ -91,17 +92,16 @@ func prepare(env *app.Env, role config.Role) (_ *Cluster, err error) {
 	return c, err
 }
 
-// chooseClient takes the flag as a demand, and the variable as a preference.
-func chooseClient(flag, needsGo string) (string, error) {
-	name := cmp.Or(flag, os.Getenv("KPIPE_CLIENT"), defaultClient)
+func chooseClient(o Options, needsGo string) (string, error) {
+	name := cmp.Or(o.Client, o.PreferredClient, DefaultClient)
 	switch {
 	case name != librdkafkaClient && name != goClient:
 		return "", fmt.Errorf("--client (or KPIPE_CLIENT) is librdkafka or go, not %q", name)
-	case flag == librdkafkaClient && defaultClient == goClient:
+	case o.Client == librdkafkaClient && DefaultClient == goClient:
 		return "", errors.New("--client librdkafka: this build has only the go client, because it was made without cgo")
-	case flag == librdkafkaClient && needsGo != "":
+	case o.Client == librdkafkaClient && needsGo != "":
 		return "", fmt.Errorf("--client librdkafka cannot honour %s: leave the flag out, and the go client is used", needsGo)
-	case needsGo != "" || defaultClient == goClient:
+	case needsGo != "" || DefaultClient == goClient:
 		return goClient, nil
 	}
 	return name, nil

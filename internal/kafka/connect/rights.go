@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"cmp"
 	"errors"
 
 	"kpipe/internal/app"
@@ -9,9 +8,9 @@ import (
 	"kpipe/internal/kafka/config"
 )
 
-// CheckRead is kcat-read --check. The group may be empty.
-func CheckRead(env *app.Env, topics []string, group string) error {
-	return check(env, config.Consumer, func(c *Cluster, r *report) {
+// CheckRead is kcat-read --check.
+func CheckRead(env *app.Env, o Options, topics []string) error {
+	return check(env, o, config.Consumer, func(c *Cluster, r *report) {
 		var partitions []kafka.Partition
 		for _, name := range topics {
 			found, err := c.checkReadable(name)
@@ -21,8 +20,8 @@ func CheckRead(env *app.Env, topics []string, group string) error {
 		if len(topics) == 0 {
 			c.checkVisible(r, "read")
 		}
-		if group != "" {
-			c.checkGroup(r, group, partitions)
+		if o.Group != "" {
+			c.checkGroup(r, o.Group, partitions)
 		}
 	})
 }
@@ -36,8 +35,8 @@ type WriteNeeds struct {
 }
 
 // CheckWrite is kwrite --check.
-func CheckWrite(env *app.Env, needs WriteNeeds) error {
-	return check(env, config.Producer, func(c *Cluster, r *report) {
+func CheckWrite(env *app.Env, o Options, needs WriteNeeds) error {
+	return check(env, o, config.Producer, func(c *Cluster, r *report) {
 		ctx := env.Stopping
 		var existing []string
 		for _, name := range needs.Topics {
@@ -79,9 +78,7 @@ func (c *Cluster) checkVisible(r *report, verb string) {
 	r.add("topics", count(len(visible), "topic")+" visible; -t checks that one can be "+verb, err)
 }
 
-// checkReadable fetches too, since Describe on a topic does not imply Read.
 func (c *Cluster) checkReadable(name string) (partitions []kafka.Partition, err error) {
-	defer func() { err = kafka.TopicRight("Read", name).Explain(err) }()
 	ctx := c.env.Stopping
 	found, err := c.Topics(ctx, name)
 	if err != nil {
@@ -90,13 +87,7 @@ func (c *Cluster) checkReadable(name string) (partitions []kafka.Partition, err 
 	for id := range found[0].Partitions {
 		partitions = append(partitions, kafka.Partition{Topic: name, ID: id})
 	}
-	ends, err := c.Ends(ctx, partitions, false)
-	if err != nil {
-		return nil, err
-	}
-	var refused error
-	err = c.Peek(ctx, ends, func(f kafka.Fetch) { refused = cmp.Or(refused, f.Err) })
-	return partitions, cmp.Or(err, refused)
+	return partitions, c.CheckRead(ctx, partitions)
 }
 
 func (c *Cluster) checkGroup(r *report, group string, partitions []kafka.Partition) {

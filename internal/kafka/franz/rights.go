@@ -26,6 +26,15 @@ func (a *Admin) checkRight(ctx context.Context, right kafka.Right, ask func(cont
 	}))
 }
 
+// CheckRead implements kafka.Admin, by a fetch from the logs' ends.
+func (a *Admin) CheckRead(ctx context.Context, partitions []kafka.Partition) error {
+	ends, err := a.Ends(ctx, partitions, false)
+	if err != nil {
+		return err
+	}
+	return a.Peek(ctx, ends, func(kafka.Fetch) {})
+}
+
 // CheckCommit implements kafka.Admin, by a heartbeat from a member that does not exist.
 func (a *Admin) CheckCommit(ctx context.Context, group string) error {
 	req := kmsg.HeartbeatRequest{Group: group, Generation: -1, MemberID: "kpipe-check"}

@@ -6,13 +6,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/kafkaflags"
 	"kpipe/internal/delivery"
-	"kpipe/internal/kafka/connect"
 	"kpipe/internal/schema"
 )
 
 func flags() []cli.Flag {
-	return slices.Concat([]cli.Flag{app.InputFlag()}, placeFlags(), valueFlags(), changeFlags(), sendFlags(), delivery.Flags(), connect.Flags(),
+	return slices.Concat([]cli.Flag{app.InputFlag()}, placeFlags(), valueFlags(), changeFlags(), sendFlags(), delivery.Flags(), kafkaflags.Flags(),
 		schema.RegistryFlags(), schema.WriterFlags(), schema.AvroFlags(), schema.ProtoFlags(), schema.KeyFlags())
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/kafkaflags"
 	"kpipe/internal/delivery"
 	"kpipe/internal/kafka/config"
 	"kpipe/internal/kafka/connect"
@@ -46,14 +47,18 @@ func run(env *app.Env) error {
 	if err != nil {
 		return err
 	}
+	connection := kafkaflags.Read(env.Flags, kafkaflags.AsProperty(env.Flags, "acks", "acks"), kafkaflags.AsProperty(env.Flags, "compression", "compression.type"))
+	if err := env.Flags.Err(); err != nil {
+		return err
+	}
 	if env.Flags.Bool("check") {
-		return connect.CheckWrite(env, o.needs())
+		return connect.CheckWrite(env, connection, o.needs())
 	}
 	p := &plan{options: o}
 	if p.encoders, err = openEncoders(env, o); err != nil {
 		return err
 	}
-	cluster, err := connect.Open(env, config.Producer)
+	cluster, err := connect.Open(env, connection, config.Producer)
 	if err != nil {
 		return err
 	}

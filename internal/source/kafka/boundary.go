@@ -38,7 +38,7 @@ func (r *resolver) boundaries(ctx context.Context, partitions []kafka.Partition,
 func (r *resolver) endFloors(starts kafka.Offsets) kafka.Offsets {
 	floors := kafka.Offsets{}
 	for p, start := range starts {
-		end := r.o.until
+		end := r.o.Until
 		if to := r.to(p); to.Kind == ranges.Time {
 			end = to.N
 		}

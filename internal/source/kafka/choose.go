@@ -13,7 +13,7 @@ import (
 
 // choose finds the partitions to read, and refuses flags that name one that is not there.
 func (r *resolver) choose(ctx context.Context) ([]kafka.Partition, error) {
-	if r.o.rangesFile != "" && len(r.o.ranges) == 0 {
+	if r.o.RangesFile != "" && len(r.o.ranges) == 0 {
 		return nil, nil
 	}
 	topics, err := r.topics(ctx)
@@ -22,20 +22,20 @@ func (r *resolver) choose(ctx context.Context) ([]kafka.Partition, error) {
 	}
 	r.known = byName(topics)
 	switch {
-	case len(topics) == 0 && !r.o.endless:
-		return nil, fmt.Errorf("no topic's whole name matches %s", r.o.identity.Topics)
+	case len(topics) == 0 && !r.o.Endless:
+		return nil, fmt.Errorf("no topic's whole name matches %s", r.o.Identity.Topics)
 	case len(topics) == 0:
-		r.env.Warnf("no topic's whole name matches %s yet", r.o.identity.Topics)
+		r.env.Warnf("no topic's whole name matches %s yet", r.o.Identity.Topics)
 		return nil, nil
-	case r.o.rangesFile != "":
+	case r.o.RangesFile != "":
 		return r.rangePartitions()
 	}
 	for _, t := range topics {
-		if i := slices.IndexFunc(r.o.partitions, func(id int32) bool { return id >= t.Partitions }); i >= 0 {
-			return nil, noPartition(t, r.o.partitions[i])
+		if i := slices.IndexFunc(r.o.Partitions, func(id int32) bool { return id >= t.Partitions }); i >= 0 {
+			return nil, noPartition(t, r.o.Partitions[i])
 		}
 	}
-	for flag, positions := range map[string]ranges.Positions{"--from": r.o.from, "--to": r.o.to} {
+	for flag, positions := range map[string]ranges.Positions{"--from": r.o.From, "--to": r.o.To} {
 		for target := range positions {
 			if !slices.ContainsFunc(topics, func(t kafka.Topic) bool { return target.Covers(t.Name, max(min(target.Partition, t.Partitions-1), 0)) }) {
 				return nil, stream.Usage.Errorf("%s names %s, which is not among what is read", flag, target)
@@ -50,13 +50,13 @@ func noPartition(t kafka.Topic, id int32) error {
 }
 
 func (r *resolver) topics(ctx context.Context) ([]kafka.Topic, error) {
-	topics, err := r.admin.Topics(ctx, r.o.topics...)
-	if r.o.pattern == nil {
+	topics, err := r.admin.Topics(ctx, r.o.Topics...)
+	if r.o.Pattern == nil {
 		return topics, err
 	}
 	return slices.DeleteFunc(topics, func(t kafka.Topic) bool {
 		// The broker flags only some of the topics that Kafka's own tools keep under two underscores.
-		return t.Internal || strings.HasPrefix(t.Name, "__") || !r.o.pattern.MatchString(t.Name)
+		return t.Internal || strings.HasPrefix(t.Name, "__") || !r.o.Pattern.MatchString(t.Name)
 	}), err
 }
 
@@ -72,7 +72,7 @@ func (r *resolver) partitionsOf(topics []kafka.Topic) []kafka.Partition {
 	var partitions []kafka.Partition
 	for _, t := range topics {
 		for id := range t.Partitions {
-			if (r.o.partitions == nil || slices.Contains(r.o.partitions, id)) && r.o.shard.HasPartition(t.Name, id) {
+			if (r.o.Partitions == nil || slices.Contains(r.o.Partitions, id)) && r.o.Shard.HasPartition(t.Name, id) {
 				partitions = append(partitions, kafka.Partition{Topic: t.Name, ID: id})
 			}
 		}

@@ -25,7 +25,7 @@ type cursor struct {
 }
 
 func endlessCursor(p kafka.Partition, start int64) *cursor {
-	return &cursor{partition: p, next: start, spans: []ranges.Range{{Topic: p.Topic, Partition: p.ID, To: unlimited}}}
+	return &cursor{partition: p, next: start, spans: []ranges.Range{{Topic: p.Topic, Partition: p.ID, To: Unlimited}}}
 }
 
 func (c *cursor) done() bool { return len(c.spans) == 0 }

@@ -15,8 +15,8 @@ import (
 // goneWait is how long the brokers must deny a topic before it counts as deleted.
 const goneWait = time.Second
 
-// defaultDiscover is also how often a follower with --discover 0 looks for deleted topics.
-const defaultDiscover = 5 * time.Second
+// DefaultDiscover is also how often a follower with --discover 0 looks for deleted topics.
+const DefaultDiscover = 5 * time.Second
 
 // survey lists the chosen topics, and says which of the known ones were deleted, even if another now
 // has the name. Any goroutine may call it.
@@ -54,7 +54,7 @@ func (r *reader) checkTopics(ctx context.Context) ([]kafka.Topic, error) {
 		switch {
 		case replaced:
 			return nil, fmt.Errorf("topic %s was deleted during the read and created anew, so the last rows may be the new topic's", name)
-		case !r.o.endless || r.o.pattern == nil || r.o.checkpoint != "":
+		case !r.o.Endless || r.o.Pattern == nil || r.o.Checkpoint != "":
 			return nil, fmt.Errorf("topic %s was deleted during the read", name)
 		}
 		r.env.Warnf("topic %s was deleted", name)
@@ -74,7 +74,7 @@ func (r *reader) confirmRows(ctx context.Context) error {
 }
 
 func (r *reader) discoverIfDue() error {
-	if !r.o.endless || time.Since(r.watch.lastDiscovery) < cmp.Or(r.o.discover, defaultDiscover) {
+	if !r.o.Endless || time.Since(r.watch.lastDiscovery) < cmp.Or(r.o.Discover, DefaultDiscover) {
 		return nil
 	}
 	err := r.refreshTopics()
@@ -89,14 +89,14 @@ func (r *reader) discoverIfDue() error {
 // refreshTopics notices topics that have gone and, while following, starts on new partitions from their beginning.
 func (r *reader) refreshTopics() error {
 	var topics []kafka.Topic
-	err := r.within(r.o.connectTimeout+goneWait, func(ctx context.Context) (err error) {
+	err := r.within(r.o.Connection.Timeout+goneWait, func(ctx context.Context) (err error) {
 		topics, err = r.checkTopics(ctx)
 		return err
 	})
-	if err != nil || !r.o.endless {
+	if err != nil || !r.o.Endless {
 		return err
 	}
-	if r.o.discover == 0 {
+	if r.o.Discover == 0 {
 		r.warnUndiscovered(topics)
 		return nil
 	}
@@ -106,7 +106,7 @@ func (r *reader) refreshTopics() error {
 		return r.addNew(r.newPartitions(topics))
 	}
 	if slices.ContainsFunc(topics, func(t kafka.Topic) bool { return t.Partitions > before[t.Name].Partitions }) {
-		r.watch.lastRow = time.Now().Add(2 * r.o.discover) // the member is not idle until the group has noticed too
+		r.watch.lastRow = time.Now().Add(2 * r.o.Discover) // the member is not idle until the group has noticed too
 	}
 	if len(r.known) > len(before) {
 		return r.group.subscribe()
@@ -126,7 +126,7 @@ func (r *reader) forget(topic string) {
 	delete(r.known, topic)
 	for p, c := range r.cursors {
 		if p.Topic == topic {
-			r.advance(c, unlimited)
+			r.advance(c, Unlimited)
 			delete(r.cursors, p)
 		}
 	}

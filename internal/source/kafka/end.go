@@ -24,11 +24,11 @@ func (r *reader) end(cause error) error {
 		cause = context.Cause(r.ctx)
 	}
 	switch signalled := errors.Is(cause, context.Canceled); {
-	case r.o.expect && !r.counted() && (signalled || errors.Is(cause, errTimeout) || errors.Is(cause, errComplete) || errors.Is(cause, errStopped)):
-		cause = stream.Incomplete.Errorf("expected %d records, but %d came", r.o.limit, r.out.rows)
+	case r.o.Expect && !r.counted() && (signalled || errors.Is(cause, errTimeout) || errors.Is(cause, errComplete) || errors.Is(cause, errStopped)):
+		cause = stream.Incomplete.Errorf("expected %d records, but %d came", r.o.Limit, r.out.rows)
 	case errors.Is(cause, errTimeout):
 		cause = errComplete
-	case signalled && r.o.endless:
+	case signalled && r.o.Endless:
 		cause = errStopped
 	case signalled:
 		cause = stream.Incomplete.Errorf("interrupted%s", r.describeUnread())
@@ -48,7 +48,7 @@ func (r *reader) end(cause error) error {
 	}
 	// A sink drops what follows the last mark, so those rows must not be committed either.
 	err := r.flush()
-	if err == nil && !r.o.marks && r.o.checkpoint == "" && r.o.group != "" {
+	if err == nil && !r.o.Marks && r.o.Checkpoint == "" && r.o.Group != "" {
 		err = r.commitAfterFailure()
 	}
 	if err != nil && err.Error() != cause.Error() {
@@ -58,7 +58,7 @@ func (r *reader) end(cause error) error {
 }
 
 func (r *reader) commitAfterFailure() error {
-	ctx, cancel := context.WithTimeout(r.env.Context, r.o.connectTimeout)
+	ctx, cancel := context.WithTimeout(r.env.Context, r.o.Connection.Timeout)
 	defer cancel()
 	if err := r.confirmRows(ctx); err != nil {
 		return err
@@ -71,7 +71,7 @@ func (r *reader) finishing(lookUp func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(r.env.Context)
 	defer cancel(nil)
 	defer context.AfterFunc(r.env.Stopping, func() {
-		time.AfterFunc(r.o.connectTimeout, func() { cancel(context.DeadlineExceeded) })
+		time.AfterFunc(r.o.Connection.Timeout, func() { cancel(context.DeadlineExceeded) })
 	})()
 	return lookUp(ctx)
 }

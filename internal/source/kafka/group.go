@@ -40,7 +40,7 @@ func (r *reader) join(partitions []kafka.Partition, fail context.CancelCauseFunc
 	if err := r.moveGroup(partitions); err != nil {
 		return err
 	}
-	if r.o.checkpoint != "" {
+	if r.o.Checkpoint != "" {
 		_, err = r.handshake(nil)
 	} else {
 		err = r.openStream(nil)
@@ -59,7 +59,7 @@ func (m *membership) wasThere(p kafka.Partition) bool {
 
 // moveGroup applies an explicit start.
 func (r *reader) moveGroup(partitions []kafka.Partition) error {
-	if !r.o.movesGroup() || r.rerun {
+	if !r.o.MovesGroup() || r.rerun {
 		return nil
 	}
 	starts, err := r.starts(r.ctx, partitions)
@@ -75,7 +75,7 @@ func (r *reader) moveGroup(partitions []kafka.Partition) error {
 			return err
 		}
 	}
-	return r.admin.Commit(r.ctx, r.o.group, starts)
+	return r.admin.Commit(r.ctx, r.o.Group, starts)
 }
 
 // subscribe joins the group, or widens the subscription to the topics now known.
@@ -88,7 +88,7 @@ func (m *membership) subscribe() (err error) {
 		err = m.member.Subscribe(topics)
 	default:
 		m.member, err = r.driver.Join(kafka.Membership{
-			Group: r.o.group, Topics: topics, Refresh: min(max(cmp.Or(r.o.discover, time.Hour), 100*time.Millisecond), time.Hour),
+			Group: r.o.Group, Topics: topics, Refresh: min(max(cmp.Or(r.o.Discover, time.Hour), 100*time.Millisecond), time.Hour),
 			Assigned: m.onAssigned, Revoked: m.onRevoked, Failed: m.fail,
 		})
 	}
@@ -130,7 +130,7 @@ func (m *membership) dropDeletedTopics() error {
 	if idle {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(r.env.Context, r.o.connectTimeout)
+	ctx, cancel := context.WithTimeout(r.env.Context, r.o.Connection.Timeout)
 	defer cancel()
 	_, deleted, err := r.survey(ctx, topics)
 	m.mu.Lock()
@@ -222,10 +222,10 @@ func (m *membership) commitTo(member kafka.Member) error {
 	if err != nil || len(offsets) == 0 {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.env.Context, r.o.connectTimeout)
+	ctx, cancel := context.WithTimeout(r.env.Context, r.o.Connection.Timeout)
 	defer cancel()
 	if err := member.Commit(ctx, offsets); err != nil {
-		return fmt.Errorf("committing to group %s: %w", r.o.group, err)
+		return fmt.Errorf("committing to group %s: %w", r.o.Group, err)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -247,6 +247,6 @@ func (m *membership) leave() {
 	go func() { m.member.Close(); close(left) }()
 	select {
 	case <-left:
-	case <-time.After(m.reader.o.connectTimeout):
+	case <-time.After(m.reader.o.Connection.Timeout):
 	}
 }

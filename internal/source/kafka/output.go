@@ -40,13 +40,13 @@ func (o *output) close() error {
 
 func (r *reader) openOutput() (err error) {
 	switch {
-	case r.o.outFile == "":
+	case r.o.OutFile == "":
 		r.out.to = r.env.Stdout
-	case r.o.checkpoint != "":
-		r.waves.file = delivery.NewOutFile(r.o.outFile, r.o.checkpoint)
+	case r.o.Checkpoint != "":
+		r.waves.file = delivery.NewOutFile(r.o.OutFile, r.o.Checkpoint)
 		r.out.to = r.waves.file
 	default:
-		r.out.file, err = app.CreateOutFile(r.o.outFile)
+		r.out.file, err = app.CreateOutFile(r.o.OutFile)
 		r.out.to = r.out.file
 	}
 	return err

@@ -46,7 +46,7 @@ func (r *reader) spend(limit *app.Limit, credit *int, cost int) error {
 // allow applies --partition-rate. A partition that is ahead rests and is fetched again later, which
 // holds no records in memory and no other partition back.
 func (r *reader) allow(c *cursor) bool {
-	now, perSecond := time.Now(), r.o.partitionRate
+	now, perSecond := time.Now(), r.o.PartitionRate
 	if c.pace == nil {
 		// The bucket holds a second's worth, to cover the time that a new fetch takes, but starts nearly empty.
 		burst := int(min(max(perSecond, 1), 1<<30))

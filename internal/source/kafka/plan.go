@@ -34,7 +34,7 @@ func (r *resolver) printPlan(ctx context.Context) error {
 	lines := json.NewEncoder(out)
 	for _, p := range partitions {
 		for _, whole := range cursors[p].remaining() {
-			for piece := range whole.Split(r.o.split) {
+			for piece := range whole.Split(r.o.Split) {
 				if err := lines.Encode(piece); err != nil {
 					return err
 				}
@@ -46,11 +46,11 @@ func (r *resolver) printPlan(ctx context.Context) error {
 }
 
 // loadRanges reads this shard's lines of a plan. It is NDJSON, and is read like any other.
-func (o *options) loadRanges(ctx context.Context) error {
+func (o *Options) loadRanges(ctx context.Context) error {
 	file := os.Stdin
-	if o.rangesFile != "-" {
+	if o.RangesFile != "-" {
 		var err error
-		if file, err = app.Open(o.rangesFile); err != nil {
+		if file, err = app.Open(o.RangesFile); err != nil {
 			return stream.Usage.Errorf("--ranges: %w", err)
 		}
 		defer func() { _ = file.Close() }()
@@ -63,22 +63,22 @@ func (o *options) loadRanges(ctx context.Context) error {
 		_, err = ranges.Merge(all) // an overlap between two shards is as wrong as one within
 	}
 	if err != nil {
-		return stream.Usage.Errorf("--ranges %s: %w", o.rangesFile, err)
+		return stream.Usage.Errorf("--ranges %s: %w", o.RangesFile, err)
 	}
 	var mine []ranges.Range
 	for i, r := range all {
-		if o.shard.HasLine(i) {
+		if o.Shard.HasLine(i) {
 			mine = append(mine, r)
 		}
 	}
 	o.ranges, _ = ranges.Merge(mine)
 	digest := sha256.New()
 	for _, r := range o.ranges {
-		o.topics = append(o.topics, r.Topic)
+		o.Topics = append(o.Topics, r.Topic)
 		_, _ = fmt.Fprintln(digest, r.Topic, r.Partition, r.From, r.To)
 	}
-	o.topics = slices.Compact(o.topics)
-	o.identity.Topics = fmt.Sprintf("--ranges %.8x", digest.Sum(nil))
+	o.Topics = slices.Compact(o.Topics)
+	o.Identity.Topics = fmt.Sprintf("--ranges %.8x", digest.Sum(nil))
 	return nil
 }
 

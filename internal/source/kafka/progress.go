@@ -20,9 +20,9 @@ type meter struct {
 
 func (r *reader) showProgress() {
 	m := &r.meter
-	if !r.o.endless {
+	if !r.o.Endless {
 		m.total = r.left()
-		m.shown = r.env.Progress(min(m.total, r.o.limit), "records", func() (int64, string) { return m.done.Load(), "" })
+		m.shown = r.env.Progress(min(m.total, r.o.Limit), "records", func() (int64, string) { return m.done.Load(), "" })
 		return
 	}
 	m.shown = r.env.Progress(-1, "records", func() (int64, string) {
@@ -46,9 +46,9 @@ func (r *reader) measure() {
 		return
 	}
 	switch m.measured = time.Now(); {
-	case r.o.endless:
+	case r.o.Endless:
 		m.positions.Store(new(r.positions()))
-	case r.o.limit < m.total:
+	case r.o.Limit < m.total:
 		m.done.Store(r.out.rows)
 	default:
 		m.done.Store(m.total - r.left())

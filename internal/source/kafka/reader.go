@@ -50,19 +50,19 @@ type reader struct {
 func newReader(res *resolver, driver kafka.Driver) *reader {
 	return &reader{
 		resolver: res, driver: driver, fetchBytes: firstFetchBytes, nextSample: firstSampleAt,
-		pace: pace{records: app.NewLimit(res.o.rate), bytes: app.NewLimit(res.o.byteRate)},
+		pace: pace{records: app.NewLimit(res.o.Rate), bytes: app.NewLimit(res.o.ByteRate)},
 	}
 }
 
 func (r *reader) run() (err error) {
 	ctx, cancel := context.WithCancelCause(r.env.Stopping)
 	defer cancel(nil)
-	if r.ctx = ctx; r.o.outFile == "" {
+	if r.ctx = ctx; r.o.OutFile == "" {
 		r.env.Stdout.Claim()
 		r.ctx = r.env.Stdout.WhileOpen(ctx)
 	}
-	if r.o.expect {
-		r.timeout = time.AfterFunc(r.o.timeout, func() { cancel(errTimeout) })
+	if r.o.Expect {
+		r.timeout = time.AfterFunc(r.o.Timeout, func() { cancel(errTimeout) })
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
 	if err = r.start(cancel); err == nil {
@@ -76,8 +76,8 @@ func (r *reader) start(fail context.CancelCauseFunc) error {
 	if err != nil {
 		return err
 	}
-	if r.o.checkpoint != "" {
-		state, err := delivery.Load(r.o.checkpoint)
+	if r.o.Checkpoint != "" {
+		state, err := delivery.Load(r.o.Checkpoint)
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (r *reader) start(fail context.CancelCauseFunc) error {
 	if err != nil {
 		return err
 	}
-	if r.o.checkpoint != "" {
+	if r.o.Checkpoint != "" {
 		if starts, err = r.resume(starts); err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func (r *reader) start(fail context.CancelCauseFunc) error {
 	}
 	r.add(cursors)
 	r.checkedAt = r.positions()
-	if r.o.checkpoint == "" {
+	if r.o.Checkpoint == "" {
 		return r.openStream(r.positions())
 	}
 	return nil
@@ -171,7 +171,7 @@ func (r *reader) check() error {
 	switch {
 	case r.counted() && !r.watchesForMore():
 		return errComplete
-	case r.unread == 0 && !r.o.endless:
+	case r.unread == 0 && !r.o.Endless:
 		return errComplete
 	case r.ctx.Err() != nil:
 		return context.Cause(r.ctx)
@@ -184,10 +184,10 @@ func (r *reader) check() error {
 	return nil
 }
 
-func (r *reader) counted() bool { return r.out.rows >= r.o.limit }
+func (r *reader) counted() bool { return r.out.rows >= r.o.Limit }
 
 // watchesForMore reports whether a met --expect still has to see that nothing else comes.
-func (r *reader) watchesForMore() bool { return r.o.expect && r.o.idle > 0 }
+func (r *reader) watchesForMore() bool { return r.o.Expect && r.o.IdleTimeout > 0 }
 
 // steer brings the consumer in line with the cursors.
 func (r *reader) steer() (err error) {
@@ -242,7 +242,7 @@ func (r *reader) take(f *kafka.Fetch) error {
 				continue
 			}
 		}
-		if r.o.partitionRate > 0 && !r.allow(c) {
+		if r.o.PartitionRate > 0 && !r.allow(c) {
 			return nil
 		}
 		if err := r.emit(c, record); err != nil || c.done() {
@@ -270,12 +270,12 @@ func (r *reader) emit(c *cursor, record *stream.Record) error {
 		r.advance(c, record.Offset+1)
 		return nil
 	}
-	if r.o.stopMessage != nil && record.Value != nil && string(record.Value) == string(r.o.stopMessage) {
+	if r.o.StopMessage != nil && record.Value != nil && string(record.Value) == string(r.o.StopMessage) {
 		r.advance(c, record.Offset+1) // or the next run would stop here again
 		return errStopped
 	}
 	if r.counted() {
-		return stream.Incomplete.Errorf("expected %d records, but one more came: %s offset %d", r.o.limit, c.partition, record.Offset)
+		return stream.Incomplete.Errorf("expected %d records, but one more came: %s offset %d", r.o.Limit, c.partition, record.Offset)
 	}
 	if err := r.throttle(record); err != nil {
 		return err
@@ -287,7 +287,7 @@ func (r *reader) emit(c *cursor, record *stream.Record) error {
 	switch {
 	case r.counted():
 		return r.reachCount()
-	case r.out.rows-r.waves.rowsBefore >= r.o.waveRecords && !r.waves.postponed():
+	case r.out.rows-r.waves.rowsBefore >= r.o.WaveRecords && !r.waves.postponed():
 		return r.nextWave()
 	case len(r.out.buffer) >= flushBytes:
 		return r.flush()

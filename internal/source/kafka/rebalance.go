@@ -50,7 +50,7 @@ func (r *reader) groupCursors(assigned []kafka.Partition) (map[kafka.Partition]*
 	if len(assigned) == 0 {
 		return nil, kafka.Offsets{}, nil
 	}
-	committed, err := r.admin.Committed(r.ctx, r.o.group, slices.Concat(assigned, r.group.initial))
+	committed, err := r.admin.Committed(r.ctx, r.o.Group, slices.Concat(assigned, r.group.initial))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -9,10 +9,10 @@ import (
 
 // withoutOffset says where a group with no committed offset starts.
 func (r *resolver) withoutOffset(p kafka.Partition, b bounds) (int64, error) {
-	switch r.o.reset {
-	case resetFail:
+	switch r.o.Reset {
+	case ResetFail:
 		return 0, fmt.Errorf("group %s has no committed offset for %s; --reset beginning or --reset end says where to start", r.o.offsetGroup, p)
-	case resetEnd:
+	case ResetEnd:
 		return b.visible[p], nil
 	}
 	return b.start[p], nil
@@ -22,7 +22,7 @@ func (r *resolver) withoutOffset(p kafka.Partition, b bounds) (int64, error) {
 // suggest a mistyped name or a partition that was added since.
 func (r *resolver) warnStartsWithoutOffset(lacking []kafka.Partition, committed kafka.Offsets, b bounds) {
 	lacking = withRecords(lacking, b)
-	if r.o.plan || r.o.group == "" { // such a run never creates the group
+	if r.o.Plan || r.o.Group == "" { // such a run never creates the group
 		if len(lacking) > 0 {
 			r.env.Warnf("group %s has no committed offset for %s, so the range starts at the log's %s; check the group's name, or give --reset fail to refuse this",
 				r.o.offsetGroup, named(lacking), r.resetTarget())
@@ -34,17 +34,17 @@ func (r *resolver) warnStartsWithoutOffset(lacking []kafka.Partition, committed 
 		read[p.Topic] = true
 	}
 	added := slices.DeleteFunc(lacking, func(p kafka.Partition) bool { return !read[p.Topic] })
-	if r.o.reset == resetEnd && len(added) > 0 {
+	if r.o.Reset == ResetEnd && len(added) > 0 {
 		r.env.Warnf("group %s has offsets for other partitions but none for %s, so --reset end skips the records there; "+
 			"--reset beginning reads added partitions whole", r.o.offsetGroup, named(added))
 	}
 }
 
 func (r *resolver) resetTarget() string {
-	if r.o.reset == resetEnd {
-		return resetEnd
+	if r.o.Reset == ResetEnd {
+		return ResetEnd
 	}
-	return resetBeginning
+	return ResetBeginning
 }
 
 func withRecords(partitions []kafka.Partition, b bounds) []kafka.Partition {
@@ -64,11 +64,11 @@ func (r *resolver) inRange(p kafka.Partition, offset int64, b bounds) (int64, er
 	}
 	to := b.start[p]
 	switch {
-	case offset > b.high[p] && r.o.checkpoint != "":
-		return 0, fmt.Errorf("%s; the topic was truncated, or deleted and created anew, so checkpoint %s no longer fits it", problem, r.o.checkpoint)
-	case r.o.reset == resetEnd:
+	case offset > b.high[p] && r.o.Checkpoint != "":
+		return 0, fmt.Errorf("%s; the topic was truncated, or deleted and created anew, so checkpoint %s no longer fits it", problem, r.o.Checkpoint)
+	case r.o.Reset == ResetEnd:
 		to = b.visible[p]
-	case r.o.reset != resetBeginning:
+	case r.o.Reset != ResetBeginning:
 		return 0, fmt.Errorf("%s; --reset beginning or --reset end would go on from there", problem)
 	}
 	r.env.Warnf("%s; going on from %d", problem, to)

@@ -14,7 +14,7 @@ import (
 // A resolver turns the options into offsets, with a fixed number of lookups for any number of partitions.
 type resolver struct {
 	env   *app.Env
-	o     *options
+	o     *Options
 	admin kafka.Admin
 
 	known map[string]kafka.Topic
@@ -100,22 +100,22 @@ func (f found) offset(p kafka.Partition, at ranges.Position, b bounds) (offset i
 }
 
 func (r *resolver) from(p kafka.Partition) ranges.Position {
-	at, _ := r.o.from.For(p.Topic, p.ID)
-	if at.Kind == ranges.Unset && r.o.group != "" {
+	at, _ := r.o.From.For(p.Topic, p.ID)
+	if at.Kind == ranges.Unset && r.o.Group != "" {
 		at.Kind = ranges.Committed
 	}
 	return at
 }
 
 func (r *resolver) to(p kafka.Partition) ranges.Position {
-	at, _ := r.o.to.For(p.Topic, p.ID)
+	at, _ := r.o.To.For(p.Topic, p.ID)
 	return at
 }
 
 // starts says where the flags start each partition.
 func (r *resolver) starts(ctx context.Context, partitions []kafka.Partition) (kafka.Offsets, error) {
 	starts := kafka.Offsets{}
-	if r.o.rangesFile != "" {
+	if r.o.RangesFile != "" {
 		for i := len(r.o.ranges) - 1; i >= 0; i-- {
 			span := r.o.ranges[i]
 			starts[kafka.Partition{Topic: span.Topic, ID: span.Partition}] = span.From
@@ -157,11 +157,11 @@ func (r *resolver) starts(ctx context.Context, partitions []kafka.Partition) (ka
 		if at.Kind == ranges.Last || at.Kind == ranges.End {
 			r.countedFrom[p] = b.visible[p]
 		}
-		if _, byNumber := r.o.from.For(p.Topic, p.ID); at.Kind == ranges.Offset && !byNumber {
+		if _, byNumber := r.o.From.For(p.Topic, p.ID); at.Kind == ranges.Offset && !byNumber {
 			r.loose[p], someReached = true, someReached || offset <= b.high[p]
 		}
 	}
-	if !someReached || r.o.endless || r.o.group != "" || r.o.checkpoint != "" {
+	if !someReached || r.o.Endless || r.o.Group != "" || r.o.Checkpoint != "" {
 		clear(r.loose)
 	}
 	if r.rerun {
@@ -195,7 +195,7 @@ func (r *resolver) cursors(ctx context.Context, starts kafka.Offsets) (map[kafka
 		switch {
 		case r.loose[p] && start > b.high[p]:
 			short = append(short, p)
-		case r.o.rangesFile != "" && start <= b.high[p] && c.left() == 0:
+		case r.o.RangesFile != "" && start <= b.high[p] && c.left() == 0:
 		default:
 			if start, err = r.inRange(p, start, b); err != nil {
 				return nil, err
@@ -213,14 +213,14 @@ func (r *resolver) cursors(ctx context.Context, starts kafka.Offsets) (map[kafka
 
 // spans gives each partition its ranges. All but those of a plan start at 0, and leave the start to the cursor.
 func (r *resolver) spans(ctx context.Context, starts kafka.Offsets, f found, b bounds) (map[kafka.Partition][]ranges.Range, error) {
-	if r.o.rangesFile != "" {
+	if r.o.RangesFile != "" {
 		return r.plannedSpans(b), nil
 	}
 	partitions := starts.Partitions()
 	spans := map[kafka.Partition][]ranges.Range{}
 	var held, lacking, reversed []kafka.Partition
 	for _, p := range partitions {
-		end := int64(unlimited)
+		end := int64(Unlimited)
 		at := r.to(p)
 		offset, ok := f.offset(p, at, b)
 		switch {
@@ -233,7 +233,7 @@ func (r *resolver) spans(ctx context.Context, starts kafka.Offsets, f found, b b
 		if from := r.from(p); at.Kind == from.Kind && (at.Kind == ranges.Offset || at.Kind == ranges.Time) && at.N < from.N {
 			reversed = append(reversed, p)
 		}
-		if !r.o.endless {
+		if !r.o.Endless {
 			if end > b.visible[p] && b.high[p] > max(b.visible[p], starts[p]) {
 				held = append(held, p)
 			}

@@ -44,7 +44,7 @@ func (w *watch) unreachable(env *app.Env, err error) {
 // offsets, which no client need mention; or the broker has stalled.
 func (r *reader) probeIfQuiet() error {
 	w := &r.watch
-	if r.o.endless || len(r.resting) > 0 || !r.stalled() && min(time.Since(w.lastProgress), time.Since(w.lastProbe)) < w.quiet {
+	if r.o.Endless || len(r.resting) > 0 || !r.stalled() && min(time.Since(w.lastProgress), time.Since(w.lastProbe)) < w.quiet {
 		return nil
 	}
 	waiting, err := r.probe()
@@ -67,11 +67,11 @@ func (r *reader) probeIfQuiet() error {
 var errNothingSent = errors.New("the brokers answer, but send nothing")
 
 func (r *reader) stalled() bool {
-	return r.o.stall > 0 && time.Since(r.watch.lastProgress) >= r.o.stall
+	return r.o.StallTimeout > 0 && time.Since(r.watch.lastProgress) >= r.o.StallTimeout
 }
 
 func (r *reader) stallError(cause error) error {
-	return fmt.Errorf("no progress for %v (--stall-timeout): %w", r.o.stall, cause)
+	return fmt.Errorf("no progress for %v (--stall-timeout): %w", r.o.StallTimeout, cause)
 }
 
 // probe moves cursors past offsets that hold nothing to read, and counts the partitions where something waits.
@@ -92,10 +92,10 @@ func (r *reader) probe() (waiting int, err error) {
 		}
 	}
 	peek := func(ctx context.Context) error { return r.admin.Peek(ctx, r.unreadPositions(), visit) }
-	if r.o.endless {
+	if r.o.Endless {
 		err = peek(r.ctx)
 	} else {
-		err = r.within(r.o.connectTimeout, peek) // so that a stall is noticed in time
+		err = r.within(r.o.Connection.Timeout, peek) // so that a stall is noticed in time
 	}
 	if err == nil && outside {
 		err = r.reposition()
@@ -107,18 +107,18 @@ func (r *reader) probe() (waiting int, err error) {
 func (r *reader) endIfIdle() error {
 	w := &r.watch
 	switch {
-	case r.o.idle == 0 || !r.o.endless && !r.o.expect: // a bounded range has its own end
+	case r.o.IdleTimeout == 0 || !r.o.Endless && !r.o.Expect: // a bounded range has its own end
 		return nil
-	case r.o.expect && !r.counted():
+	case r.o.Expect && !r.counted():
 		return nil
 	case !r.group.unsettled():
 		w.settledAt = time.Now()
-	case r.o.stall > 0 && time.Since(w.settledAt) > r.o.stall:
-		return r.stallError(fmt.Errorf("group %s has not given this member its partitions", r.o.group))
+	case r.o.StallTimeout > 0 && time.Since(w.settledAt) > r.o.StallTimeout:
+		return r.stallError(fmt.Errorf("group %s has not given this member its partitions", r.o.Group))
 	default:
 		return nil
 	}
-	if time.Since(w.lastRow) < r.o.idle {
+	if time.Since(w.lastRow) < r.o.IdleTimeout {
 		return nil
 	}
 	before := r.positions()
@@ -129,14 +129,14 @@ func (r *reader) endIfIdle() error {
 	}
 	switch {
 	case err != nil:
-		return fmt.Errorf("nothing came for %v, and it is not known that nothing is left: %w", r.o.idle, err)
+		return fmt.Errorf("nothing came for %v, and it is not known that nothing is left: %w", r.o.IdleTimeout, err)
 	case waiting > 0:
 		return r.awaitRecords()
-	case time.Since(w.lastRow) < r.o.idle: // partitions were added, and the group has yet to share them out
+	case time.Since(w.lastRow) < r.o.IdleTimeout: // partitions were added, and the group has yet to share them out
 		return nil
 	case !maps.Equal(before, r.positions()): // it passed aborted records, and has not seen what lies behind them
 		return nil
-	case r.o.expect:
+	case r.o.Expect:
 		return errComplete
 	}
 	return errStopped
@@ -148,7 +148,7 @@ func (r *reader) awaitRecords() error {
 	if w.waitingSince.Before(w.lastProgress) {
 		w.waitingSince = time.Now()
 	}
-	if r.o.stall > 0 && time.Since(w.waitingSince) > r.o.stall {
+	if r.o.StallTimeout > 0 && time.Since(w.waitingSince) > r.o.StallTimeout {
 		return r.stallError(errNothingSent)
 	}
 	w.wrote()

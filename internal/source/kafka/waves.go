@@ -41,8 +41,8 @@ func (r *reader) openStream(starts kafka.Offsets) (err error) {
 	w := &r.waves
 	w.run, w.began = rand.Text()[:16], time.Now()
 	opening := r.complete(&stream.Mark{}, starts)
-	if r.o.checkpoint != "" {
-		opening.Source = &r.o.identity
+	if r.o.Checkpoint != "" {
+		opening.Source = &r.o.Identity
 		if opening.Source.Cluster, err = r.admin.ClusterID(r.ctx); err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (r *reader) handshake(starts kafka.Offsets) (stream.Offsets, error) {
 	if r.waves.file != nil {
 		return r.waves.file.Done(), nil
 	}
-	state, err := delivery.Await(r.ctx, r.o.checkpoint, r.waves.run, r.o.connectTimeout, func(s *delivery.State) bool { return s.Pending == nil })
+	state, err := delivery.Await(r.ctx, r.o.Checkpoint, r.waves.run, r.o.Connection.Timeout, func(s *delivery.State) bool { return s.Pending == nil })
 	if err != nil {
 		return nil, sinkGone(err)
 	}
@@ -108,7 +108,7 @@ func (r *reader) complete(mark *stream.Mark, offsets kafka.Offsets) *stream.Mark
 	for p, offset := range offsets {
 		mark.Offsets.Set(p.Topic, p.ID, offset)
 	}
-	if r.o.checkpoint != "" {
+	if r.o.Checkpoint != "" {
 		mark.TopicIDs = map[string]string{}
 		for name, topic := range r.known {
 			mark.TopicIDs[name] = topic.ID
@@ -118,14 +118,14 @@ func (r *reader) complete(mark *stream.Mark, offsets kafka.Offsets) *stream.Mark
 }
 
 func (r *reader) writeMark(mark *stream.Mark) error {
-	if r.out.err == nil && (r.o.marks || r.o.checkpoint != "") {
+	if r.out.err == nil && (r.o.Marks || r.o.Checkpoint != "") {
 		_, r.out.err = r.out.to.Write(mark.Append(nil))
 	}
 	return r.out.err
 }
 
 func (r *reader) waveIfDue() error {
-	if r.o.waveInterval == 0 || time.Since(r.waves.began) < r.o.waveInterval || r.waves.postponed() {
+	if r.o.WaveInterval == 0 || time.Since(r.waves.began) < r.o.WaveInterval || r.waves.postponed() {
 		return nil
 	}
 	return r.nextWave()
@@ -136,9 +136,9 @@ func (r *reader) nextWave() error {
 	if err := r.flush(); err != nil {
 		return err
 	}
-	err := r.within(r.o.connectTimeout+goneWait, r.confirmRows)
+	err := r.within(r.o.Connection.Timeout+goneWait, r.confirmRows)
 	if errors.Is(err, kafka.ErrUnreachable) {
-		r.waves.retryAt = time.Now().Add(r.o.connectTimeout)
+		r.waves.retryAt = time.Now().Add(r.o.Connection.Timeout)
 		r.watch.unreachable(r.env, err)
 		return nil
 	}
@@ -148,7 +148,7 @@ func (r *reader) nextWave() error {
 	if err := r.endWave(&stream.Mark{}); err != nil {
 		return err
 	}
-	err = r.within(r.o.connectTimeout, func(ctx context.Context) error { return r.commitGroup(ctx, false) })
+	err = r.within(r.o.Connection.Timeout, func(ctx context.Context) error { return r.commitGroup(ctx, false) })
 	if kind, _ := stream.KindOf(err); err == nil || kind != stream.Failed || r.ctx.Err() != nil || errors.Is(err, kafka.ErrGroupActive) || errors.Is(err, kafka.ErrDenied) {
 		return err
 	}
@@ -171,7 +171,7 @@ func (r *reader) lastWave(mark *stream.Mark) error {
 	err := r.finishing(r.confirmRows)
 	if errors.Is(err, kafka.ErrUnreachable) {
 		err = fmt.Errorf("the last rows could not be checked against the topics' ids: %w", err)
-		if !r.o.marks && r.o.checkpoint == "" && r.o.group == "" { // nothing vouches for them
+		if !r.o.Marks && r.o.Checkpoint == "" && r.o.Group == "" { // nothing vouches for them
 			r.env.Warnf("%v", err)
 			err = nil
 		}
@@ -215,11 +215,11 @@ func (r *reader) written() kafka.Offsets {
 
 // awaitSink waits until the checkpoint covers what has been written, if a group is to be committed that far.
 func (r *reader) awaitSink() error {
-	if r.o.group == "" || r.o.checkpoint == "" || r.waves.file != nil {
+	if r.o.Group == "" || r.o.Checkpoint == "" || r.waves.file != nil {
 		return nil
 	}
 	written := r.written()
-	_, err := delivery.Await(r.env.Context, r.o.checkpoint, r.waves.run, 0, func(s *delivery.State) bool {
+	_, err := delivery.Await(r.env.Context, r.o.Checkpoint, r.waves.run, 0, func(s *delivery.State) bool {
 		return maps.Equal(clip(written, s.Done.Offsets), written)
 	})
 	return sinkGone(err)
@@ -227,7 +227,7 @@ func (r *reader) awaitSink() error {
 
 // commitGroup commits what has been written, or under a checkpoint what is done of it.
 func (r *reader) commitGroup(ctx context.Context, final bool) error {
-	if r.o.group == "" {
+	if r.o.Group == "" {
 		return nil
 	}
 	if r.group != nil {
@@ -237,7 +237,7 @@ func (r *reader) commitGroup(ctx context.Context, final bool) error {
 	if err != nil || len(offsets) == 0 || maps.Equal(offsets, r.waves.committed) {
 		return err
 	}
-	if err := r.admin.Commit(ctx, r.o.group, offsets); err != nil {
+	if err := r.admin.Commit(ctx, r.o.Group, offsets); err != nil {
 		return err
 	}
 	r.waves.committed = offsets
@@ -246,10 +246,10 @@ func (r *reader) commitGroup(ctx context.Context, final bool) error {
 
 // durable cuts written offsets down to what is safe to commit. Any goroutine may call it.
 func (r *reader) durable(written kafka.Offsets) (kafka.Offsets, error) {
-	if r.o.checkpoint == "" {
+	if r.o.Checkpoint == "" {
 		return written, r.out.sync()
 	}
-	state, err := delivery.Load(r.o.checkpoint)
+	state, err := delivery.Load(r.o.Checkpoint)
 	if state == nil {
 		return nil, err
 	}
@@ -268,15 +268,15 @@ func clip(written kafka.Offsets, done stream.Offsets) kafka.Offsets {
 
 // checkGroup refuses to read for a group whose commits would be refused afterwards.
 func (r *reader) checkGroup() error {
-	if r.o.group == "" {
+	if r.o.Group == "" {
 		return nil
 	}
-	if err := r.admin.CheckCommit(r.ctx, r.o.group); err != nil {
+	if err := r.admin.CheckCommit(r.ctx, r.o.Group); err != nil {
 		return err
 	}
-	active, err := r.admin.GroupActive(r.ctx, r.o.group)
+	active, err := r.admin.GroupActive(r.ctx, r.o.Group)
 	if active {
-		return fmt.Errorf("group %s: %w; stop them first, or join them with --follow", r.o.group, kafka.ErrGroupActive)
+		return fmt.Errorf("group %s: %w; stop them first, or join them with --follow", r.o.Group, kafka.ErrGroupActive)
 	}
 	return err
 }

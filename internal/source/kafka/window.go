@@ -22,7 +22,7 @@ func (r *resolver) checkTimeStarts(ctx context.Context, f found, b bounds) error
 			from[p], to[p] = b.start[p], min(start.Offset, b.visible[p])
 		}
 	}
-	older, err := r.admin.Search(ctx, from, to, -unlimited)
+	older, err := r.admin.Search(ctx, from, to, -Unlimited)
 	if err != nil {
 		return err
 	}
@@ -36,12 +36,12 @@ func (r *resolver) checkTimeStarts(ctx context.Context, f found, b bounds) error
 // checkTimeEnds tells where an end by time cannot be trusted, looking one fetch past it.
 func (r *resolver) checkTimeEnds(ctx context.Context, starts kafka.Offsets, f found, b bounds) error {
 	partitions := starts.Partitions()
-	if r.o.until == unlimited {
+	if r.o.Until == Unlimited {
 		return r.checkFuture(f)
 	}
-	if len(r.o.to) == 0 { // --exact-time reads to the end of the log, and looked nothing up
+	if len(r.o.To) == 0 { // --exact-time reads to the end of the log, and looked nothing up
 		var err error
-		if f.times, err = r.boundaries(ctx, partitions, r.o.until, b, r.endFloors(starts)); err != nil {
+		if f.times, err = r.boundaries(ctx, partitions, r.o.Until, b, r.endFloors(starts)); err != nil {
 			return err
 		}
 	} else if err := r.checkFuture(f); err != nil {
@@ -59,7 +59,7 @@ func (r *resolver) checkTimeEnds(ctx context.Context, starts kafka.Offsets, f fo
 	if len(open) > 0 {
 		r.env.Warnf("--until has not yet been passed in %s: more records may still come in the window", named(open))
 	}
-	if len(r.o.to) == 0 {
+	if len(r.o.To) == 0 {
 		return nil
 	}
 	return r.peekPast(ctx, ends)
@@ -70,7 +70,7 @@ func (r *resolver) checkFuture(f found) error {
 	limit := time.Now().UnixMilli() + tolerance
 	for p, boundary := range f.times {
 		// An exact start can only be too early, which costs time but no records.
-		if boundary.Timestamp > limit && (!r.o.exactTime || r.to(p).Kind == ranges.Time) {
+		if boundary.Timestamp > limit && (!r.o.ExactTime || r.to(p).Kind == ranges.Time) {
 			return stream.Incomplete.Errorf("%s offset %d is stamped in the future (%s), and would be the window's boundary; "+
 				"--exact-time without --lateness selects by each record's own time", p, boundary.Offset, formatMillis(boundary.Timestamp))
 		}
@@ -82,7 +82,7 @@ func (r *resolver) peekPast(ctx context.Context, ends kafka.Offsets) error {
 	var late strays
 	err := r.admin.Peek(ctx, ends, func(f kafka.Fetch) {
 		for i := range f.Records {
-			if record := &f.Records[i]; record.Timestamp != stream.NoTimestamp && record.Timestamp >= r.o.since && record.Timestamp < r.o.until-tolerance {
+			if record := &f.Records[i]; record.Timestamp != stream.NoTimestamp && record.Timestamp >= r.o.Since && record.Timestamp < r.o.Until-tolerance {
 				late.add(record)
 			}
 		}
@@ -112,14 +112,14 @@ func formatMillis(millis int64) string { return time.UnixMilli(millis).UTC().For
 func (r *reader) inWindow(c *cursor, record *stream.Record) bool {
 	t := record.Timestamp
 	switch {
-	case r.o.exactTime && t == stream.NoTimestamp:
+	case r.o.ExactTime && t == stream.NoTimestamp:
 		r.unstamped++
 		return false
-	case r.o.exactTime:
-		return r.o.since <= t && t < r.o.until
+	case r.o.ExactTime:
+		return r.o.Since <= t && t < r.o.Until
 	case c.notBefore != 0 && t < c.notBefore:
 		return false
-	case t != stream.NoTimestamp && t+tolerance < r.o.since:
+	case t != stream.NoTimestamp && t+tolerance < r.o.Since:
 		r.older.add(record)
 	}
 	c.notBefore = 0

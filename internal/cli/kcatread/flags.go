@@ -1,9 +1,12 @@
-package kafkasource
+package kcatread
 
 import (
 	"time"
 
 	"github.com/urfave/cli/v2"
+
+	"kpipe/internal/app"
+	kafkasource "kpipe/internal/source/kafka"
 )
 
 func flags() []cli.Flag {
@@ -21,10 +24,10 @@ func flags() []cli.Flag {
 		&cli.StringFlag{Category: what, Name: "timezone", Usage: "`ZONE` of times that name none, such as Asia/Shanghai or +08:00", DefaultText: "the local one"},
 		&cli.BoolFlag{Category: what, Name: "exact-time", Usage: "select each record by its own timestamp, scanning on to the end of the log"},
 		&cli.DurationFlag{Category: what, Name: "lateness", Usage: "with --exact-time, scan only until a record is stamped `DURATION` after --until", DefaultText: "no limit"},
-		&cli.BoolFlag{Category: what, Name: "check", Usage: "read nothing; test connection, TLS, login and topic access, and print each result"},
+		&cli.BoolFlag{Category: what, Name: "check", Usage: "read nothing; test connection, TLS, login and the rights on topics and group, and print each result"},
 
 		&cli.BoolFlag{Category: stop, Name: "follow", Aliases: []string{"f"}, Usage: "keep reading until a signal"},
-		&cli.DurationFlag{Category: stop, Name: "discover", Value: defaultDiscover, Usage: "while following, look for new topics and partitions every `DURATION`; 0 never does"},
+		&cli.DurationFlag{Category: stop, Name: "discover", Value: kafkasource.DefaultDiscover, Usage: "while following, look for new topics and partitions every `DURATION`; 0 never does"},
 		&cli.StringFlag{Category: stop, Name: "stop-message", Usage: "keep reading until a value equals `TEXT`, which is not written"},
 		&cli.DurationFlag{Category: stop, Name: "idle-timeout", Usage: "keep reading until nothing has come for `DURATION`", DefaultText: "none"},
 		&cli.Int64Flag{Category: stop, Name: "max-records", Aliases: []string{"n"}, Usage: "stop after `N` records", DefaultText: "no limit"},
@@ -52,4 +55,22 @@ func flags() []cli.Flag {
 		&cli.DurationFlag{Category: delivery, Name: "wave-interval", Value: 10 * time.Second, Usage: "end a wave after `DURATION`; 0 never does"},
 		&cli.StringFlag{Category: delivery, Name: "out-file", Aliases: []string{"o"}, TakesFile: true, Usage: "write to `FILE` instead of stdout; with --checkpoint, append to it"},
 	}
+}
+
+var rules = []app.Rule{
+	app.Excludes("topic", "pattern", "choose topics one way"),
+	app.Excludes("from", "since", "a read has one start"),
+	app.Excludes("to", "until", "a read has one end"),
+	app.Excludes("follow", "to until", "following has no end"),
+	app.Excludes("max-records", "expect", "--expect stops after its N records too"),
+	app.Excludes("ranges", "topic pattern partition from to follow group lateness", "the ranges say what to read"),
+	app.Excludes("plan", "follow expect max-records stop-message idle-timeout marks checkpoint out-file", "a plan only lists ranges"),
+	app.Excludes("exact-time", "checkpoint group", "records outside the window would count as done"),
+	app.Needs("lateness", "exact-time"),
+	app.Needs("lateness", "until"),
+	app.Needs("exact-time", "since until"),
+	app.Needs("timeout", "expect"),
+	app.Needs("split", "plan"),
+	app.Needs("move-group", "group"),
+	app.NotEmpty("pattern since until timezone group ranges shard checkpoint out-file partition from to"),
 }

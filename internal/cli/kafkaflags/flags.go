@@ -1,4 +1,5 @@
-package connect
+// Package kafkaflags has the connection flags that kcat-read and kwrite share.
+package kafkaflags
 
 import (
 	"cmp"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"kpipe/internal/app"
 	"kpipe/internal/kafka/config"
+	"kpipe/internal/kafka/connect"
 )
 
 // Flags returns the connection flags. Their variables are read here and not by
@@ -25,17 +28,28 @@ func Flags() []cli.Flag {
 		&cli.StringSliceFlag{Category: category, Name: "config", Aliases: []string{"F"}, TakesFile: true, Usage: "read client properties, in Java's or librdkafka's names, from `FILE`; a later one wins [$KPIPE_CONFIG]"},
 		&cli.StringFlag{Category: category, Name: "profile", Usage: "read kpipe/`NAME`.properties in the user's configuration folder [$KPIPE_PROFILE]"},
 		&cli.StringSliceFlag{Category: category, Name: "property", Aliases: []string{"X"}, Usage: "set the client property `NAME=VALUE`; keep secrets in a file, or in the properties text of $KPIPE_PROPERTIES"},
-		&cli.StringFlag{Category: category, Name: "client", Usage: "the Kafka `CLIENT`: librdkafka, or go, which Kerberos always uses [$KPIPE_CLIENT]", DefaultText: defaultClient},
+		&cli.StringFlag{Category: category, Name: "client", Usage: "the Kafka `CLIENT`: librdkafka, or go, which Kerberos always uses [$KPIPE_CLIENT]", DefaultText: connect.DefaultClient},
 		&cli.StringFlag{Category: category, Name: "keytab", TakesFile: true, Usage: "log in through Kerberos with the keys in `FILE`"},
 		&cli.StringFlag{Category: category, Name: "principal", Usage: "log in through Kerberos as `NAME`, from --keytab or the ticket cache"},
 		&cli.DurationFlag{Category: category, Name: "connect-timeout", Value: 10 * time.Second, Usage: "give up on reaching the cluster after `DURATION`"},
 	}
 }
 
+// Read reads those flags. The program's own flags that stand for properties rank with --brokers.
+func Read(f *app.Flags, own ...[]config.Property) connect.Options {
+	o := connect.Options{Client: f.String("client"), PreferredClient: os.Getenv("KPIPE_CLIENT"), Timeout: f.Duration("connect-timeout")}
+	f.Refuse(o.Timeout == 0, "--connect-timeout must be more than 0")
+	o.Properties = gather(f, slices.Concat(own...))
+	return o
+}
+
+// AsProperty returns the property that a flag stands for, if the flag has a value.
+func AsProperty(f *app.Flags, flag, property string) []config.Property {
+	return ifSet(property, f.String(flag), "--"+flag)
+}
+
 // gather lists the properties of every source, the weakest first.
-func gather(flags *cli.Context) ([]config.Property, error) {
-	var all []config.Property
-	var firstErr error
+func gather(flags *app.Flags, own []config.Property) (all []config.Property) {
 	rank := 0
 	add := func(list []config.Property, err error) {
 		rank++
@@ -43,7 +57,7 @@ func gather(flags *cli.Context) ([]config.Property, error) {
 			p.Rank = rank
 			all = append(all, p)
 		}
-		firstErr = cmp.Or(firstErr, err)
+		flags.Fail(err)
 	}
 	add(readProfile(os.Getenv("KPIPE_PROFILE")))
 	if path := os.Getenv("KPIPE_CONFIG"); path != "" {
@@ -56,8 +70,8 @@ func gather(flags *cli.Context) ([]config.Property, error) {
 		add(config.ReadFile(path))
 	}
 	add(parsePairs(flags.StringSlice("property")))
-	add(fromFlags(flags), nil)
-	return all, firstErr
+	add(slices.Concat(kerberos(flags), AsProperty(flags, "brokers", "bootstrap.servers"), own), nil)
+	return all
 }
 
 func ifSet(name, value, origin string) []config.Property {
@@ -67,15 +81,12 @@ func ifSet(name, value, origin string) []config.Property {
 	return []config.Property{{Name: name, Value: value, Origin: origin}}
 }
 
-func fromFlags(flags *cli.Context) []config.Property {
-	list := append(ifSet("sasl.kerberos.keytab", flags.String("keytab"), "--keytab"),
-		ifSet("sasl.kerberos.principal", flags.String("principal"), "--principal")...)
+func kerberos(flags *app.Flags) []config.Property {
+	list := append(AsProperty(flags, "keytab", "sasl.kerberos.keytab"), AsProperty(flags, "principal", "sasl.kerberos.principal")...)
 	if len(list) > 0 {
 		list = append(list, config.Property{Name: "sasl.mechanism", Value: config.GSSAPI, Origin: list[0].Origin, Implied: true})
 	}
-	return slices.Concat(list, ifSet("bootstrap.servers", flags.String("brokers"), "--brokers"),
-		ifSet("acks", flags.String("acks"), "--acks"), // these two are a writer's own
-		ifSet("compression.type", flags.String("compression"), "--compression"))
+	return list
 }
 
 func parsePairs(pairs []string) (list []config.Property, err error) {
@@ -84,7 +95,8 @@ func parsePairs(pairs []string) (list []config.Property, err error) {
 		if !ok {
 			return nil, fmt.Errorf("-X takes NAME=VALUE, and number %d has no =", i+1)
 		}
-		if name = strings.TrimSpace(name); !strings.HasSuffix(name, "password") {
+		name = strings.TrimSpace(name)
+		if !strings.HasSuffix(name, "password") {
 			value = strings.TrimSpace(value)
 		}
 		list = append(list, config.Property{Name: name, Value: value, Origin: "-X"})

@@ -1,14 +1,14 @@
-// Package kafkasource is kcat-read: it parses what to read, resolves that against the cluster, and copies
-// the records to its output.
-package kafkasource
+// Package kcatread is the command line of kcat-read.
+package kcatread
 
 import (
 	"slices"
 	"time"
 
 	"kpipe/internal/app"
-	"kpipe/internal/kafka/config"
+	"kpipe/internal/cli/kafkaflags"
 	"kpipe/internal/kafka/connect"
+	kafkasource "kpipe/internal/source/kafka"
 )
 
 // Program describes kcat-read.
@@ -29,7 +29,7 @@ kcat-read -t events --expect 3 --timeout 30s
 
 # Whatever is new since the last run, exactly once
 kcat-read -t orders --checkpoint orders.ckpt -o orders.ndjson`,
-		Flags:  slices.Concat(flags(), connect.Flags()),
+		Flags:  slices.Concat(flags(), kafkaflags.Flags()),
 		Stage:  true,
 		Prints: true,
 		Run:    run,
@@ -37,30 +37,13 @@ kcat-read -t orders --checkpoint orders.ckpt -o orders.ndjson`,
 }
 
 func run(env *app.Env) error {
-	o, err := parseOptions(env.Flags.Context, time.Now())
-	if err != nil {
-		return err
+	f := env.Flags
+	o := readOptions(f, time.Now())
+	switch {
+	case f.Err() != nil:
+		return f.Err()
+	case f.Bool("check"):
+		return connect.CheckRead(env, o.Connection, o.Topics)
 	}
-	if env.Flags.Bool("check") {
-		return connect.CheckRead(env, o.topics, o.group)
-	}
-	if o.rangesFile != "" {
-		if err := o.loadRanges(env.Stopping); err != nil {
-			return err
-		}
-	}
-	cluster, err := connect.Open(env, config.Consumer)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	if err := o.inherit(cluster.Settings); err != nil {
-		return err
-	}
-	res := &resolver{env: env, o: o, admin: cluster}
-	if o.plan {
-		return res.printPlan(env.Stopping)
-	}
-	raiseHeapFloor()
-	return newReader(res, cluster).run()
+	return kafkasource.Run(env, o)
 }

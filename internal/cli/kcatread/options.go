@@ -1,0 +1,142 @@
+package kcatread
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"kpipe/internal/app"
+	"kpipe/internal/cli/kafkaflags"
+	"kpipe/internal/ranges"
+	kafkasource "kpipe/internal/source/kafka"
+)
+
+const unlimited = kafkasource.Unlimited
+
+func readOptions(f *app.Flags, now time.Time) *kafkasource.Options {
+	f.Check(rules...)
+	f.Refuse(f.Given("ranges") && (f.Given("since") || f.Given("until")) && !f.Given("exact-time"),
+		"with --ranges, --since and --until can only filter, which takes --exact-time")
+	f.Refuse(f.Given("group") && f.Given("follow") && (f.Given("partition") || f.Given("shard")),
+		"with --group and --follow the group shares out the partitions, so --partition and --shard cannot")
+	f.Refuse(f.Given("marks") && f.Given("checkpoint") && f.Given("out-file"), "with --checkpoint and --out-file there is no sink to read --marks")
+	o := &kafkasource.Options{
+		RangesFile: f.String("ranges"), Group: f.String("group"), Reset: f.String("reset"),
+		Plan: f.Bool("plan"), Split: cmp.Or(f.Int64("split"), unlimited),
+		Marks: f.Bool("marks"), Checkpoint: f.String("checkpoint"), OutFile: f.String("out-file"),
+		WaveRecords: cmp.Or(f.Int64("wave-records"), unlimited), WaveInterval: f.Duration("wave-interval"),
+	}
+	readSelection(f, o)
+	readPositions(f, o)
+	readWindow(f, o, now)
+	f.Refuse(o.Group != "" && o.MovesGroup() && !o.Plan && !f.Bool("move-group"),
+		"an explicit start would replace the offsets of group %s; add --move-group if that is meant", o.Group)
+	readLimits(f, o)
+	f.Refuse(!slices.Contains([]string{"", kafkasource.ResetBeginning, kafkasource.ResetEnd, kafkasource.ResetFail}, o.Reset),
+		"--reset is beginning, end or fail, not %q", o.Reset)
+	o.Connection = kafkaflags.Read(f)
+	o.Connection.Group, o.Connection.UsesGroupID = o.Group, o.From.Has(ranges.Committed) || o.To.Has(ranges.Committed)
+	return o
+}
+
+func readSelection(f *app.Flags, o *kafkasource.Options) {
+	o.Topics = slices.Compact(slices.Sorted(slices.Values(app.SplitList(f.StringSlice("topic")))))
+	o.Identity.Topics = strings.Join(o.Topics, ",")
+	if f.IsSet("pattern") {
+		o.Pattern, o.Identity.Topics = app.Parsed(f, "pattern", wholeName), "--pattern "+f.String("pattern")
+	}
+	f.Refuse(o.Identity.Topics == "" && o.RangesFile == "" && !f.Bool("check"), "say what to read, with -t TOPIC, --pattern or --ranges")
+	items := app.SplitList(f.StringSlice("partition"))
+	o.Identity.Partitions = strings.Join(items, ",")
+	for _, item := range items {
+		ids, err := parsePartitions(item)
+		f.Invalid("partition", err)
+		o.Partitions = append(o.Partitions, ids...)
+	}
+	if f.IsSet("shard") {
+		o.Shard = app.Parsed(f, "shard", ranges.ParseShard)
+		o.Identity.Shard = o.Shard.String()
+	}
+}
+
+func wholeName(pattern string) (*regexp.Regexp, error) {
+	if _, err := regexp.Compile(pattern); err != nil {
+		return nil, err
+	}
+	return regexp.Compile("^(?:" + pattern + ")$")
+}
+
+func parsePartitions(item string) (ids []int32, err error) {
+	first, last, span := strings.Cut(item, "-")
+	if !span {
+		last = first
+	}
+	low, lowErr := strconv.ParseUint(first, 10, 20)
+	high, highErr := strconv.ParseUint(last, 10, 20)
+	if lowErr != nil || highErr != nil || low > high {
+		return nil, fmt.Errorf("%q is not a partition number or a span such as 4-7", item)
+	}
+	for id := low; id <= high; id++ {
+		ids = append(ids, int32(id))
+	}
+	return ids, nil
+}
+
+func readPositions(f *app.Flags, o *kafkasource.Options) {
+	read := func(name string) ranges.Positions {
+		positions, err := ranges.ParsePositions(app.SplitList(f.StringSlice(name)))
+		f.Invalid(name, err)
+		return positions
+	}
+	o.From, o.To = read("from"), read("to")
+	if f.IsSet("from") {
+		o.Identity.Start = "--from " + strings.Join(app.SplitList(f.StringSlice("from")), ",")
+	}
+}
+
+func readWindow(f *app.Flags, o *kafkasource.Options, now time.Time) {
+	zone := cmp.Or(app.Parsed(f, "timezone", app.ParseZone), time.Local)
+	parseTime := func(text string) (int64, error) { return ranges.ParseTime(text, zone, now) }
+	o.Since, o.Until, o.ExactTime = -unlimited, unlimited, f.Bool("exact-time")
+	if f.IsSet("since") {
+		o.Since = app.Parsed(f, "since", parseTime)
+		o.From = ranges.All(ranges.Position{Kind: ranges.Time, N: o.Since})
+		o.Identity.Start = "--since " + f.String("since")
+		if f.IsSet("timezone") {
+			o.Identity.Start += " --timezone " + f.String("timezone")
+		}
+	}
+	if !f.IsSet("until") {
+		return
+	}
+	o.Until = app.Parsed(f, "until", parseTime)
+	f.Refuse(o.Until < o.Since, "--until %s is before --since %s", f.String("until"), f.String("since"))
+	if !o.ExactTime || f.IsSet("lateness") {
+		o.To = ranges.All(ranges.Position{Kind: ranges.Time, N: o.Until + f.Duration("lateness").Milliseconds()})
+	}
+}
+
+func readLimits(f *app.Flags, o *kafkasource.Options) {
+	for _, name := range []string{"max-records", "expect", "split", "wave-records"} {
+		f.Refuse(f.Int64(name) < 0, "--%s cannot be negative", name)
+	}
+	o.Follow, o.Discover = f.Bool("follow"), f.Duration("discover")
+	o.IdleTimeout, o.StallTimeout = f.Duration("idle-timeout"), f.Duration("stall-timeout")
+	o.Limit, o.Expect, o.Timeout = unlimited, f.IsSet("expect"), f.Duration("timeout")
+	if f.IsSet("max-records") || o.Expect {
+		o.Limit = max(f.Int64("max-records"), f.Int64("expect"))
+	}
+	if f.IsSet("stop-message") {
+		o.StopMessage = append([]byte{}, f.String("stop-message")...)
+	}
+	waits := o.Follow || o.Expect || o.IdleTimeout > 0 || o.StopMessage != nil
+	o.Endless = waits && !f.IsSet("to") && !f.IsSet("until") && o.RangesFile == ""
+
+	o.Rate, o.PartitionRate = f.Float64("rate"), f.Float64("partition-rate")
+	f.Refuse(!(o.Rate >= 0 && o.PartitionRate >= 0), "a rate cannot be negative")
+	o.ByteRate = float64(app.Parsed(f, "byte-rate", app.ParseSize))
+}
