@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"kpipe/internal/app"
 )
 
 // ErrDoubt is wrapped by the error of an upload that the service no longer
@@ -84,7 +86,7 @@ func (c *Client) settle(ctx context.Context, u UploadID, b *backoff, refusal err
 
 // doubtUnlessInterrupted lets the user settle an upload whose status never becomes final.
 func doubtUnlessInterrupted(err error) error {
-	if errors.Is(err, ErrInterrupted) || errors.Is(err, context.Canceled) {
+	if errors.Is(err, app.ErrInterrupted) || errors.Is(err, context.Canceled) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrDoubt, err)
@@ -94,7 +96,7 @@ func doubtUnlessInterrupted(err error) error {
 // how the service answers for a committed upload, so any code may mean that.
 func isGone(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && e.inUpload && !errors.Is(err, ErrInterrupted) &&
+	return ok && e.inUpload && !errors.Is(err, app.ErrInterrupted) &&
 		(kindOf(e) == stale || kindOf(e) == permanent && e.Status >= 400 && !e.isDenial())
 }
 

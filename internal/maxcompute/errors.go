@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"kpipe/internal/app"
 )
 
 // Error is a refusal by the service.
@@ -143,7 +145,7 @@ var (
 // kindOf decides by code first, because the HTTP statuses of most codes are not documented.
 func kindOf(err error) errorKind {
 	switch {
-	case errors.Is(err, ErrInterrupted):
+	case errors.Is(err, app.ErrInterrupted):
 		return permanent
 	case errors.Is(err, errNotYet):
 		return throttled

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"kpipe/internal/app"
 )
 
 const (
@@ -19,12 +21,8 @@ const (
 	stopGrace = 10 * time.Second
 )
 
-var (
-	// ErrNoProgress is wrapped by the error of a request that reached Config.Timeout.
-	ErrNoProgress = errors.New("no progress")
-	// ErrInterrupted is wrapped by the error of a wait that was cut short after Config.Stopping ended.
-	ErrInterrupted = errors.New("interrupted")
-)
+// ErrNoProgress is wrapped by the error of a request that reached Config.Timeout.
+var ErrNoProgress = errors.New("no progress")
 
 // A watchdog ends a request that makes no progress.
 type watchdog struct {
@@ -64,7 +62,7 @@ func (w *watchdog) check(ctx context.Context) {
 	c := w.client
 	limit, cause := c.cfg.Timeout, ErrNoProgress
 	if c.cfg.Stopping.Err() != nil && c.stopGrace < limit {
-		limit, cause = c.stopGrace, fmt.Errorf("%w, with %w", ErrInterrupted, ErrNoProgress)
+		limit, cause = c.stopGrace, fmt.Errorf("%w, with %w", app.ErrInterrupted, ErrNoProgress)
 	}
 	switch left := limit - time.Since(w.last); {
 	case ctx.Err() != nil:
@@ -121,7 +119,7 @@ func (b *backoff) pause(ctx context.Context, d time.Duration, cause error) error
 	case <-time.After(d):
 	}
 	if stopping.Err() != nil && end.Sub(b.began) > b.client.stopGrace {
-		return fmt.Errorf("%w while waiting: %w", ErrInterrupted, cause)
+		return fmt.Errorf("%w while waiting: %w", app.ErrInterrupted, cause)
 	}
 	return sleep(ctx, time.Until(end))
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"testing"
 	"time"
+
+	"kpipe/internal/app"
 )
 
 const running = "200|<Instance><Status>Running</Status></Instance>"
@@ -52,7 +54,7 @@ func TestAStopCutsWaitsShort(t *testing.T) {
 				time.Sleep(time.Millisecond)
 			}
 			stop()
-			if err := <-result; !errors.Is(err, ErrInterrupted) {
+			if err := <-result; !errors.Is(err, app.ErrInterrupted) {
 				t.Errorf("got %v", err)
 			}
 		})

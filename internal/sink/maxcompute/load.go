@@ -51,14 +51,6 @@ kcat-read -t bookings --follow --checkpoint bookings.json |
 }
 
 func run(env *app.Env) error {
-	err := load(env)
-	if errors.Is(err, mc.ErrInterrupted) {
-		return stream.Incomplete.Errorf("%w", err)
-	}
-	return err
-}
-
-func load(env *app.Env) error {
 	cfg, err := parseConfig(env.Flags.Context, env.Flags.Typed)
 	if err != nil {
 		return err

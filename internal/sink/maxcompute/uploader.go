@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"kpipe/internal/app"
 	mc "kpipe/internal/maxcompute"
 )
 
@@ -205,7 +206,7 @@ func (u *uploader) put(ctx context.Context, p *part, number int, b *block, table
 	}
 	upload, stale := p.upload, p.stale
 	p.mu.Unlock()
-	if _, ok := errors.AsType[*mc.NetworkError](err); ok && !errors.Is(err, mc.ErrInterrupted) {
+	if _, ok := errors.AsType[*mc.NetworkError](err); ok && !errors.Is(err, app.ErrInterrupted) {
 		err = fmt.Errorf("%w; --tunnel-endpoint names another tunnel", err)
 	}
 	if err != nil {
