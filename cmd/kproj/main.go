@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	"kpipe/internal/transform"
+	"kpipe/internal/cli/kproj"
 )
 
-func main() { app.Main(transform.Program()) }
+func main() { app.Main(kproj.Program()) }

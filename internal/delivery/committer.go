@@ -119,7 +119,7 @@ func (c *Committer) settle(ctx context.Context) error {
 		return fmt.Errorf("checkpoint %s has a pending wave, of %s: %w. Then run again with --resolve committed or --resolve lost",
 			c.Options.Path, describe(c.state.Done.Offsets, pending.Offsets), err)
 	case errors.Is(err, ErrUnknown):
-		committed = c.Options.Resolve == resolveCommitted
+		committed = c.Options.Resolve == Committed
 	case err != nil:
 		return fmt.Errorf("settling the pending wave of checkpoint %s: %w", c.Options.Path, err)
 	}

@@ -17,6 +17,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"kpipe/internal/app"
 )
 
 // protoFiles are linked Protobuf files.
@@ -87,7 +89,7 @@ func addFile(set *descriptorpb.FileDescriptorSet, file protoreflect.FileDescript
 }
 
 // compileFiles names each file as its importers would: by its path under the first folder that holds it.
-func compileFiles(paths, folders []string, read ReadFunc) (*protoFiles, error) {
+func compileFiles(paths, folders []string) (*protoFiles, error) {
 	folders = slices.Clone(folders)
 	var names []string
 	given := map[string]string{}
@@ -104,11 +106,11 @@ func compileFiles(paths, folders []string, read ReadFunc) (*protoFiles, error) {
 	folders = append(folders, ".")
 	return compile(names, func(name string) (string, error) {
 		if path, ok := given[name]; ok {
-			text, err := read(path)
+			text, err := app.ReadConfig(path)
 			return string(text), err
 		}
 		for _, folder := range folders {
-			if text, err := read(filepath.Join(folder, name)); !errors.Is(err, fs.ErrNotExist) {
+			if text, err := app.ReadConfig(filepath.Join(folder, name)); !errors.Is(err, fs.ErrNotExist) {
 				return string(text), err
 			}
 		}

@@ -44,13 +44,13 @@ func (s *Sources) Messages(part Part) (*Messages, error) {
 	}
 	m := &Messages{part: part, name: s.MessageName(part)}
 	switch {
-	case s.flags.IsSet("proto"):
+	case len(s.options.Protos) > 0:
 		m.load = s.protoLoader()
-	case s.flags.IsSet("descriptor-set"):
-		m.load = setLoader("--descriptor-set", func() ([]byte, error) { return app.ReadBinary(s.flags.String("descriptor-set"), maxDownload) })
+	case s.options.DescriptorSet != "":
+		m.load = setLoader("--descriptor-set", func() ([]byte, error) { return app.ReadBinary(s.options.DescriptorSet, maxDownload) })
 	default:
 		var fetches []func() ([]byte, error)
-		for _, address := range s.flags.StringSlice("stencil-url") {
+		for _, address := range s.options.StencilURLs {
 			server, err := s.stencil(address)
 			if err != nil {
 				return nil, err
@@ -89,7 +89,7 @@ func (s *Sources) framedMessages() (*Messages, error) {
 func (s *Sources) protoLoader() func() (*protoFiles, error) {
 	var last map[string]string
 	return func() (*protoFiles, error) {
-		files, err := compileFiles(s.flags.StringSlice("proto"), s.flags.StringSlice("proto-path"), s.read)
+		files, err := compileFiles(s.options.Protos, s.options.ProtoPaths)
 		if err != nil {
 			return nil, stream.Usage.Errorf("--proto: %w", err)
 		}

@@ -16,7 +16,6 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
-	"github.com/urfave/cli/v2"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -24,18 +23,6 @@ import (
 	"kpipe/internal/stream"
 	"kpipe/internal/testenv"
 )
-
-func open(t *testing.T, args ...string) (s *Sources) {
-	t.Helper()
-	a := &cli.App{Flags: slices.Concat(RegistryFlags(), ProtoFlags()), Action: func(flags *cli.Context) (err error) {
-		s, err = Open(t.Context(), flags, os.ReadFile)
-		return err
-	}}
-	if err := a.Run(append([]string{"test"}, args...)); err != nil {
-		t.Fatal(err)
-	}
-	return s
-}
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -120,7 +107,7 @@ func TestStencilDownloadsOnlyNewVersions(t *testing.T) {
 	}))
 	defer server.Close()
 	versions.Store("[1]")
-	sources := open(t, "--stencil-url", server.URL+path)
+	sources := NewSources(t.Context(), Options{StencilURLs: []string{server.URL + path}})
 	if _, err := sources.Messages(Value); err == nil || !strings.Contains(err.Error(), "403 Forbidden; check KPIPE_STENCIL_HEADERS") {
 		t.Fatalf("without headers: %v", err)
 	}
@@ -150,7 +137,7 @@ func TestHeadersDoNotFollowARedirectElsewhere(t *testing.T) {
 	front := httptest.NewServer(http.RedirectHandler(files.URL, http.StatusFound))
 	defer front.Close()
 	t.Setenv("KPIPE_STENCIL_HEADERS", "X-Token: secret")
-	must(open(t, "--stencil-url", front.URL+"?token=secret").Messages(Value))
+	must(NewSources(t.Context(), Options{StencilURLs: []string{front.URL + "?token=secret"}}).Messages(Value))
 }
 
 func TestADescriptorSetGoesThroughTheRegistryAndBack(t *testing.T) {
@@ -161,7 +148,8 @@ func TestADescriptorSetGoesThroughTheRegistryAndBack(t *testing.T) {
 	if err := os.WriteFile(path, set, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	local, remote := must(open(t, "--descriptor-set", path, "--message", "B").Messages(Value)), open(t, "--registry", server.URL())
+	local := must(NewSources(t.Context(), Options{DescriptorSet: path, Value: PartOptions{Message: "B"}}).Messages(Value))
+	remote := NewSources(t.Context(), Options{Registry: server.URL()})
 	frame := AppendIndexes(AppendFrame(nil, must(local.Register(must(remote.Registry()), "a/b"))), local.Descriptor())
 	if got := hex.EncodeToString(frame); got != "0000000001040000" {
 		t.Errorf("the frame is %s", got)

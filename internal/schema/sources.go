@@ -5,12 +5,13 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strings"
+	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"kpipe/internal/app"
 	"kpipe/internal/stream"
 )
 
@@ -31,58 +32,62 @@ func (p Part) Flag(name string) string {
 	return name
 }
 
-// A ReadFunc returns the text of a schema file.
-type ReadFunc func(path string) ([]byte, error)
+// DefaultTimeout is how long a call to the registry or Stencil is retried, unless Options say otherwise.
+const DefaultTimeout = 10 * time.Second
 
-// Sources are the places that the flags name.
+// Options say where schemas are.
+type Options struct {
+	Registry   string // URLs with commas between; empty for no registry
+	NoRegister bool   // use only schemas that the registry already has
+
+	// For calls to the registry and to Stencil.
+	CAFile, CertFile, KeyFile string
+	Timeout                   time.Duration
+
+	// Protobuf types come from at most one of Protos, DescriptorSet and StencilURLs.
+	Protos, ProtoPaths []string
+	DescriptorSet      string
+	StencilURLs        []string
+
+	Key, Value PartOptions
+}
+
+// PartOptions choose the schema of the key or of the value. Each may be empty.
+type PartOptions struct {
+	Avro    string // a file, or the JSON itself
+	Message string // the name of a Protobuf type
+	Subject string
+}
+
+// Sources load schemas from the places that Options name.
 type Sources struct {
-	ctx   context.Context
-	flags *cli.Context
-	read  ReadFunc
+	ctx     context.Context
+	options Options
 }
 
-// Open checks the flags of this package. It reads and fetches nothing.
-func Open(ctx context.Context, flags *cli.Context, read ReadFunc) (*Sources, error) {
-	s := &Sources{ctx, flags, read}
-	if given := s.protoFlags(); len(given) > 1 {
-		return nil, stream.Usage.Errorf("--%s and --%s cannot be used together", given[0], given[1])
-	}
-	if flags.IsSet("proto-path") && !flags.IsSet("proto") {
-		return nil, stream.Usage.Errorf("--proto-path needs --proto")
-	}
-	if flags.IsSet("registry-timeout") && flags.Duration("registry-timeout") <= 0 {
-		return nil, stream.Usage.Errorf("--registry-timeout must be above zero")
-	}
-	for _, name := range []string{"subject", "key-subject"} {
-		if flags.IsSet(name) && !s.HasRegistry() { // or messages would quietly go out with no schema id
-			return nil, stream.Usage.Errorf("--%s needs a schema registry: give --registry URL or set KPIPE_REGISTRY, and leave out --bare", name)
-		}
-	}
-	return s, nil
-}
+// NewSources reads and fetches nothing yet.
+func NewSources(ctx context.Context, o Options) *Sources { return &Sources{ctx, o} }
 
-func (s *Sources) protoFlags() (given []string) {
-	for _, name := range []string{"proto", "descriptor-set", "stencil-url"} {
-		if s.flags.IsSet(name) {
-			given = append(given, name)
-		}
+func (s *Sources) part(part Part) PartOptions {
+	if part == Key {
+		return s.options.Key
 	}
-	return given
+	return s.options.Value
 }
 
 // HasProtos reports whether Protobuf types come from somewhere other than the registry.
-func (s *Sources) HasProtos() bool { return len(s.protoFlags()) > 0 }
+func (s *Sources) HasProtos() bool {
+	return len(s.options.Protos) > 0 || s.options.DescriptorSet != "" || s.HasStencil()
+}
 
 // HasStencil reports whether they come from a URL.
-func (s *Sources) HasStencil() bool { return s.flags.IsSet("stencil-url") }
+func (s *Sources) HasStencil() bool { return len(s.options.StencilURLs) > 0 }
 
 // HasAvro reports whether an Avro schema is given for a part.
-func (s *Sources) HasAvro(part Part) bool { return s.flags.IsSet(part.Flag("avro-schema")) }
+func (s *Sources) HasAvro(part Part) bool { return s.part(part).Avro != "" }
 
-// HasRegistry reports whether a registry is set and --bare is not.
-func (s *Sources) HasRegistry() bool {
-	return s.flags.String("registry") != "" && !s.flags.Bool("bare")
-}
+// HasRegistry reports whether a registry is to be used.
+func (s *Sources) HasRegistry() bool { return s.options.Registry != "" }
 
 // Registry returns a client of the registry.
 func (s *Sources) Registry() (*Registry, error) {
@@ -93,35 +98,31 @@ func (s *Sources) Registry() (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := newRegistry(web, s.flags.String("registry"), os.Getenv("KPIPE_REGISTRY_AUTH"), os.Getenv("KPIPE_REGISTRY_TOKEN"))
+	r, err := newRegistry(web, s.options.Registry, os.Getenv("KPIPE_REGISTRY_AUTH"), os.Getenv("KPIPE_REGISTRY_TOKEN"))
 	if err != nil {
 		return nil, stream.Usage.Wrap(err)
 	}
-	r.ReadOnly = s.flags.Bool("no-register")
+	r.ReadOnly = s.options.NoRegister
 	return r, nil
 }
 
 // Subject returns the subject under which a part of a topic's messages has its schema.
 func (s *Sources) Subject(part Part, topic string) string {
-	if subject := s.flags.String(part.Flag("subject")); subject != "" {
-		return subject
-	}
-	return topic + "-" + string(part)
+	return cmp.Or(s.part(part).Subject, topic+"-"+string(part))
 }
 
 // MessageName returns the Protobuf type asked for, or "".
-func (s *Sources) MessageName(part Part) string { return s.flags.String(part.Flag("message")) }
+func (s *Sources) MessageName(part Part) string { return s.part(part).Message }
 
 // Avro returns the text of the Avro schema given for a part.
 func (s *Sources) Avro(part Part) (string, error) {
-	name := part.Flag("avro-schema")
-	given := strings.TrimSpace(s.flags.String(name))
+	given := strings.TrimSpace(s.part(part).Avro)
 	if given != "" && strings.ContainsAny(given[:1], `{["`) {
 		return given, nil
 	}
-	text, err := s.read(s.flags.String(name))
+	text, err := app.ReadConfig(s.part(part).Avro)
 	if err != nil {
-		return "", stream.Usage.Errorf("--%s: %w", name, err)
+		return "", stream.Usage.Errorf("--%s: %w", part.Flag("avro-schema"), err)
 	}
 	return string(text), nil
 }

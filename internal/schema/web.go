@@ -35,7 +35,7 @@ func (s *Sources) web() (*web, error) {
 	if err != nil {
 		return nil, stream.Usage.Wrap(err)
 	}
-	timeout := cmp.Or(s.flags.Duration("registry-timeout"), defaultTimeout)
+	timeout := cmp.Or(s.options.Timeout, DefaultTimeout)
 	// Shares of the timeout leave time for another try, or the next URL, after a silent server.
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Minute,
@@ -47,8 +47,8 @@ func (s *Sources) web() (*web, error) {
 
 func (s *Sources) tlsConfig() (*tls.Config, error) {
 	config := new(tls.Config)
-	if path := s.flags.String("registry-ca"); path != "" {
-		text, err := s.read(path)
+	if path := s.options.CAFile; path != "" {
+		text, err := app.ReadConfig(path)
 		if err != nil {
 			return nil, fmt.Errorf("--registry-ca: %w", err)
 		}
@@ -56,18 +56,18 @@ func (s *Sources) tlsConfig() (*tls.Config, error) {
 			return nil, fmt.Errorf("--registry-ca: %s holds no PEM certificate", path)
 		}
 	}
-	certPath, keyPath := s.flags.String("registry-cert"), s.flags.String("registry-key")
+	certPath, keyPath := s.options.CertFile, s.options.KeyFile
 	if certPath == "" {
 		if keyPath != "" {
 			return nil, errors.New("--registry-key needs --registry-cert")
 		}
 		return config, nil
 	}
-	cert, err := s.read(certPath)
+	cert, err := app.ReadConfig(certPath)
 	if err != nil {
 		return nil, fmt.Errorf("--registry-cert: %w", err)
 	}
-	key, err := s.read(cmp.Or(keyPath, certPath))
+	key, err := app.ReadConfig(cmp.Or(keyPath, certPath))
 	if err != nil {
 		return nil, fmt.Errorf("--registry-key: %w", err)
 	}

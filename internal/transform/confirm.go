@@ -18,8 +18,7 @@ type confirmer struct {
 }
 
 // newConfirmer returns nil without the flag.
-func newConfirmer(env *app.Env) *confirmer {
-	path := env.Flags.String("confirm")
+func newConfirmer(env *app.Env, path string) *confirmer {
 	if path == "" {
 		return nil
 	}

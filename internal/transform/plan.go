@@ -1,15 +1,13 @@
 package transform
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
 
-	"github.com/urfave/cli/v2"
-
-	"kpipe/internal/app"
 	"kpipe/internal/column"
+	"kpipe/internal/schema"
 	"kpipe/internal/stream"
 )
 
@@ -36,31 +34,31 @@ type selection struct {
 	sought, found column.Sighting
 }
 
-func newPlan(env *app.Env) (p *plan, err error) {
-	f := env.Flags.Context
-	p = &plan{keep: f.Bool("keep")}
-	if p.columns, err = parseColumns(f.Args().Slice(), p.keep); err != nil {
+func newPlan(ctx context.Context, o Options) (p *plan, err error) {
+	p = &plan{keep: o.Keep, onlyTopic: o.OnlyTopic}
+	if p.columns, err = parseColumns(o.Columns, p.keep); err != nil {
 		return nil, err
 	}
-	for _, text := range f.StringSlice("where") {
+	for _, text := range o.Where {
 		t, err := parseTest(text)
 		if err != nil {
 			return nil, fmt.Errorf("--where %q: %w", text, err)
 		}
 		p.tests = append(p.tests, t)
 	}
-	if f.IsSet("jq") {
-		if p.jq, err = compileTransform(f.String("jq")); err != nil {
+	if o.JQ != "" {
+		if p.jq, err = compileTransform(o.JQ); err != nil {
 			return nil, fmt.Errorf("--jq: %w", err)
 		}
 	}
-	if p.onlyTopic, err = wholeName(f, "only-topic"); err != nil {
+	if p.table, err = newTable(o.Output, p.fixedNames()); err != nil {
 		return nil, err
 	}
-	if p.table, err = newTable(f, p.fixedNames()); err != nil {
+	sources := schema.NewSources(ctx, o.Schemas)
+	if p.key, err = openDecoding(o.Key, sources, schema.Key); err != nil {
 		return nil, err
 	}
-	p.key, p.value, err = openDecodings(env)
+	p.value, err = openDecoding(o.Value, sources, schema.Value)
 	return p, err
 }
 
@@ -107,25 +105,4 @@ func (p *plan) fixedNames() (names []string) {
 		names = append(names, c.Name)
 	}
 	return names
-}
-
-// wholeName compiles a flag's regular expression to match whole names, as Java's matches does.
-func wholeName(f *cli.Context, flag string) (*regexp.Regexp, error) {
-	if !f.IsSet(flag) {
-		return nil, nil
-	}
-	if _, err := regexp.Compile(f.String(flag)); err != nil {
-		return nil, fmt.Errorf("--%s: %w", flag, err)
-	}
-	return regexp.Compile(`^(?:` + f.String(flag) + `)$`)
-}
-
-// onlyWith refuses flags that would have no effect.
-func onlyWith(f *cli.Context, applies bool, what string, flags ...string) error {
-	for _, flag := range flags {
-		if f.IsSet(flag) && !applies {
-			return errors.New("--" + flag + " works only with " + what)
-		}
-	}
-	return nil
 }

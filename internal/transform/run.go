@@ -10,8 +10,9 @@ import (
 	"kpipe/internal/stream"
 )
 
-func run(env *app.Env) error {
-	p, err := newPlan(env)
+// Run transforms stdin to stdout.
+func Run(env *app.Env, o Options) error {
+	p, err := newPlan(env.Context, o)
 	if err != nil {
 		if _, hasKind := stream.KindOf(err); !hasKind {
 			err = stream.Usage.Wrap(err)
@@ -25,11 +26,11 @@ func run(env *app.Env) error {
 	}
 	// A reader that waits for its sink writes nothing, so no write would show that the sink has gone.
 	whileOpen := env.Stdout.WhileOpen(env.Context)
-	confirm := newConfirmer(env)
+	confirm := newConfirmer(env, o.Output.Confirm)
 	if p.table == nil {
 		err = copyLines(whileOpen, env, in, confirm)
 	} else {
-		err = (&printer{env: env, table: p.table, confirm: confirm, passMarks: env.Flags.Bool("pass-marks")}).run(whileOpen, in)
+		err = (&printer{env: env, table: p.table, confirm: confirm, passMarks: o.Output.PassMarks}).run(whileOpen, in)
 	}
 	err = cmp.Or(err, confirm.close())
 	if kind, _ := stream.KindOf(err); kind != stream.Closed {

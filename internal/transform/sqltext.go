@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode"
 
-	"kpipe/internal/app"
 	"kpipe/internal/format"
 	"kpipe/internal/stream"
 )
@@ -24,7 +23,7 @@ func newSQLTable(into string, primaryKey, names []string) (table, error) {
 	if parts == nil {
 		return nil, errors.New("--output sql needs --into [SCHEMA.]TABLE")
 	}
-	t := &sqlTable{primaryKey: app.SplitList(primaryKey), keys: map[string]struct{}{}}
+	t := &sqlTable{primaryKey: primaryKey, keys: map[string]struct{}{}}
 	for _, part := range slices.DeleteFunc(parts[1:], func(part string) bool { return part == "" }) {
 		if part[0] == '"' {
 			part = strings.ReplaceAll(part[1:len(part)-1], `""`, `"`)

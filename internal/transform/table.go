@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/urfave/cli/v2"
-
 	"kpipe/internal/format"
 	"kpipe/internal/stream"
 )
@@ -39,28 +37,14 @@ type tableRow struct {
 	line      int64
 }
 
-func newTable(f *cli.Context, names []string) (table, error) {
-	kind := f.String("output")
-	if !slices.Contains([]string{"ndjson", "text", "csv", "sql"}, kind) {
-		return nil, fmt.Errorf("--output is ndjson, text, csv or sql, not %q", kind)
-	}
-	separator, err := delimiter(f, "output-delimiter")
-	if err := cmp.Or(err,
-		onlyWith(f, kind == "ndjson", "--output ndjson; add another kproj for the output", "keep", "only-topic", "keep-ddl"),
-		onlyWith(f, kind == "text" || kind == "csv", "--output text or csv", "output-delimiter", "output-null"),
-		onlyWith(f, kind == "csv", "--output csv", "exact-cells"),
-		onlyWith(f, kind == "sql", "--output sql", "into", "primary-key", "pass-marks"),
-		onlyWith(f, kind != "sql", "--output ndjson, text or csv; for sql use --pass-marks and kjob confirm", "confirm"),
-	); err != nil {
-		return nil, err
-	}
-	switch kind {
-	case "text":
-		return &textTable{delimiter: []byte(cmp.Or(separator, "\t")), null: f.String("output-null")}, nil
-	case "csv":
-		return newCSVTable(cmp.Or(separator, ","), f.String("output-null"), f.Bool("exact-cells"), names)
-	case "sql":
-		return newSQLTable(f.String("into"), f.StringSlice("primary-key"), names)
+func newTable(o OutputOptions, names []string) (table, error) {
+	switch o.Kind {
+	case Text:
+		return &textTable{delimiter: []byte(cmp.Or(o.Delimiter, "\t")), null: o.Null}, nil
+	case CSV:
+		return newCSVTable(cmp.Or(o.Delimiter, ","), o.Null, o.ExactCells, names)
+	case SQL:
+		return newSQLTable(o.Into, o.PrimaryKey, names)
 	}
 	return nil, nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -19,7 +18,6 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
-	"github.com/urfave/cli/v2"
 
 	"kpipe/internal/format/avro"
 	"kpipe/internal/schema"
@@ -28,9 +26,7 @@ import (
 )
 
 func open(t testing.TB, url string) *schema.Sources {
-	flags := flag.NewFlagSet("", flag.PanicOnError)
-	flags.String("registry", url, "")
-	return must(schema.Open(t.Context(), cli.NewContext(nil, flags, nil), os.ReadFile))
+	return schema.NewSources(t.Context(), schema.Options{Registry: url})
 }
 
 func must[T any](v T, err error) T {

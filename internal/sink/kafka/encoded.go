@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/schemaflags"
 	"kpipe/internal/column"
 	"kpipe/internal/format/registry"
 	"kpipe/internal/schema"
@@ -26,8 +27,8 @@ func openEncoders(env *app.Env, o *options) (e encoders, err error) {
 	if o.mode != avroMode && o.mode != protobufMode {
 		return e, nil
 	}
-	sources, err := schema.Open(env.Context, env.Flags.Context, app.ReadConfig)
-	if err != nil {
+	sources := schema.NewSources(env.Context, schemaflags.Read(env.Flags))
+	if err := env.Flags.Err(); err != nil {
 		return e, err
 	}
 	derived := o.mode == avroMode && !env.Flags.IsSet("avro-schema") && o.keyType == asIs

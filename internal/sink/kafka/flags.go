@@ -6,14 +6,14 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/deliveryflags"
 	"kpipe/internal/cli/kafkaflags"
-	"kpipe/internal/delivery"
-	"kpipe/internal/schema"
+	"kpipe/internal/cli/schemaflags"
 )
 
 func flags() []cli.Flag {
-	return slices.Concat([]cli.Flag{app.InputFlag()}, placeFlags(), valueFlags(), changeFlags(), sendFlags(), delivery.Flags(), kafkaflags.Flags(),
-		schema.RegistryFlags(), schema.WriterFlags(), schema.AvroFlags(), schema.ProtoFlags(), schema.KeyFlags())
+	return slices.Concat([]cli.Flag{app.InputFlag()}, placeFlags(), valueFlags(), changeFlags(), sendFlags(), deliveryflags.Flags(), kafkaflags.Flags(),
+		schemaflags.Registry(), schemaflags.Writer(), schemaflags.Avro(), schemaflags.Proto(), schemaflags.Key())
 }
 
 func placeFlags() []cli.Flag {

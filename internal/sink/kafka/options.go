@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/deliveryflags"
 	"kpipe/internal/column"
 	"kpipe/internal/delivery"
 	"kpipe/internal/format"
@@ -315,7 +316,9 @@ func (o *options) parseChanges(flags *cli.Context) (err error) {
 }
 
 func (o *options) parseSending(flags *cli.Context) (err error) {
-	if o.delivery, err = delivery.ParseFlags(flags); err != nil {
+	shared := &app.Flags{Context: flags}
+	o.delivery = deliveryflags.Read(shared)
+	if err = shared.Err(); err != nil {
 		return err
 	}
 	if flags.IsSet("byte-rate") {

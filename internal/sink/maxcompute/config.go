@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/deliveryflags"
 	"kpipe/internal/column"
 	"kpipe/internal/delivery"
 	mc "kpipe/internal/maxcompute"
@@ -255,9 +256,9 @@ func (c *config) readProtobuf(r *flagReader) {
 }
 
 func (c *config) readDelivery(r *flagReader) {
-	var err error
-	c.delivery, err = delivery.ParseFlags(r.Context)
-	r.err = cmp.Or(r.err, err)
+	shared := &app.Flags{Context: r.Context}
+	c.delivery = deliveryflags.Read(shared)
+	r.err = cmp.Or(r.err, shared.Err())
 	overwrite := r.Bool("overwrite")
 	c.allowEmpty = r.Bool("allow-empty")
 	c.delivery.Interval = r.Duration("commit-interval")

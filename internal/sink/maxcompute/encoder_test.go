@@ -18,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/schemaflags"
 	"kpipe/internal/column"
 	mc "kpipe/internal/maxcompute"
 	"kpipe/internal/schema"
@@ -52,7 +53,7 @@ func newTestEncoder(t testing.TB, protoText string, args ...string) *encoder {
 	target := &target{config: must(parseConfig(given, given.IsSet))}
 	var types []protoreflect.MessageDescriptor
 	if o := target.protobuf; o != nil {
-		o.messages = must(must(schema.Open(context.Background(), given, app.ReadConfig)).Messages(schema.Value))
+		o.messages = must(schema.NewSources(context.Background(), schemaflags.Read(&app.Flags{Context: given})).Messages(schema.Value))
 		types = append(types, o.messages.Descriptor())
 	}
 	_, table, err := target.design(must(target.wantedColumns(nil, types)))

@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"kpipe/internal/delivery"
+	"kpipe/internal/cli/deliveryflags"
+	"kpipe/internal/cli/schemaflags"
 	mc "kpipe/internal/maxcompute"
-	"kpipe/internal/schema"
 )
 
 func flags() []cli.Flag {
@@ -84,5 +84,5 @@ func flags() []cli.Flag {
 		&cli.BoolFlag{Category: committing, Name: "allow-empty", Usage: "let --overwrite replace a partition with no rows"},
 		&cli.DurationFlag{Category: committing, Name: "commit-interval", Value: time.Minute,
 			Usage: "commit an appending load every `DURATION`; in a marked stream, at the next mark after that"},
-	}, delivery.Flags(), schema.ProtoFlags(), schema.RegistryFlags())
+	}, deliveryflags.Flags(), schemaflags.Proto(), schemaflags.Registry())
 }

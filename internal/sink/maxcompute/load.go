@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/schemaflags"
 	"kpipe/internal/delivery"
 	mc "kpipe/internal/maxcompute"
 	"kpipe/internal/schema"
@@ -90,8 +91,8 @@ func newSink(env *app.Env, cfg *config) (*sink, error) {
 	if err != nil {
 		return nil, stream.Usage.Wrap(err)
 	}
-	sources, err := schema.Open(env.Context, env.Flags.Context, app.ReadConfig)
-	if err != nil {
+	sources := schema.NewSources(env.Context, schemaflags.Read(env.Flags))
+	if err := env.Flags.Err(); err != nil {
 		return nil, err
 	}
 	if cfg.protobuf != nil {

@@ -1,6 +1,5 @@
-// Package transform is kproj. A row is decoded, filtered, projected, transformed and printed, in that
-// order, and each step is left out unless a flag or a column asks for it.
-package transform
+// Package kproj is the command line of kproj.
+package kproj
 
 import (
 	"slices"
@@ -9,7 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"kpipe/internal/app"
-	"kpipe/internal/schema"
+	"kpipe/internal/cli/schemaflags"
+	"kpipe/internal/transform"
 )
 
 const description = `A column is [NAME=]SOURCE[:TYPE]. A source is an attribute (__key__, __key__.id,
@@ -40,15 +40,23 @@ func Program() app.Program {
 	return app.Program{
 		Name: "kproj", Summary: "decode, filter and project columns", Args: "[COLUMN...]",
 		Description: description, Examples: examples, Stage: true, Prints: true, Run: run,
-		Flags: slices.Concat(flags(), schema.RegistryFlags(), schema.ProtoFlags(), schema.AvroFlags(), schema.KeyFlags()),
+		Flags: slices.Concat(flags(), schemaflags.Registry(), schemaflags.Proto(), schemaflags.Avro(), schemaflags.Key()),
 	}
+}
+
+func run(env *app.Env) error {
+	o, err := readOptions(env.Flags)
+	if err != nil {
+		return err
+	}
+	return transform.Run(env, o)
 }
 
 func flags() []cli.Flag {
 	const decoding, changes, rows, output = "Decoding", "Change data", "Rows", "Output"
 	return []cli.Flag{
 		app.InputFlag(),
-		&cli.StringFlag{Category: decoding, Name: "format", Usage: "the value's `FORMAT`, json by default: " + strings.Join(formatNames(), ", ")},
+		&cli.StringFlag{Category: decoding, Name: "format", Usage: "the value's `FORMAT`, json by default: " + strings.Join(transform.FormatNames(), ", ")},
 		&cli.StringFlag{Category: decoding, Name: "key-format", Usage: "the key's `FORMAT`: any but change data"},
 		&cli.StringFlag{Category: decoding, Name: "fields", Usage: "the value's `FIELDS` and their types, as in 'id:int,price:decimal(10,2)'; text, csv and tsv need it"},
 		&cli.StringFlag{Category: decoding, Name: "key-fields", Usage: "the key's `FIELDS` and their types"},

@@ -1,0 +1,52 @@
+package kproj
+
+import (
+	"regexp"
+	"slices"
+
+	"kpipe/internal/app"
+	"kpipe/internal/format"
+	"kpipe/internal/transform"
+)
+
+func readOptions(f *app.Flags) (transform.Options, error) {
+	o := transform.Options{
+		Columns: f.Args().Slice(), Keep: f.Bool("keep"), Where: f.StringSlice("where"), JQ: f.String("jq"),
+		OnlyTopic: app.Parsed(f, "only-topic", wholeName),
+		Output:    readOutput(f),
+	}
+	f.Check(app.NotEmpty("jq"))
+	readDecodings(f, &o)
+	return o, f.Err()
+}
+
+func readOutput(f *app.Flags) transform.OutputOptions {
+	kind := transform.OutputKind(f.String("output"))
+	f.Refuse(!slices.Contains([]transform.OutputKind{transform.NDJSON, transform.Text, transform.CSV, transform.SQL}, kind),
+		"--output is ndjson, text, csv or sql, not %q", kind)
+	f.Check(
+		onlyWith("keep only-topic keep-ddl", kind == transform.NDJSON, "--output ndjson; add another kproj for the output"),
+		onlyWith("output-delimiter output-null", kind == transform.Text || kind == transform.CSV, "--output text or csv"),
+		onlyWith("exact-cells", kind == transform.CSV, "--output csv"),
+		onlyWith("into primary-key pass-marks", kind == transform.SQL, "--output sql"),
+		onlyWith("confirm", kind != transform.SQL, "--output ndjson, text or csv; for sql use --pass-marks and kjob confirm"),
+	)
+	return transform.OutputOptions{
+		Kind: kind, Delimiter: app.Parsed(f, "output-delimiter", format.ParseDelimiter), Null: f.String("output-null"),
+		ExactCells: f.Bool("exact-cells"), Into: f.String("into"), PrimaryKey: app.SplitList(f.StringSlice("primary-key")),
+		PassMarks: f.Bool("pass-marks"), Confirm: f.String("confirm"),
+	}
+}
+
+// onlyWith refuses flags that would have no effect.
+func onlyWith(flags string, applies bool, what string) app.Rule {
+	return app.OnlyIf(flags, applies, "works only with "+what)
+}
+
+// wholeName compiles a regular expression to match whole names, as Java's matches does.
+func wholeName(pattern string) (*regexp.Regexp, error) {
+	if _, err := regexp.Compile(pattern); err != nil {
+		return nil, err
+	}
+	return regexp.Compile(`^(?:` + pattern + `)$`)
+}

@@ -1,0 +1,54 @@
+// Package transform does kproj's work. A row is decoded, filtered, projected, put through jq and
+// printed, in that order, and each step is left out unless the options ask for it.
+package transform
+
+import (
+	"regexp"
+
+	"kpipe/internal/format"
+	"kpipe/internal/schema"
+)
+
+// Options say what to do with each row.
+type Options struct {
+	OnlyTopic  *regexp.Regexp // rows of other topics pass unchanged; nil means every topic
+	Key, Value DecodeOptions
+	Schemas    schema.Options
+	Where      []string // tests that a row must pass
+	Columns    []string // each is [NAME=]SOURCE[:TYPE]
+	Keep       bool     // the columns become the record's value, rather than a flat row
+	JQ         string
+	Output     OutputOptions
+}
+
+// DecodeOptions say how to decode the key or the value.
+type DecodeOptions struct {
+	Format  string // empty leaves the part as it is
+	Options *format.Options
+}
+
+// An OutputKind is a value of --output.
+type OutputKind string
+
+// The kinds of output.
+const (
+	NDJSON OutputKind = "ndjson"
+	Text   OutputKind = "text"
+	CSV    OutputKind = "csv"
+	SQL    OutputKind = "sql"
+)
+
+// OutputOptions say how rows are printed.
+type OutputOptions struct {
+	Kind    OutputKind
+	Confirm string // the checkpoint in which to save each printed wave as done
+
+	// For text and CSV.
+	Delimiter, Null string
+	ExactCells      bool // do not guard cells that a spreadsheet would run
+
+	// For SQL.
+	Into       string
+	PrimaryKey []string
+	PassMarks  bool
+}
