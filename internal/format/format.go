@@ -1,6 +1,14 @@
-// Package format turns the bytes of a message into JSON. Its subpackages hold the formats that have
-// schemas, and the encoders.
+// Package format defines what a message format is: a Decoder that turns its bytes into JSON, and an
+// Encoder for the way back. Each format is in a subpackage, and package formats lists them.
 package format
+
+import (
+	"regexp"
+	"sync/atomic"
+
+	"kpipe/internal/column"
+	"kpipe/internal/schema"
+)
 
 // A Decoder reads one message format. It is safe for concurrent use.
 type Decoder interface {
@@ -12,7 +20,62 @@ type Decoder interface {
 	AppendJSON(dst, message []byte) ([]byte, error)
 }
 
-// A Skip says that a sound message gives no row. It is the name under which such messages are counted.
+// DecoderFunc makes a Decoder of a function.
+type DecoderFunc func(dst, message []byte) ([]byte, error)
+
+// AppendJSON implements Decoder.
+func (f DecoderFunc) AppendJSON(dst, message []byte) ([]byte, error) { return f(dst, message) }
+
+// DecodeOptions are the settings for decoding keys or values. Each format reads those that concern it.
+type DecodeOptions struct {
+	Part            schema.Part
+	Schemas         *schema.Sources
+	Fields          []column.Field
+	Delimiter       string
+	Charset         string
+	Grok            string
+	GrokDefinitions map[string]string
+	Database, Table *regexp.Regexp // nil takes all
+	KeepDDL         bool
+
+	Report
+}
+
+// A Report is where a decoder notes what the user should be warned of.
+type Report struct {
+	Surplus       atomic.Int64 // messages with more fields than were declared
+	UnknownFields atomic.Int64 // messages with fields that their schema lacks
+	UnknownEnums  atomic.Int64 // messages with an enum number that their schema has no name for
+
+	searched atomic.Bool
+	found    []atomic.Bool // for each declared field
+}
+
+// An Encoder writes one message format. It is safe for concurrent use. Formats of change data
+// implement cdc.Encoder instead.
+type Encoder interface {
+	// AppendMessage appends validated JSON, which is not null, as a message for this topic. An error makes
+	// the row dirty, unless it has a stream.Kind, which ends the run.
+	AppendMessage(dst []byte, topic string, value []byte) ([]byte, error)
+}
+
+// EncodeOptions are the settings for encoding keys or values.
+type EncodeOptions struct {
+	Part    schema.Part
+	Schemas *schema.Sources
+	Fields  []column.Field // the declared types of some of the columns
+}
+
+// The values of __op__, as JSON.
+const (
+	OpInsert       = `"+I"`
+	OpUpdateBefore = `"-U"`
+	OpUpdateAfter  = `"+U"`
+	OpDelete       = `"-D"`
+	OpDDL          = `"DDL"`
+)
+
+// A Skip says that a valid message gives no row. It is the name under which such messages are counted.
 type Skip string
 
 // The messages that give no row.

@@ -8,34 +8,40 @@ import (
 	"kpipe/internal/stream"
 )
 
-// appendJSON is the one decoder whose result is payload as it came: base64 forms in it are not bytes.
-func appendJSON(dst, message []byte) ([]byte, error) {
-	value, err := column.CleanJSON(message)
-	return append(dst, value...), err
+// NewJSON returns the decoder of JSON. With no declared fields it gives the payload as it came, so
+// base64 forms in its result are not bytes.
+func NewJSON(o *DecodeOptions) (Decoder, error) {
+	if o.Fields != nil {
+		return o.WithFields(nil), nil
+	}
+	return DecoderFunc(func(dst, message []byte) ([]byte, error) {
+		value, err := column.CleanJSON(message)
+		return append(dst, value...), err
+	}), nil
 }
 
 // A picker takes the declared fields from JSON.
 type picker struct {
-	*Options
+	*DecodeOptions
 	inner Decoder // nil if the message is JSON
 }
 
 // WithFields narrows what a decoder gives to the declared fields, if there are any.
-func (o *Options) WithFields(d Decoder) Decoder {
+func (o *DecodeOptions) WithFields(d Decoder) Decoder {
 	if o.Fields == nil {
 		return d
 	}
-	o.watchFields()
+	o.TrackFields()
 	return &picker{o, d}
 }
 
 func (p *picker) AppendJSON(dst, message []byte) (_ []byte, err error) {
-	convert := appendPayloadAs
+	convert := AppendPayloadAs
 	if p.inner != nil {
 		convert = (*column.Type).Append
 		message, err = p.inner.AppendJSON(nil, message)
-	} else if !isOneLineObject(message) {
-		message, err = column.CleanJSON(message)
+	} else {
+		message, err = OneLine(message)
 	}
 	switch {
 	case err != nil:
@@ -45,17 +51,19 @@ func (p *picker) AppendJSON(dst, message []byte) (_ []byte, err error) {
 	case message[0] != '{' && message[0] != '[':
 		return dst, errors.New("the message is a single value, not an object with fields")
 	}
-	p.sought.Note()
 	next := 0
 	return column.AppendRow(dst, message, p.Fields, func(t *column.Type, dst, value []byte) ([]byte, error) {
-		if next++; value != nil {
-			p.found[next-1].Note()
-		}
+		p.NoteField(next, value != nil)
+		next++
 		return convert(t, dst, value)
 	})
 }
 
-// isOneLineObject reports whether a message needs no cleaning before its members are read.
-func isOneLineObject(message []byte) bool {
-	return len(message) > 0 && message[0] == '{' && bytes.IndexByte(message, '\n') < 0 && bytes.IndexByte(message, '\r') < 0
+// OneLine is column.CleanJSON for a caller that goes on to read the members. It leaves an object on one
+// line for that reading to validate.
+func OneLine(message []byte) ([]byte, error) {
+	if len(message) > 0 && message[0] == '{' && bytes.IndexByte(message, '\n') < 0 && bytes.IndexByte(message, '\r') < 0 {
+		return message, nil
+	}
+	return column.CleanJSON(message)
 }

@@ -8,10 +8,10 @@ import (
 	"kpipe/internal/stream"
 )
 
-// appendPayloadAs converts JSON from a message, in which only a declared type can make bytes.
-func appendPayloadAs(t *column.Type, dst, value []byte) ([]byte, error) {
+// AppendPayloadAs converts JSON from a message, in which only a declared type can make bytes.
+func AppendPayloadAs(t *column.Type, dst, value []byte) ([]byte, error) {
 	if mayImitateBytes(value) && !holdsBytes(t) {
-		value = appendInert(nil, value, 0)
+		value = AppendInert(nil, value)
 	}
 	return t.Append(dst, value)
 }
@@ -29,7 +29,9 @@ func holdsBytes(t *column.Type) bool {
 // maxInertDepth bounds how often a byte is scanned. What lies deeper becomes text whole.
 const maxInertDepth = 32
 
-// appendInert turns every object that looks like the base64 form into a string of its text.
+// AppendInert appends JSON in which every object that looks like the base64 form is a string of its text.
+func AppendInert(dst, value []byte) []byte { return appendInert(dst, value, 0) }
+
 func appendInert(dst, value []byte, depth int) []byte {
 	if !mayImitateBytes(value) {
 		return append(dst, value...)

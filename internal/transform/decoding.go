@@ -4,9 +4,6 @@ import (
 	"fmt"
 
 	"kpipe/internal/format"
-	"kpipe/internal/format/avro"
-	"kpipe/internal/format/protobuf"
-	"kpipe/internal/format/registry"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
 )
@@ -15,11 +12,9 @@ import (
 type decoding struct {
 	format.Decoder
 	name    string
-	options *format.Options
+	options *format.DecodeOptions
 	changes bool
 	typed   bool // base64 forms in the result are bytes
-	// unknown counts the Protobuf messages with fields that their type lacks.
-	unknown interface{ Unknown() int64 }
 }
 
 // result leaves the JSON text null undecoded, since as a value it would become a tombstone.
@@ -30,29 +25,15 @@ func (d *decoding) result(decoded []byte) []byte {
 	return decoded
 }
 
-// FormatNames lists the formats that can be decoded.
-func FormatNames() []string { return append(format.Names(), "avro", "protobuf", "registry") }
-
-func openDecoding(o DecodeOptions, sources *schema.Sources, part schema.Part) (d *decoding, err error) {
-	if o.Format == "" {
+func openDecoding(o DecodeOptions, sources *schema.Sources, part schema.Part) (*decoding, error) {
+	f := o.Format
+	if f == nil {
 		return nil, nil
 	}
-	d = &decoding{name: o.Format, options: o.Options}
-	d.changes, d.typed = format.IsChange(d.name), d.name != "json" || d.options.Fields != nil
-	switch d.name {
-	case "avro":
-		d.Decoder, err = avro.Open(sources, part)
-	case "protobuf":
-		d.Decoder, err = protobuf.Open(sources, part)
-	case "registry":
-		d.Decoder, err = registry.NewDecoder(sources)
-	default:
-		if d.Decoder, err = format.New(d.name, d.options); err != nil {
-			return nil, fmt.Errorf("--%s %s: %w", part.Flag("format"), d.name, err)
-		}
-		return d, nil
+	o.Options.Schemas, o.Options.Part = sources, part
+	decoder, err := f.OpenDecoder(o.Options)
+	if _, hasKind := stream.KindOf(err); err != nil && !hasKind { // one with a kind names its own flag or address
+		err = fmt.Errorf("--%s %s: %w", part.Flag("format"), f.Name, err)
 	}
-	d.unknown, _ = d.Decoder.(interface{ Unknown() int64 })
-	d.Decoder = d.options.WithFields(d.Decoder)
-	return d, err
+	return &decoding{decoder, f.Name, o.Options, f.Changes, f.Name != "json" || o.Options.Fields != nil}, err
 }

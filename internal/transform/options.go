@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"kpipe/internal/format"
+	"kpipe/internal/format/formats"
 	"kpipe/internal/schema"
 )
 
@@ -23,8 +24,8 @@ type Options struct {
 
 // DecodeOptions say how to decode the key or the value.
 type DecodeOptions struct {
-	Format  string // empty leaves the part as it is
-	Options *format.Options
+	Format  *formats.Format // nil leaves the part as it is
+	Options *format.DecodeOptions
 }
 
 // An OutputKind is a value of --output.

@@ -12,6 +12,7 @@ import (
 
 	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/format/text"
 	"kpipe/internal/stream"
 	"kpipe/internal/testenv"
 )
@@ -66,7 +67,7 @@ func TestOutputLineHasALimit(t *testing.T) {
 
 func TestCSVReadsBack(t *testing.T) {
 	fields, _ := column.ParseFields("a,b,c")
-	decoder, _ := format.New("csv", &format.Options{Fields: fields})
+	decoder, _ := text.NewCSV(&format.DecodeOptions{Fields: fields})
 	testenv.Check(t, func(t *rapid.T) {
 		table, _ := newCSVTable(",", "", true, nil)
 		var cells [][]byte

@@ -27,9 +27,12 @@ func (p *plan) warn(env *app.Env) {
 		for _, name := range d.options.NeverFound() {
 			env.Warnf("the field %s was missing from every message; is it spelled right?", name)
 		}
-		if d.unknown != nil && d.unknown.Unknown() > 0 {
-			env.Stats.Counter(countUnknown).Add(d.unknown.Unknown())
-			env.Warnf("fields that the Protobuf type lacks were dropped, in %s; is the schema current?", plural(d.unknown.Unknown(), "message"))
+		if n := d.options.UnknownFields.Load(); n > 0 {
+			env.Stats.Counter(countUnknown).Add(n)
+			env.Warnf("fields that the Protobuf type lacks were dropped, in %s; is the schema current?", plural(n, "message"))
+		}
+		if n := d.options.UnknownEnums.Load(); n > 0 {
+			env.Warnf("enum numbers that the Protobuf type has no name for were kept as numbers, in %s; is the schema current?", plural(n, "message"))
 		}
 		if n := d.options.Surplus.Load(); n > 0 {
 			env.Stats.Counter(countSurplus).Add(n)

@@ -5,42 +5,46 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/urfave/cli/v2"
+
 	"kpipe/internal/app"
 	"kpipe/internal/cli/schemaflags"
 	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/format/formats"
 	"kpipe/internal/schema"
 	"kpipe/internal/transform"
 )
 
 func readDecodings(f *app.Flags, o *transform.Options) {
-	key, value := formatOf(f, schema.Key), formatOf(f, schema.Value)
-	for _, name := range []string{key, value} {
-		f.Refuse(name != "" && !slices.Contains(transform.FormatNames(), name),
-			"unknown format %q; the formats are %s", name, strings.Join(transform.FormatNames(), ", "))
+	all := formats.Decodable()
+	key, value := readFormat(f, schema.Key), readFormat(f, schema.Value)
+	f.Refuse(key.Format != nil && key.Changes, "--key-format: a key cannot be change data")
+	for _, flag := range all.Flags() {
+		takers := all.Taking(flag).String()
+		if keyFlag := schema.Key.Flag(flag); slices.ContainsFunc(schemaflags.Key(), func(k cli.Flag) bool { return k.Names()[0] == keyFlag }) {
+			f.Check(onlyWith(flag, value.Takes(flag), "--format "+takers), onlyWith(keyFlag, key.Takes(flag), "--key-format "+takers))
+		} else {
+			f.Check(onlyWith(flag, value.Takes(flag) || key.Takes(flag), "--format "+takers))
+		}
 	}
-	f.Refuse(format.IsChange(key), "--key-format: a key cannot be change data")
-	either := func(name string) bool { return key == name || value == name }
-	f.Check(
-		onlyWith("delimiter", format.IsDelimited(key) || format.IsDelimited(value), "--format text, csv or tsv"),
-		onlyWith("encoding", format.IsText(key) || format.IsText(value), "a --format that is text"),
-		onlyWith("grok grok-define", either("grok"), "--format grok"),
-		onlyWith("database table keep-ddl", format.IsChange(value), "a --format of change data"),
-		onlyWith("avro-schema", value == "avro", "--format avro"),
-		onlyWith("key-avro-schema", key == "avro", "--key-format avro"),
-		onlyWith("proto proto-path descriptor-set stencil-url", either("protobuf"), "--format protobuf"),
-		onlyWith("message", value == "protobuf", "--format protobuf"),
-		onlyWith("key-message", key == "protobuf", "--key-format protobuf"),
-	)
 	o.Schemas = schemaflags.Read(f)
-	o.Key, o.Value = readDecoding(f, schema.Key), readDecoding(f, schema.Value)
+	o.Key = transform.DecodeOptions{Format: key.Format, Options: readDecodeOptions(f, schema.Key)}
+	o.Value = transform.DecodeOptions{Format: value.Format, Options: readDecodeOptions(f, schema.Value)}
 }
 
-// formatOf returns the format that the flags name or imply, or nothing if no decoding is asked for.
-func formatOf(f *app.Flags, part schema.Part) string {
+func readFormat(f *app.Flags, part schema.Part) formats.Choice {
+	name := formatName(f, part)
+	choice, known := formats.Decodable().Find(name)
+	f.Refuse(name != "" && !known, "unknown format %q; the formats are %s", name, formats.Decodable())
+	return choice
+}
+
+// formatName returns the format that the flags name or imply, or nothing if no decoding is asked for.
+func formatName(f *app.Flags, part schema.Part) string {
 	switch {
 	case f.IsSet(part.Flag("format")):
-		return cmp.Or(strings.ToLower(f.String(part.Flag("format"))), "json")
+		return cmp.Or(f.String(part.Flag("format")), "json")
 	case f.IsSet(part.Flag("fields")):
 		return "json"
 	case part == schema.Value && f.IsSet("encoding") && !f.IsSet("key-format"):
@@ -49,10 +53,10 @@ func formatOf(f *app.Flags, part schema.Part) string {
 	return ""
 }
 
-func readDecoding(f *app.Flags, part schema.Part) transform.DecodeOptions {
-	o := &format.Options{
+func readDecodeOptions(f *app.Flags, part schema.Part) *format.DecodeOptions {
+	o := &format.DecodeOptions{
 		Fields: app.Parsed(f, part.Flag("fields"), column.ParseFields), Delimiter: app.Parsed(f, "delimiter", format.ParseDelimiter),
-		Encoding: f.String("encoding"), Grok: f.String("grok"), GrokDefinitions: map[string]string{},
+		Charset: f.String("encoding"), Grok: f.String("grok"), GrokDefinitions: map[string]string{},
 		Database: app.Parsed(f, "database", wholeName), Table: app.Parsed(f, "table", wholeName), KeepDDL: f.Bool("keep-ddl"),
 	}
 	for _, definition := range f.StringSlice("grok-define") {
@@ -60,5 +64,5 @@ func readDecoding(f *app.Flags, part schema.Part) transform.DecodeOptions {
 		f.Refuse(!found, "--grok-define takes NAME=REGEX, not %q", definition)
 		o.GrokDefinitions[name] = pattern
 	}
-	return transform.DecodeOptions{Format: formatOf(f, part), Options: o}
+	return o
 }

@@ -3,12 +3,12 @@ package kproj
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"kpipe/internal/app"
 	"kpipe/internal/cli/schemaflags"
+	"kpipe/internal/format/formats"
 	"kpipe/internal/transform"
 )
 
@@ -56,11 +56,11 @@ func flags() []cli.Flag {
 	const decoding, changes, rows, output = "Decoding", "Change data", "Rows", "Output"
 	return []cli.Flag{
 		app.InputFlag(),
-		&cli.StringFlag{Category: decoding, Name: "format", Usage: "the value's `FORMAT`, json by default: " + strings.Join(transform.FormatNames(), ", ")},
+		&cli.StringFlag{Category: decoding, Name: "format", Usage: "the value's `FORMAT`, json by default: " + formats.Decodable().String()},
 		&cli.StringFlag{Category: decoding, Name: "key-format", Usage: "the key's `FORMAT`: any but change data"},
 		&cli.StringFlag{Category: decoding, Name: "fields", Usage: "the value's `FIELDS` and their types, as in 'id:int,price:decimal(10,2)'; text, csv and tsv need it"},
 		&cli.StringFlag{Category: decoding, Name: "key-fields", Usage: "the key's `FIELDS` and their types"},
-		&cli.StringFlag{Category: decoding, Name: "delimiter", Usage: "`TEXT` between fields of text, csv (a comma by default) and tsv; takes \\t and \\u0001"},
+		&cli.StringFlag{Category: decoding, Name: "delimiter", Usage: "`TEXT` between fields of " + formats.Decodable().Taking("delimiter").String() + "; a comma by default, but a tab in tsv; takes \\t and \\u0001"},
 		&cli.StringFlag{Category: decoding, Name: "encoding", Usage: "`CHARSET` of messages that are text, such as GBK; UTF-8 by default"},
 		&cli.StringFlag{Category: decoding, Name: "grok", Usage: "the grok `PATTERN`, as in '%{IP:client} %{INT:status:int}'"},
 		&cli.StringSliceFlag{Category: decoding, Name: "grok-define", Usage: "add a grok pattern, as `NAME=REGEX` (repeatable)"},

@@ -13,6 +13,7 @@ import (
 	lib "github.com/twmb/avro"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 	"kpipe/internal/format/typed"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
@@ -22,6 +23,15 @@ import (
 type Schema struct {
 	root *node
 	text string
+}
+
+// NewDecoder returns a decoder of bare Avro data.
+func NewDecoder(o *format.DecodeOptions) (format.Decoder, error) {
+	s, err := Open(o.Schemas, o.Part)
+	if err != nil {
+		return nil, err
+	}
+	return o.WithFields(s), nil
 }
 
 // Open compiles the schema that the flags give for a part.

@@ -36,3 +36,19 @@ func kindOfDDL(statement []byte) string {
 	}
 	return "QUERY"
 }
+
+func isDDLKind(kind string) bool {
+	switch kind {
+	case "CREATE", "ALTER", "ERASE", "QUERY", "TRUNCATE", "RENAME", "CINDEX", "DINDEX":
+		return true
+	}
+	return false
+}
+
+func isMarkerKind(kind string) bool {
+	switch kind {
+	case "MHEARTBEAT", "HEARTBEAT", "TRANSACTION_BEGIN", "TRANSACTION_END", "GTID", "XACOMMIT", "XAROLLBACK":
+		return true
+	}
+	return false
+}

@@ -51,7 +51,7 @@ func (e *encoder) message(dst []byte, m *Message, value []byte) (out []byte, err
 	case stream.IsNull(value):
 		err = typed.Misfit(value, m.name, nil)
 	case m.form == formWrapper:
-		out, err = e.field(dst, &m.fields[0], value)
+		out, err = e.field(dst, &m.Fields[0], value)
 	case m.form == formObject || value[0] == '{':
 		out, err = e.object(dst, m, value)
 	default:
@@ -70,31 +70,27 @@ func (e *encoder) object(dst []byte, m *Message, object []byte) ([]byte, error) 
 	if err != nil {
 		return dst, err
 	}
-	var room [8]*field
-	chosen := append(room[:0], make([]*field, m.oneofs)...)
 	for _, i := range m.ascending {
-		switch f := &m.fields[i]; {
+		switch f := &m.Fields[i]; {
 		case stream.IsNull(values[i]):
 			if f.required {
 				err = typed.ErrMissing
 			}
-		case f.oneof >= 0 && chosen[f.oneof] != nil:
-			err = fmt.Errorf("%s, of the same oneof, is set too", chosen[f.oneof].name)
 		default:
-			if f.oneof >= 0 {
-				chosen[f.oneof] = f
+			if k := slices.IndexFunc(f.excludes, func(other int) bool { return m.Fields[other].number < f.number && !stream.IsNull(values[other]) }); k >= 0 {
+				return dst, typed.In(f.Name, fmt.Errorf("%s, of the same oneof, is set too", m.Fields[f.excludes[k]].Name))
 			}
 			dst, err = e.field(dst, f, values[i])
 		}
 		if err != nil {
-			return dst, typed.In(m.fields[i].name, err)
+			return dst, typed.In(m.Fields[i].Name, err)
 		}
 	}
 	return dst, nil
 }
 
 // open starts a length-delimited field, guessing that one byte holds its length.
-func open(dst []byte, f *field) (out []byte, start int) {
+func open(dst []byte, f *Field) (out []byte, start int) {
 	dst = append(protowire.AppendTag(dst, f.number, protowire.BytesType), 0)
 	return dst, len(dst)
 }
@@ -104,20 +100,20 @@ func seal(dst []byte, start int) []byte {
 	return slices.Replace(dst, start-1, start, protowire.AppendVarint(room[:0], uint64(len(dst)-start))...)
 }
 
-func (e *encoder) field(dst []byte, f *field, value []byte) ([]byte, error) {
+func (e *encoder) field(dst []byte, f *Field, value []byte) ([]byte, error) {
 	switch {
 	case f.isMap:
 		return e.entries(dst, f, value)
-	case f.list:
+	case f.Repeated:
 		return e.list(dst, f, value)
 	}
 	return e.single(dst, f, value)
 }
 
-func (e *encoder) list(dst []byte, f *field, value []byte) ([]byte, error) {
+func (e *encoder) list(dst []byte, f *Field, value []byte) ([]byte, error) {
 	elements, err := e.Elements(value)
 	if err != nil {
-		return dst, typed.Misfit(value, "repeated "+f.kind.String(), err)
+		return dst, typed.Misfit(value, "repeated "+f.Kind.String(), err)
 	}
 	start, packed := 0, f.packed && len(elements) > 0
 	if packed {
@@ -141,7 +137,7 @@ func (e *encoder) list(dst []byte, f *field, value []byte) ([]byte, error) {
 	return dst, nil
 }
 
-func (e *encoder) entries(dst []byte, f *field, value []byte) ([]byte, error) {
+func (e *encoder) entries(dst []byte, f *Field, value []byte) ([]byte, error) {
 	members, err := e.Members(value)
 	if err != nil {
 		return dst, typed.Misfit(value, "map", err)
@@ -149,8 +145,8 @@ func (e *encoder) entries(dst []byte, f *field, value []byte) ([]byte, error) {
 	for _, m := range members {
 		var start int
 		dst, start = open(dst, f)
-		if dst, err = e.single(dst, &f.message.fields[0], e.Keep(stream.AppendString(e.Tail(), m.Name))); err == nil {
-			dst, err = e.single(dst, &f.message.fields[1], m.Value)
+		if dst, err = e.single(dst, &f.Message.Fields[0], e.Keep(stream.AppendString(e.Tail(), m.Name))); err == nil {
+			dst, err = e.single(dst, &f.Message.Fields[1], m.Value)
 		}
 		if err != nil {
 			return dst, typed.In(string(m.Name), err)
@@ -161,24 +157,24 @@ func (e *encoder) entries(dst []byte, f *field, value []byte) ([]byte, error) {
 }
 
 // single appends one occurrence of a field.
-func (e *encoder) single(dst []byte, f *field, value []byte) (_ []byte, err error) {
+func (e *encoder) single(dst []byte, f *Field, value []byte) (_ []byte, err error) {
 	switch {
-	case f.kind == protoreflect.GroupKind:
-		dst, err = e.message(protowire.AppendTag(dst, f.number, protowire.StartGroupType), f.message, value)
+	case f.Kind == protoreflect.GroupKind:
+		dst, err = e.message(protowire.AppendTag(dst, f.number, protowire.StartGroupType), f.Message, value)
 		return protowire.AppendTag(dst, f.number, protowire.EndGroupType), err
-	case f.message != nil:
+	case f.Message != nil:
 		dst, start := open(dst, f)
-		if dst, err = e.message(dst, f.message, value); err != nil {
+		if dst, err = e.message(dst, f.Message, value); err != nil {
 			return dst, err
 		}
 		return seal(dst, start), nil
 	case f.wire == protowire.BytesType:
 		b, err := e.Bytes(value)
-		if f.kind == protoreflect.StringKind && !f.anyBytes && value[0] == '{' && !utf8.Valid(b) {
+		if f.Kind == protoreflect.StringKind && !f.anyBytes && value[0] == '{' && !utf8.Valid(b) {
 			err = typed.ErrUTF8
 		}
 		if err != nil || b == nil {
-			return dst, typed.Misfit(value, f.kind.String(), err)
+			return dst, typed.Misfit(value, f.Kind.String(), err)
 		}
 		if len(b) > 0 || !f.implicit {
 			dst = protowire.AppendBytes(protowire.AppendTag(dst, f.number, f.wire), b)
@@ -203,10 +199,10 @@ func appendNumber(dst []byte, wire protowire.Type, bits uint64) []byte {
 }
 
 // number returns the bits that the wire has for a value.
-func number(f *field, value []byte) (bits uint64, err error) {
+func number(f *Field, value []byte) (bits uint64, err error) {
 	var signed int64
 	var float float64
-	switch f.kind {
+	switch f.Kind {
 	case protoreflect.BoolKind:
 		var b bool
 		b, err = column.ParseBool(typed.Bare(value))
@@ -234,8 +230,8 @@ func number(f *field, value []byte) (bits uint64, err error) {
 	}
 	switch {
 	case err != nil:
-		return 0, typed.Misfit(value, f.kind.String(), err)
-	case f.kind == protoreflect.Sint32Kind || f.kind == protoreflect.Sint64Kind:
+		return 0, typed.Misfit(value, f.Kind.String(), err)
+	case f.Kind == protoreflect.Sint32Kind || f.Kind == protoreflect.Sint64Kind:
 		return protowire.EncodeZigZag(signed), nil
 	}
 	return bits | uint64(signed), nil

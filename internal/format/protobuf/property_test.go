@@ -111,7 +111,7 @@ func TestAgreesWithTheLibrary(t *testing.T) {
 			t.Fatal(err)
 		}
 		text, unknown, err := m.Decode(nil, wire)
-		if err != nil || unknown {
+		if err != nil || unknown.Fields {
 			t.Fatal(err, unknown)
 		}
 		respelled := duration.ReplaceAll(base64Form.ReplaceAll(text, []byte("$1")), []byte(`"took":"$1${2}s"`))

@@ -112,7 +112,7 @@ func TestFields(t *testing.T) {
 		{"Extras", "22 0b 0800 1007 1a01ff 23 2801 24", "old", `{"id":0,"size":7,"name":{"__base64__":"/w=="},"part":{"x":1}}`, true},
 		{"Extras", "22 02 0801", "old", `{"id":1,"size":7,"name":null,"part":null}`, false},
 	} {
-		if got, unknown, err := all[c.message].Decode(nil, unhex(c.wire)); err != nil || unknown || gjson.GetBytes(got, c.field).Raw != c.json {
+		if got, unknown, err := all[c.message].Decode(nil, unhex(c.wire)); err != nil || unknown.Fields || gjson.GetBytes(got, c.field).Raw != c.json {
 			t.Errorf("%s: %s is %s, %v; want %s", c.wire, c.field, gjson.GetBytes(got, c.field).Raw, err, c.json)
 		}
 		if got, err := all[c.message].AppendMessage(nil, []byte(`{"`+c.field+`":`+c.json+`}`)); c.canonical && (err != nil || string(got) != string(unhex(c.wire))) {
@@ -123,7 +123,7 @@ func TestFields(t *testing.T) {
 
 func TestUnknownFieldsAreReported(t *testing.T) {
 	m, _ := compile(t, "Small")
-	if got, unknown, err := m.Decode(nil, unhex("0801 1a0161 23 0801 24")); err != nil || !unknown || string(got) != `{"a":1,"b":[]}` {
+	if got, unknown, err := m.Decode(nil, unhex("0801 1a0161 23 0801 24")); err != nil || !unknown.Fields || string(got) != `{"a":1,"b":[]}` {
 		t.Errorf("got %s, %v, %v", got, unknown, err)
 	}
 }

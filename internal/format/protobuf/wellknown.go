@@ -74,55 +74,76 @@ func formOf(d protoreflect.MessageDescriptor) form {
 	return formObject
 }
 
-// wellKnown writes a time that ISO 8601 cannot spell, such as a date with no year, as its fields.
-func (d *decoder) wellKnown(dst []byte, m *Message, chains []chain) []byte {
+// Timestamp returns the fields of a google.protobuf.Timestamp.
+func (r *Record) Timestamp() (seconds, nanos int64, err error) {
+	seconds, nanos = int64(r.Value(0, 0).Bits), int64(r.Value(1, 0).Bits)
+	if nanos < 0 || nanos >= 1e9 {
+		err = fmt.Errorf("%d is not the nanos of a Timestamp", nanos)
+	}
+	return seconds, nanos, err
+}
+
+// IsTimestamp reports whether the type is google.protobuf.Timestamp, with that type's fields.
+func (m *Message) IsTimestamp() bool { return m.form == formTimestamp }
+
+func (p *printer) wellKnown(dst []byte, r *Record) ([]byte, error) {
+	switch r.Type.form {
+	case formWrapper:
+		return p.field(dst, r, 0)
+	case formValue:
+		for i := valueNumber; i <= valueList; i++ {
+			if r.Present(i) {
+				return p.value(dst, r, i, 0)
+			}
+		}
+		return append(dst, "null"...), nil
+	case formDecimal:
+		scale, err := r.Type.Fields[2].Int(r.Value(2, 0))
+		if err != nil {
+			return dst, err
+		}
+		return typed.AppendDecimal(dst, r.Value(0, 0).Bytes, int(scale))
+	}
+	if out, ok := appendTime(dst, r); ok {
+		return out, nil
+	}
+	return p.object(dst, r)
+}
+
+// appendTime is not ok for a time that ISO 8601 cannot spell, such as a date with no year.
+func appendTime(dst []byte, r *Record) (out []byte, ok bool) {
 	var n [4]int64
-	for i := range min(len(n), len(m.fields)) {
-		if n[i] = int64(d.pieces[chains[i].last].bits); m.fields[i].kind == protoreflect.Int32Kind {
-			n[i] = int64(int32(d.narrow(uint64(n[i]), true)))
+	for i := range r.Type.Fields {
+		var err error
+		if n[i], err = r.Type.Fields[i].Int(r.Value(i, 0)); err != nil {
+			return dst, false
 		}
 	}
 	within := func(i int, low, high int64) bool { return n[i] >= low && n[i] <= high }
-	out, ok := dst, false
-	switch m.form {
-	case formWrapper:
-		return d.field(dst, &m.fields[0], chains[0])
-	case formValue:
-		for i := valueNumber; i <= valueList; i++ {
-			if chains[i].first != 0 {
-				return d.field(dst, &m.fields[i], chains[i])
-			}
-		}
-		return append(dst, "null"...)
-	case formDecimal:
-		out, err := typed.AppendDecimal(dst, d.bytes(d.pieces[chains[0].last]), int(n[2]))
-		d.fail(err)
-		return out
+	switch r.Type.form {
 	case formTimestamp:
-		if within(1, 0, 1e9-1) {
-			out, ok = column.AppendUnix(dst, n[0], n[1], column.TimestampTZ)
+		if seconds, nanos, err := r.Timestamp(); err == nil {
+			return column.AppendUnix(dst, seconds, nanos, column.TimestampTZ)
 		}
 	case formDuration:
-		if ok = within(0, 0, maxDurationSeconds) && within(1, 0, 1e9-1); ok {
-			out = appendSeconds(append(dst, `"PT`...), n[0], n[1])
-		} else if ok = within(0, -maxDurationSeconds, 0) && within(1, 1-1e9, 0); ok {
-			out = appendSeconds(append(dst, `"-PT`...), -n[0], -n[1])
+		if within(0, 0, maxDurationSeconds) && within(1, 0, 1e9-1) {
+			return appendSeconds(append(dst, `"PT`...), n[0], n[1]), true
+		}
+		if within(0, -maxDurationSeconds, 0) && within(1, 1-1e9, 0) {
+			return appendSeconds(append(dst, `"-PT`...), -n[0], -n[1]), true
 		}
 	case formDate:
 		if within(0, 1, 9999) && within(1, 1, 12) && within(2, 1, 31) {
 			if t := time.Date(int(n[0]), time.Month(n[1]), int(n[2]), 0, 0, 0, 0, time.UTC); t.Day() == int(n[2]) {
-				out, ok = column.AppendUnix(dst, t.Unix(), 0, column.Date)
+				return column.AppendUnix(dst, t.Unix(), 0, column.Date)
 			}
 		}
 	case formClock:
 		if within(0, 0, 23) && within(1, 0, 59) && within(2, 0, 59) && within(3, 0, 1e9-1) {
-			out, ok = column.AppendUnix(dst, (n[0]*60+n[1])*60+n[2], n[3], column.Time)
+			return column.AppendUnix(dst, (n[0]*60+n[1])*60+n[2], n[3], column.Time)
 		}
 	}
-	if !ok {
-		return d.object(dst, m, chains)
-	}
-	return out
+	return dst, false
 }
 
 func appendSeconds(dst []byte, seconds, nanos int64) []byte {
@@ -143,7 +164,7 @@ func (e *encoder) dynamicValue(dst []byte, m *Message, value []byte) ([]byte, er
 	case '[':
 		i = valueList
 	}
-	return e.single(dst, &m.fields[i], value)
+	return e.single(dst, &m.Fields[i], value)
 }
 
 // wellKnown encodes the forms that are a string or a number.
@@ -193,7 +214,8 @@ func parseDuration(value []byte) (seconds, nanos int64, err error) {
 	if !hasUnit || !isNumber {
 		return 0, 0, errors.New("expected seconds, as in PT1.5S or 1.5s")
 	}
-	if seconds, nanos, err = number.Seconds(); max(seconds, -seconds) > maxDurationSeconds {
+	seconds, nanos, err = number.Seconds()
+	if max(seconds, -seconds) > maxDurationSeconds {
 		err = fmt.Errorf("%w of 10,000 years", column.ErrRange)
 	}
 	if negative {

@@ -3,31 +3,31 @@ package registry
 
 import (
 	"fmt"
-	"sync/atomic"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 	"kpipe/internal/format/avro"
 	"kpipe/internal/format/protobuf"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
 )
 
-// A Decoder decodes framed Avro, Protobuf and JSON. It is safe for concurrent use.
-type Decoder struct {
-	bodies  *schema.Cache[codec]
-	unknown atomic.Int64
+// A decoder decodes framed Avro, Protobuf and JSON.
+type decoder struct {
+	bodies *schema.Cache[codec]
+	report *format.Report
 }
 
 // A codec appends a message's body as JSON, or the reverse.
 type codec func(dst, src []byte) ([]byte, error)
 
 // NewDecoder returns a decoder that fetches each schema when it first meets its id.
-func NewDecoder(sources *schema.Sources) (*Decoder, error) {
-	registry, err := sources.Registry()
+func NewDecoder(o *format.DecodeOptions) (format.Decoder, error) {
+	registry, err := o.Schemas.Registry()
 	if err != nil {
 		return nil, err
 	}
-	d := new(Decoder)
+	d := &decoder{report: &o.Report}
 	d.bodies = schema.NewCache(func(id uint32) (codec, error) {
 		found, err := registry.ByID(id)
 		if err != nil {
@@ -35,10 +35,10 @@ func NewDecoder(sources *schema.Sources) (*Decoder, error) {
 		}
 		return d.compile(found)
 	})
-	return d, nil
+	return o.WithFields(d), nil
 }
 
-func (d *Decoder) compile(found *schema.Registered) (codec, error) {
+func (d *decoder) compile(found *schema.Registered) (codec, error) {
 	switch found.Type {
 	case schema.Avro:
 		s, err := avro.Parse(found.Text, found.Imports...)
@@ -63,8 +63,8 @@ func (d *Decoder) compile(found *schema.Registered) (codec, error) {
 			return dst, err
 		}
 		dst, unknown, err := plan.Decode(dst, message)
-		if unknown && err == nil {
-			d.unknown.Add(1)
+		if err == nil {
+			unknown.AddTo(d.report)
 		}
 		return dst, err
 	}, nil
@@ -78,8 +78,7 @@ func appendJSONBody(dst, body []byte) ([]byte, error) {
 	return stream.AppendPayload(dst, value), nil
 }
 
-// AppendJSON appends a message as one JSON value.
-func (d *Decoder) AppendJSON(dst, message []byte) ([]byte, error) {
+func (d *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 	id, body, err := schema.CutFrame(message)
 	if err != nil {
 		return dst, err
@@ -93,6 +92,3 @@ func (d *Decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 	}
 	return dst, nil
 }
-
-// Unknown counts the Protobuf messages that had fields which their type lacks.
-func (d *Decoder) Unknown() int64 { return d.unknown.Load() }

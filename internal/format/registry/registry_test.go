@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"kpipe/internal/format"
 	"kpipe/internal/format/avro"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
@@ -51,7 +52,7 @@ func TestConfluentSamples(t *testing.T) {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write(c.Registry[r.URL.Path]) }))
 			defer server.Close()
 			sources, message := open(t, server.URL), must(hex.DecodeString(c.Hex))
-			text, err := must(NewDecoder(sources)).AppendJSON(nil, message)
+			text, err := must(NewDecoder(&format.DecodeOptions{Schemas: sources})).AppendJSON(nil, message)
 			var got any
 			if err != nil || json.Unmarshal(base64Form.ReplaceAll(text, []byte("$1")), &got) != nil || !reflect.DeepEqual(got, c.Expected) {
 				t.Errorf("got %s, %v; want %v", text, err, c.Expected)
@@ -69,7 +70,7 @@ func TestConcurrentWritersShareAGrowingSchema(t *testing.T) {
 	server := srfake.New()
 	defer server.Close()
 	sources := open(t, server.URL())
-	w, d := must(NewWriter(sources, "avro", schema.Value, nil)), must(NewDecoder(sources))
+	w, d := must(NewAvroEncoder(&format.EncodeOptions{Schemas: sources, Part: schema.Value})), must(NewDecoder(&format.DecodeOptions{Schemas: sources}))
 	var group sync.WaitGroup
 	for worker := range 8 {
 		group.Go(func() {
@@ -103,7 +104,7 @@ func TestDataStagesSubjectGoesOn(t *testing.T) {
 	defer server.Close()
 	server.SeedSchema("t-value", 1, 7, sr.Schema{Schema: `{"type":"record","name":"KafkaConnectorSchema","fields":[{"name":"id","type":"int"}]}`})
 	sources := open(t, server.URL())
-	w, d := must(NewWriter(sources, "avro", schema.Value, nil)), must(NewDecoder(sources))
+	w, d := must(NewAvroEncoder(&format.EncodeOptions{Schemas: sources, Part: schema.Value})), must(NewDecoder(&format.DecodeOptions{Schemas: sources}))
 	if message := must(w.AppendMessage(nil, "t", []byte(`{"id":1}`))); string(message) != "\x00\x00\x00\x00\x07\x02" {
 		t.Errorf("a row that fits is written as %q", message)
 	}
@@ -118,11 +119,11 @@ func TestAnAuthorsDefaultIsNeverDropped(t *testing.T) {
 	defer server.Close()
 	server.SeedSchema("t-value", 1, 7, sr.Schema{Schema: `{"type":"record","name":"KafkaConnectorSchema","fields":[{"name":"role","type":"string","default":"guest"}]}`})
 	sources := open(t, server.URL())
-	w := must(NewWriter(sources, "avro", schema.Value, nil))
+	w := must(NewAvroEncoder(&format.EncodeOptions{Schemas: sources, Part: schema.Value}))
 	if _, err := w.AppendMessage(nil, "t", []byte(`{"more":1}`)); err == nil || !strings.Contains(err.Error(), "no such field") {
 		t.Errorf("a wider row gives %v", err)
 	}
-	if text := must(must(NewDecoder(sources)).AppendJSON(nil, must(w.AppendMessage(nil, "t", []byte(`{}`))))); string(text) != `{"role":"guest"}` {
+	if text := must(must(NewDecoder(&format.DecodeOptions{Schemas: sources})).AppendJSON(nil, must(w.AppendMessage(nil, "t", []byte(`{}`))))); string(text) != `{"role":"guest"}` {
 		t.Errorf("a row without the field comes back as %s", text)
 	}
 }
@@ -142,8 +143,8 @@ func TestASchemaOfBytesHasNoLength(t *testing.T) {
 	server.SeedSchema("t-key", 1, 7, sr.Schema{Schema: `"bytes"`})
 	sources := open(t, server.URL())
 	const value = `{"__base64__":"aGk="}`
-	message := must(must(NewWriter(sources, "avro", schema.Key, nil)).AppendMessage(nil, "t", []byte(value)))
-	if text := must(must(NewDecoder(sources)).AppendJSON(nil, message)); string(message) != "\x00\x00\x00\x00\x07hi" || string(text) != value {
+	message := must(must(NewAvroEncoder(&format.EncodeOptions{Schemas: sources, Part: schema.Key})).AppendMessage(nil, "t", []byte(value)))
+	if text := must(must(NewDecoder(&format.DecodeOptions{Schemas: sources})).AppendJSON(nil, message)); string(message) != "\x00\x00\x00\x00\x07hi" || string(text) != value {
 		t.Errorf("got %q and %s", message, text)
 	}
 }
@@ -158,7 +159,7 @@ func FuzzFrame(f *testing.F) {
 	} {
 		server.SeedSchema(fmt.Sprint("s", id), 1, id+1, s)
 	}
-	d := must(NewDecoder(open(f, server.URL())))
+	d := must(NewDecoder(&format.DecodeOptions{Schemas: open(f, server.URL())}))
 	f.Add(byte(0), []byte("\x02\x02a"))
 	f.Add(byte(1), []byte("\x04\x00\x00\x0a\x01a"))
 	f.Add(byte(2), []byte("{\"a\":\r\n[1]}"))

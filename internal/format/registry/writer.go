@@ -8,15 +8,16 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 	"kpipe/internal/format/avro"
 	"kpipe/internal/format/protobuf"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
 )
 
-// A Writer encodes one part of messages, with the schema that the flags give, else the latest of
+// A writer encodes one part of messages, with the schema that the flags give, else the latest of
 // the topic's subject, else one derived from the values. It is safe for concurrent use.
-type Writer struct {
+type writer struct {
 	sources  *schema.Sources
 	part     schema.Part
 	registry *schema.Registry
@@ -29,23 +30,34 @@ type Writer struct {
 	err              error // kept, so that every worker does not wait out the same outage
 }
 
-// NewWriter returns a writer of the format avro or protobuf. Declared fields give a derived schema
-// its types. It asks the registry nothing yet.
-func NewWriter(sources *schema.Sources, format string, part schema.Part, declared []column.Field) (w *Writer, err error) {
-	w = &Writer{sources: sources, part: part, topics: map[string]codec{}, subjects: map[string]codec{}}
-	if sources.HasRegistry() {
-		if w.registry, err = sources.Registry(); err != nil {
-			return nil, err
-		}
+// NewAvroEncoder returns an encoder of Avro. Declared fields give a derived schema its types.
+func NewAvroEncoder(o *format.EncodeOptions) (format.Encoder, error) {
+	w, err := newWriter(o)
+	if err != nil {
+		return nil, err
 	}
-	if format == "protobuf" {
-		return w, w.useProtobuf()
-	}
-	return w, w.useAvro(declared)
+	return w, w.useAvro(o.Fields)
 }
 
-// AppendMessage appends validated JSON as a message for this topic.
-func (w *Writer) AppendMessage(dst []byte, topic string, value []byte) ([]byte, error) {
+// NewProtobufEncoder returns an encoder of Protobuf.
+func NewProtobufEncoder(o *format.EncodeOptions) (format.Encoder, error) {
+	w, err := newWriter(o)
+	if err != nil {
+		return nil, err
+	}
+	return w, w.useProtobuf()
+}
+
+// newWriter asks the registry nothing yet.
+func newWriter(o *format.EncodeOptions) (w *writer, err error) {
+	w = &writer{sources: o.Schemas, part: o.Part, topics: map[string]codec{}, subjects: map[string]codec{}}
+	if o.Schemas.HasRegistry() {
+		w.registry, err = o.Schemas.Registry()
+	}
+	return w, err
+}
+
+func (w *writer) AppendMessage(dst []byte, topic string, value []byte) ([]byte, error) {
 	if w.registry == nil {
 		return w.bare(dst, value)
 	}
@@ -61,7 +73,7 @@ func (w *Writer) AppendMessage(dst []byte, topic string, value []byte) ([]byte, 
 	return encode(dst, value)
 }
 
-func (w *Writer) openTopic(topic string) (codec, error) {
+func (w *writer) openTopic(topic string) (codec, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	subject := w.sources.Subject(w.part, topic)
@@ -95,12 +107,12 @@ func framedAvro(id uint32, s *avro.Schema) codec {
 	})
 }
 
-func (w *Writer) registerAvro(subject string, s *avro.Schema) (codec, error) {
+func (w *writer) registerAvro(subject string, s *avro.Schema) (codec, error) {
 	id, err := w.registry.Register(subject, sr.Schema{Schema: s.String()})
 	return framedAvro(id, s), err
 }
 
-func (w *Writer) useAvro(declared []column.Field) error {
+func (w *writer) useAvro(declared []column.Field) error {
 	if w.sources.HasAvro(w.part) {
 		s, err := avro.Open(w.sources, w.part)
 		if err != nil {
@@ -120,7 +132,7 @@ func (w *Writer) useAvro(declared []column.Field) error {
 }
 
 // latestAvro goes on from a derived schema, and writes by any other as it stands.
-func (w *Writer) latestAvro(subject string, declared []column.Field) (codec, error) {
+func (w *writer) latestAvro(subject string, declared []column.Field) (codec, error) {
 	d := &deriver{declared: declared, register: func(s *avro.Schema) (codec, error) { return w.registerAvro(subject, s) }}
 	found, err := w.registry.Latest(subject)
 	if errors.Is(err, schema.ErrNoSubject) {
@@ -145,7 +157,7 @@ func (w *Writer) latestAvro(subject string, declared []column.Field) (codec, err
 	return framedAvro(found.ID, s), nil
 }
 
-func (w *Writer) useProtobuf() error {
+func (w *writer) useProtobuf() error {
 	if !w.sources.HasProtos() && w.registry != nil {
 		w.open = w.latestProtobuf
 		return nil
@@ -162,7 +174,7 @@ func (w *Writer) useProtobuf() error {
 	return nil
 }
 
-func (w *Writer) latestProtobuf(subject string) (codec, error) {
+func (w *writer) latestProtobuf(subject string) (codec, error) {
 	found, err := w.registry.Latest(subject)
 	if errors.Is(err, schema.ErrNoSubject) {
 		return nil, fmt.Errorf("%w; give the message type with --proto", err)

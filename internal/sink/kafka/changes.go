@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"kpipe/internal/column"
 	"kpipe/internal/format/cdc"
+	"kpipe/internal/format/formats"
 	"kpipe/internal/kafka"
 	"kpipe/internal/stream"
 )
@@ -25,13 +25,8 @@ type changeOptions struct {
 }
 
 func newChangeEncoder(m mode, kind string, primaryKey []string, envelope bool) cdc.Encoder {
-	switch m {
-	case dataWorksMode:
-		return cdc.DataWorks{Source: cdc.Source{Kind: kind, PrimaryKey: primaryKey}}
-	case canalMode:
-		return cdc.Canal{Source: cdc.Source{PrimaryKey: primaryKey}}
-	}
-	return cdc.Debezium{Source: cdc.Source{Kind: strings.ToLower(kind)}, Envelope: envelope}
+	f, _ := formats.Encodable().Find(string(m))
+	return f.NewChangeEncoder(cdc.Options{Kind: kind, PrimaryKey: primaryKey, Envelope: envelope})
 }
 
 // describesChange reports whether a flat change row's member is about the change, rather than a column.

@@ -9,7 +9,8 @@ import (
 	"kpipe/internal/app"
 	"kpipe/internal/cli/schemaflags"
 	"kpipe/internal/column"
-	"kpipe/internal/format/registry"
+	"kpipe/internal/format"
+	"kpipe/internal/format/formats"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
 )
@@ -19,8 +20,8 @@ const keyPrefix = "key_"
 
 // encoders write Avro or Protobuf.
 type encoders struct {
-	key, value *registry.Writer // nil for a part that is written another way
-	prefixed   bool             // a flat row's key_ columns make its key
+	key, value format.Encoder // nil for a part that is written another way
+	prefixed   bool           // a flat row's key_ columns make its key
 }
 
 func openEncoders(env *app.Env, o *options) (e encoders, err error) {
@@ -50,11 +51,12 @@ func openEncoders(env *app.Env, o *options) (e encoders, err error) {
 			valueColumns = f.Fields
 		}
 	}
-	if e.value, err = registry.NewWriter(sources, string(o.mode), schema.Value, valueColumns); err != nil {
+	f, _ := formats.Encodable().Find(string(o.mode))
+	if e.value, err = f.NewEncoder(&format.EncodeOptions{Schemas: sources, Part: schema.Value, Fields: valueColumns}); err != nil {
 		return e, err
 	}
 	if e.prefixed || o.encodedKey {
-		e.key, err = registry.NewWriter(sources, string(o.mode), schema.Key, keyColumns)
+		e.key, err = f.NewEncoder(&format.EncodeOptions{Schemas: sources, Part: schema.Key, Fields: keyColumns})
 	}
 	return e, err
 }

@@ -16,6 +16,7 @@ import (
 
 	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/format/formats"
 	"kpipe/internal/stream"
 	"kpipe/internal/testenv"
 )
@@ -60,8 +61,9 @@ func TestBatchSizeIsThatOnTheWire(t *testing.T) {
 	})
 }
 
-func decode(t *rapid.T, name string, o *format.Options, message []byte) string {
-	d, err := format.New(name, o)
+func decode(t *rapid.T, name string, o *format.DecodeOptions, message []byte) string {
+	f, _ := formats.Decodable().Find(name)
+	d, err := f.OpenDecoder(o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +85,7 @@ func TestNumbersRoundTrip(t *testing.T) {
 		b := builderOf(t, "--value-type", name)
 		testenv.Check(t, func(t *rapid.T) {
 			want := numbers.Draw(t, name)
-			if got := decode(t, name, &format.Options{}, buildLines(t, b, `{"__value__":`+want+`}`).messages[0].Value); got != want {
+			if got := decode(t, name, &format.DecodeOptions{}, buildLines(t, b, `{"__value__":`+want+`}`).messages[0].Value); got != want {
 				t.Fatalf("%s came back as %s", want, got)
 			}
 		})
@@ -114,12 +116,12 @@ func drawColumns(t *rapid.T, names *rapid.Generator[string], seconds *rapid.Gene
 		orNull(fmt.Sprintf("[%d]", rapid.Int32().Draw(t, "tag"))))
 }
 
-func decoderOptions(t *testing.T, declared string) *format.Options {
+func decoderOptions(t *testing.T, declared string) *format.DecodeOptions {
 	fields, err := column.ParseFields(declared)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &format.Options{Fields: fields}
+	return &format.DecodeOptions{Fields: fields}
 }
 
 func TestRealtimeJSONRoundTrips(t *testing.T) {

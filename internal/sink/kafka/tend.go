@@ -55,7 +55,7 @@ func (s *sink) beat(ctx context.Context) error {
 		}
 	}
 	now := time.Now().UnixMilli()
-	value := cdc.AppendHeartbeat(nil, now)
+	value := s.changes.encoder.(cdc.HeartbeatEncoder).AppendHeartbeat(nil, now)
 	var messages []kafka.Message
 	for p := range s.home.inUse {
 		if s.partition == anyPartition || s.partition == p {

@@ -1,4 +1,5 @@
-package format
+// Package log decodes log lines: access logs, syslog, and whatever a grok pattern matches.
+package log
 
 import (
 	"bytes"
@@ -6,6 +7,7 @@ import (
 	"fmt"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 )
 
 const clfFields = "remote_host,remote_login,auth_user,request_time,request,status:int,content_length:bigint,referrer,user_agent"
@@ -15,21 +17,22 @@ const commonFields = 7
 
 // clf reads a web server's access log.
 type clf struct {
-	*Options
+	*format.DecodeOptions
 	fields []column.Field
 }
 
-func newCLF(o *Options) Decoder {
+// NewCLF returns the decoder of the common and combined log formats.
+func NewCLF(o *format.DecodeOptions) (format.Decoder, error) {
 	c := &clf{o, o.Fields}
 	if c.fields == nil {
 		c.fields, _ = column.ParseFields(clfFields)
 	}
-	return c
+	return c, nil
 }
 
 func (c *clf) AppendJSON(dst, message []byte) ([]byte, error) {
 	rest := bytes.TrimSpace(message)
-	dst, err := appendFields(dst, c.fields, func(dst []byte, i int, t *column.Type) (_ []byte, err error) {
+	dst, err := format.AppendFields(dst, c.fields, func(dst []byte, i int, t *column.Type) (_ []byte, err error) {
 		var token []byte
 		if len(rest) == 0 && i < commonFields {
 			return dst, errors.New("the log line ends before it")
@@ -37,7 +40,7 @@ func (c *clf) AppendJSON(dst, message []byte) ([]byte, error) {
 		if token, rest, err = cutToken(rest); err != nil {
 			return dst, err
 		}
-		return appendCell(dst, t, token, string(token) == "-")
+		return format.AppendCell(dst, t, token, string(token) == "-")
 	})
 	if err == nil && len(rest) > 0 {
 		c.Surplus.Add(1)

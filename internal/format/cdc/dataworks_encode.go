@@ -2,12 +2,17 @@ package cdc
 
 import (
 	"strconv"
+	"time"
 
 	"kpipe/internal/stream"
 )
 
-// DataWorks writes the built-in JSON of DataWorks, version 0.0.1.
-type DataWorks struct{ Source }
+type dataWorks struct{ Options }
+
+// NewDataWorksEncoder returns an encoder of the built-in JSON of DataWorks, version 0.0.1.
+func NewDataWorksEncoder(o Options) Encoder { return dataWorks{o} }
+
+func (dataWorks) Precision() time.Duration { return time.Millisecond }
 
 const dataWorksEnd = `},"version":"0.0.1"}`
 
@@ -15,8 +20,7 @@ var dataWorksTypes = [...]string{
 	String: "STRING", Boolean: "BOOLEAN", Integer: "LONG", Number: "DOUBLE", Nested: "STRING", Bytes: "BYTES", Date: "DATE", Timestamp: "DATE",
 }
 
-// Append implements Encoder.
-func (d DataWorks) Append(dst []byte, c *Change) []byte {
+func (d dataWorks) Append(dst []byte, c *Change) []byte {
 	switch c.Op {
 	case Insert:
 		return d.message(dst, "INSERT", c, nil, c)
@@ -30,15 +34,14 @@ func (d DataWorks) Append(dst []byte, c *Change) []byte {
 	return d.message(dst, kindOfDDL(c.Statement), c, nil, nil)
 }
 
-// AppendUpdate implements Encoder.
-func (d DataWorks) AppendUpdate(dst []byte, before, after *Change) ([]byte, bool) {
+func (d dataWorks) AppendUpdate(dst []byte, before, after *Change) ([]byte, bool) {
 	if !sameShape(before.Columns, after.Columns) {
 		return dst, false
 	}
 	return d.message(dst, "UPDATE_AFTER", after, before, after), true
 }
 
-func (d DataWorks) message(dst []byte, op string, c, before, after *Change) []byte {
+func (d dataWorks) message(dst []byte, op string, c, before, after *Change) []byte {
 	dst = d.schema(dst, c, before)
 	dst = dataWorksImage(append(dst, `,"payload":{"before":`...), before)
 	dst = dataWorksImage(append(dst, `,"after":`...), after)
@@ -57,7 +60,7 @@ func (d DataWorks) message(dst []byte, op string, c, before, after *Change) []by
 	return append(dst, `","ddl":null`+dataWorksEnd...)
 }
 
-func (d DataWorks) schema(dst []byte, c, before *Change) []byte {
+func (d dataWorks) schema(dst []byte, c, before *Change) []byte {
 	if dst = append(dst, `{"schema":{"dataColumn":`...); c.Op == DDL {
 		dst = append(dst, `null,"primaryKey":null`...)
 	} else {
@@ -92,8 +95,7 @@ func dataWorksValue(dst []byte, c *Column) []byte {
 	return append(dst, c.Value...)
 }
 
-// AppendHeartbeat appends the message by which DataWorks says that a task is alive at this time.
-func AppendHeartbeat(dst []byte, millis int64) []byte {
+func (dataWorks) AppendHeartbeat(dst []byte, millis int64) []byte {
 	dst = append(dst, `{"schema":{"dataColumn":null,"primaryKey":null,"source":null},"payload":{"before":null,"after":null,"sequenceId":null`...)
 	dst = appendInt(dst, `,"timestamp":{"eventTime":`, millis)
 	dst = appendInt(dst, `,"checkpointTime":`, millis)

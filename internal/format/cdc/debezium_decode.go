@@ -1,4 +1,4 @@
-package format
+package cdc
 
 import (
 	"cmp"
@@ -8,10 +8,16 @@ import (
 	"sync"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 )
 
-// debezium remembers the schemas that it has parsed, since every message repeats its own.
-type debezium struct {
+// NewDebeziumDecoder returns the decoder of Debezium's JSON.
+func NewDebeziumDecoder(o *format.DecodeOptions) (format.Decoder, error) {
+	return newDecoder(o, new(debeziumReader).read)
+}
+
+// A debeziumReader remembers the schemas that it has parsed, since every message repeats its own.
+type debeziumReader struct {
 	mu      sync.Mutex
 	schemas map[string]*connectSchema
 	size    int
@@ -20,11 +26,11 @@ type debezium struct {
 // maxSchemaCache is in bytes of schema text.
 const maxSchemaCache = 8 << 20
 
-func (d *debezium) read(m object, e *event) error {
+func (d *debeziumReader) read(m object, e *event) error {
 	var schemaText []byte
 	if column.Member(m, "payload") != nil && m.get("op") == nil {
 		if m.get("payload") == nil {
-			return Tombstone
+			return format.Tombstone
 		}
 		schemaText, m = m.get("schema"), m.object("payload")
 	}
@@ -44,18 +50,18 @@ func (d *debezium) read(m object, e *event) error {
 	}
 	switch {
 	case kind == "c" || kind == "r":
-		return e.add(OpInsert, m.object("after"), "after")
+		return e.add(format.OpInsert, m.object("after"), "after")
 	case kind == "u":
-		return cmp.Or(e.add(OpUpdateBefore, m.object("before"), "before"), e.add(OpUpdateAfter, m.object("after"), "after"))
+		return cmp.Or(e.add(format.OpUpdateBefore, m.object("before"), "before"), e.add(format.OpUpdateAfter, m.object("after"), "after"))
 	case kind == "d":
-		return e.add(OpDelete, m.object("before"), "before")
+		return e.add(format.OpDelete, m.object("before"), "before")
 	case kind == "t":
 		e.truncate()
 	case kind == "" && m.get("ddl") != nil:
 		e.isDDL, e.statement, e.database = true, m.text("ddl"), cmp.Or(e.database, m.text("databaseName"))
 	case kind == "m", kind == "" && len(m) == 1 && m.get("ts_ms") != nil,
 		kind == "" && m.get("id") != nil && (m.text("status") == "BEGIN" || m.text("status") == "END"):
-		return Heartbeat
+		return format.Heartbeat
 	default:
 		return unknownKind("op", kind)
 	}
@@ -63,7 +69,7 @@ func (d *debezium) read(m object, e *event) error {
 }
 
 // rowSchema returns the schema of a row, or nil if the message has none.
-func (d *debezium) rowSchema(text []byte) (*connectSchema, error) {
+func (d *debeziumReader) rowSchema(text []byte) (*connectSchema, error) {
 	if text == nil {
 		return nil, nil
 	}

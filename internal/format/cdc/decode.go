@@ -1,4 +1,4 @@
-package format
+package cdc
 
 import (
 	"bytes"
@@ -8,16 +8,8 @@ import (
 	"strconv"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 	"kpipe/internal/stream"
-)
-
-// The values of __op__, as JSON.
-const (
-	OpInsert       = `"+I"`
-	OpUpdateBefore = `"-U"`
-	OpUpdateAfter  = `"+U"`
-	OpDelete       = `"-D"`
-	OpDDL          = `"DDL"`
 )
 
 // An event is what one message says.
@@ -65,65 +57,52 @@ func unknownKind(member, kind string) error {
 	return fmt.Errorf("unknown %s %.40q", member, kind)
 }
 
-// changes turns the events of one dialect into change rows.
-type changes struct {
-	*Options
+// A decoder turns the events of one dialect into change rows.
+type decoder struct {
+	*format.DecodeOptions
 	// read fills in the event. It names the table even if it then fails.
 	read func(message object, e *event) error
 }
 
-func newChanges(name string, o *Options) Decoder {
-	o.watchFields()
-	c := &changes{Options: o}
-	switch name {
-	case "canal_json":
-		c.read = readCanal
-	case "maxwell_json":
-		c.read = readMaxwell
-	case "ogg_json":
-		c.read = readOGG
-	case "dataworks_json":
-		c.read = readDataWorks
-	default:
-		c.read = new(debezium).read
-	}
-	return c
+func newDecoder(o *format.DecodeOptions, read func(message object, e *event) error) (format.Decoder, error) {
+	o.TrackFields()
+	return &decoder{o, read}, nil
 }
 
 func excludes(filter *regexp.Regexp, name string) bool {
 	return filter != nil && !filter.MatchString(name)
 }
 
-func (c *changes) AppendJSON(dst, message []byte) ([]byte, error) {
+func (c *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 	if text := bytes.TrimSpace(message); len(text) == 0 || string(text) == "null" {
-		return dst, Tombstone
+		return dst, format.Tombstone
 	}
-	if !isOneLineObject(message) {
-		var err error
-		if message, err = column.CleanJSON(message); err != nil {
-			return dst, err
-		}
+	message, err := format.OneLine(message)
+	if err != nil {
+		return dst, err
 	}
 	members, err := stream.Members(make([]stream.Member, 0, 16), message)
 	if err != nil {
 		return dst, err
 	}
-	e := event{convert: func(dst, _, value []byte, t *column.Type) ([]byte, error) { return appendPayloadAs(t, dst, value) }}
+	e := event{convert: func(dst, _, value []byte, t *column.Type) ([]byte, error) {
+		return format.AppendPayloadAs(t, dst, value)
+	}}
 	err = c.read(members, &e)
 	switch named := e.database != "" || e.table != ""; {
-	case errors.Is(err, Heartbeat) || err != nil && !named:
+	case errors.Is(err, format.Heartbeat) || err != nil && !named:
 		return dst, err
 	case excludes(c.Database, e.database) || excludes(c.Table, e.table):
-		return dst, OtherTable
+		return dst, format.OtherTable
 	case err != nil:
 		return dst, err
 	case e.isDDL && !c.KeepDDL:
-		return dst, DDL
+		return dst, format.DDL
 	case e.isDDL:
-		dst = appendAttribute(e.appendHead(dst, OpDDL), stream.DDL)
+		dst = appendAttribute(e.appendHead(dst, format.OpDDL), stream.DDL)
 		return append(stream.AppendText(dst, []byte(e.statement)), `,"__value__":null}`+"\n"...), nil
 	case len(e.images) == 0:
-		return dst, Empty
+		return dst, format.Empty
 	}
 	start := len(dst)
 	for _, image := range e.images {
@@ -155,15 +134,14 @@ func (e *event) appendHead(dst []byte, op string) []byte {
 	return dst
 }
 
-func (c *changes) appendColumns(dst []byte, row object, e *event) (_ []byte, err error) {
+func (c *decoder) appendColumns(dst []byte, row object, e *event) (_ []byte, err error) {
 	if c.Fields != nil {
-		c.sought.Note()
-		return appendFields(dst, c.Fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
+		return format.AppendFields(dst, c.Fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
 			at := indexNear(row, c.Fields[i].Name, i)
+			c.NoteField(i, at >= 0)
 			if at < 0 {
 				return t.Append(dst, nil)
 			}
-			c.found[i].Note()
 			return e.convert(dst, row[at].Name, row[at].Value, t)
 		})
 	}

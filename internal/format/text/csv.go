@@ -1,4 +1,4 @@
-package format
+package text
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 )
 
 // csv reads one RFC 4180 record a message. Unlike encoding/csv it tells "" from nothing, keeps
@@ -17,7 +18,11 @@ type csv struct {
 	delimiter []byte
 }
 
-func newCSV(o *Options) (Decoder, error) {
+// NewCSV returns the decoder of CSV.
+func NewCSV(o *format.DecodeOptions) (format.Decoder, error) {
+	if o.Fields == nil {
+		return nil, errNoFields
+	}
 	if strings.ContainsAny(o.Delimiter, "\"\r\n") {
 		return nil, errors.New("its delimiter cannot hold a quote or a line break")
 	}
@@ -27,22 +32,22 @@ func newCSV(o *Options) (Decoder, error) {
 func (c *csv) AppendJSON(dst, message []byte) ([]byte, error) {
 	message = bytes.TrimPrefix(message, []byte("\ufeff"))
 	if message = bytes.TrimSuffix(bytes.TrimSuffix(message, []byte("\n")), []byte("\r")); len(message) == 0 {
-		return dst, Empty
+		return dst, format.Empty
 	}
 	parts := splitter{rest: message, delimiter: c.delimiter}
-	dst, err := appendFields(dst, c.fields, func(dst []byte, _ int, t *column.Type) ([]byte, error) {
+	dst, err := format.AppendFields(dst, c.fields, func(dst []byte, _ int, t *column.Type) ([]byte, error) {
 		if len(parts.rest) > 0 && parts.rest[0] == '"' {
 			text, err := parts.quoted()
 			if err != nil {
 				return dst, err
 			}
-			return appendCell(dst, t, text, len(text) == 0 && t.Kind != column.Any && t.Kind != column.String && t.Kind != column.Bytes)
+			return format.AppendCell(dst, t, text, len(text) == 0 && t.Kind != column.Any && t.Kind != column.String && t.Kind != column.Bytes)
 		}
 		text := parts.next()
 		if bytes.ContainsAny(text, "\"\r\n") {
 			return dst, errors.New("a quote or a line break is outside quotes; for a literal split use --format tsv --delimiter")
 		}
-		return appendCell(dst, t, text, len(text) == 0)
+		return format.AppendCell(dst, t, text, len(text) == 0)
 	})
 	if err == nil && !parts.done {
 		err = fmt.Errorf("the message has more than the %d declared fields", len(c.fields))

@@ -1,4 +1,4 @@
-package format
+package cdc
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 	"kpipe/internal/format/typed"
 	"kpipe/internal/stream"
 )
@@ -64,7 +65,7 @@ func appendConnect(dst, value []byte, s *connectSchema, t *column.Type) (_ []byt
 		if value, err = readUndescribed(value, t); err != nil {
 			return dst, err
 		}
-		return appendPayloadAs(t, dst, value)
+		return format.AppendPayloadAs(t, dst, value)
 	}
 	// A user who declares a count or bytes wants what is on the wire.
 	if kind, _ := s.temporal(); t.Kind == column.Bytes || kind != column.Any && t.Kind >= column.TinyInt && t.Kind <= column.BigInt {
@@ -81,7 +82,7 @@ func appendConnect(dst, value []byte, s *connectSchema, t *column.Type) (_ []byt
 
 func (s *connectSchema) append(dst, value []byte) ([]byte, error) {
 	if s == nil || stream.IsNull(value) {
-		return appendInert(dst, value, 0), nil
+		return format.AppendInert(dst, value), nil
 	}
 	switch kind, unit := s.temporal(); {
 	case kind != column.Any && value[0] != '"':
@@ -107,13 +108,13 @@ func (s *connectSchema) append(dst, value []byte) ([]byte, error) {
 	case s.Type == "struct":
 		return s.appendStruct(dst, value)
 	}
-	return appendInert(dst, value, 0), nil
+	return format.AppendInert(dst, value), nil
 }
 
 func (s *connectSchema) appendStruct(dst, value []byte) (_ []byte, err error) {
 	members := parseObject(value)
 	if members == nil || column.Member(members, "__base64__") != nil {
-		return appendInert(dst, value, 0), nil
+		return format.AppendInert(dst, value), nil
 	}
 	dst = append(dst, '{')
 	for i := 0; i < len(members) && err == nil; i++ {

@@ -2,17 +2,21 @@ package cdc
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"kpipe/internal/stream"
 )
 
-// Debezium writes Debezium's change events, as Kafka Connect's JSON converter does.
-type Debezium struct {
-	Source
-	// Envelope puts the event under "payload", beside the "schema" that gives its columns' types.
-	Envelope bool
+type debezium struct{ Options }
+
+// NewDebeziumEncoder returns an encoder of Debezium's change events, as Kafka Connect's JSON converter writes them.
+func NewDebeziumEncoder(o Options) Encoder {
+	o.Kind = strings.ToLower(o.Kind)
+	return debezium{o}
 }
+
+func (debezium) Precision() time.Duration { return time.Nanosecond }
 
 var debeziumTypes = [...]string{
 	String: `"string"`, Boolean: `"boolean"`, Integer: `"int64"`, Number: `"double"`, Bytes: `"bytes"`,
@@ -21,8 +25,7 @@ var debeziumTypes = [...]string{
 	Timestamp: `"string","name":"io.debezium.time.ZonedTimestamp"`,
 }
 
-// Append implements Encoder.
-func (d Debezium) Append(dst []byte, c *Change) []byte {
+func (d debezium) Append(dst []byte, c *Change) []byte {
 	switch {
 	case c.Op == DDL:
 		return d.schemaChange(dst, c)
@@ -34,15 +37,14 @@ func (d Debezium) Append(dst []byte, c *Change) []byte {
 	return d.event(dst, 'c', c, nil, c)
 }
 
-// AppendUpdate implements Encoder.
-func (d Debezium) AppendUpdate(dst []byte, before, after *Change) ([]byte, bool) {
+func (d debezium) AppendUpdate(dst []byte, before, after *Change) ([]byte, bool) {
 	if d.Envelope && !sameShape(before.Columns, after.Columns) {
 		return dst, false
 	}
 	return d.event(dst, 'u', after, before, after), true
 }
 
-func (d Debezium) event(dst []byte, op byte, c, before, after *Change) []byte {
+func (d debezium) event(dst []byte, op byte, c, before, after *Change) []byte {
 	if d.Envelope {
 		dst = append(dst, `{"schema":{"type":"struct","optional":false,"fields":[`...)
 		dst = debeziumStruct(debeziumStruct(dst, "before", c, before), "after", c, before)
@@ -55,7 +57,7 @@ func (d Debezium) event(dst []byte, op byte, c, before, after *Change) []byte {
 }
 
 // schemaChange writes an event of Debezium's schema change topic.
-func (d Debezium) schemaChange(dst []byte, c *Change) []byte {
+func (d debezium) schemaChange(dst []byte, c *Change) []byte {
 	if d.Envelope {
 		dst = append(dst, `{"schema":{"type":"struct","optional":false,"fields":[`+debeziumSource+
 			`,{"type":"string","optional":true,"field":"databaseName"},{"type":"string","optional":true,"field":"ddl"},`+debeziumTime+`]},"payload":`...)
@@ -71,13 +73,13 @@ const (
 		`{"type":"string","optional":true,"field":"db"},{"type":"string","optional":true,"field":"table"}]}`
 )
 
-func (d Debezium) source(dst []byte, c *Change) []byte {
+func (d debezium) source(dst []byte, c *Change) []byte {
 	dst = stream.AppendString(append(dst, `"source":{"connector":`...), []byte(d.Kind))
 	dst = strconv.AppendBool(append(appendInt(dst, `,"ts_ms":`, c.eventTime()), `,"snapshot":"`...), c.Snapshot)
 	return append(appendText(appendText(dst, `","db":`, c.Database), `,"table":`, c.Table), '}')
 }
 
-func (d Debezium) end(dst []byte, c *Change) []byte {
+func (d debezium) end(dst []byte, c *Change) []byte {
 	if dst = append(appendInt(dst, `,"ts_ms":`, c.WriteTime), '}'); d.Envelope {
 		return append(dst, '}')
 	}
@@ -93,7 +95,7 @@ func debeziumStruct(dst []byte, field string, c, before *Change) []byte {
 	return append(dst, "]},"...)
 }
 
-func (d Debezium) image(dst []byte, c *Change) []byte {
+func (d debezium) image(dst []byte, c *Change) []byte {
 	switch {
 	case c == nil:
 		return append(dst, "null"...)

@@ -8,8 +8,12 @@ import (
 	"kpipe/internal/stream"
 )
 
-// Canal writes Canal's flat JSON, in which every value is a string.
-type Canal struct{ Source }
+type canal struct{ Options }
+
+// NewCanalEncoder returns an encoder of Canal's flat JSON, in which every value is a string.
+func NewCanalEncoder(o Options) Encoder { return canal{o} }
+
+func (canal) Precision() time.Duration { return time.Nanosecond }
 
 // canalTypes holds each type's MySQL name and JDBC code.
 var canalTypes = [...][2]string{
@@ -17,8 +21,7 @@ var canalTypes = [...][2]string{
 	Nested: {`"json"`, "12"}, Bytes: {`"blob"`, "2004"}, Date: {`"date"`, "91"}, Timestamp: {`"datetime"`, "93"},
 }
 
-// Append implements Encoder.
-func (e Canal) Append(dst []byte, c *Change) []byte {
+func (e canal) Append(dst []byte, c *Change) []byte {
 	switch c.Op {
 	case Insert, After:
 		return e.message(dst, "INSERT", c, nil)
@@ -29,15 +32,14 @@ func (e Canal) Append(dst []byte, c *Change) []byte {
 	return canalTail(append(dst, `,"sqlType":null`...), kindOfDDL(c.Statement), c)
 }
 
-// AppendUpdate implements Encoder.
-func (e Canal) AppendUpdate(dst []byte, before, after *Change) ([]byte, bool) {
+func (e canal) AppendUpdate(dst []byte, before, after *Change) ([]byte, bool) {
 	if !sameShape(before.Columns, after.Columns) {
 		return dst, false
 	}
 	return e.message(dst, "UPDATE", after, before), true
 }
 
-func (e Canal) message(dst []byte, kind string, c, before *Change) []byte {
+func (e canal) message(dst []byte, kind string, c, before *Change) []byte {
 	dst = append(appendRow(append(dst, `{"data":[`...), c.Columns, canalValue), ']')
 	dst = canalTypeList(append(canalHead(dst, c), `,"isDdl":false,"mysqlType":`...), c, before, 0)
 	dst = canalOld(append(dst, `,"old":`...), before, c)

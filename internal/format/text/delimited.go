@@ -1,10 +1,13 @@
-package format
+// Package text decodes delimited text: CSV, and the literal splits of CDAP and SeaTunnel.
+package text
 
 import (
 	"bytes"
-	"fmt"
+	"cmp"
+	"errors"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 )
 
 // A splitter hands out the parts of a text between delimiters, and then nil.
@@ -25,43 +28,32 @@ func (s *splitter) next() []byte {
 	return part
 }
 
-// appendFields appends an object of the fields, whose values come from value, in order.
-func appendFields(dst []byte, fields []column.Field, value func(dst []byte, i int, t *column.Type) ([]byte, error)) (_ []byte, err error) {
-	dst = append(dst, '{')
-	for i := range fields {
-		f := &fields[i]
-		if dst, err = value(column.AppendName(dst, []byte(f.Name)), i, &f.Type); err != nil {
-			return dst, fmt.Errorf("field %s: %w", f.Name, err)
-		}
-	}
-	return append(dst, '}'), nil
-}
+var errNoFields = errors.New("its fields have no names of their own; declare them, as in --fields id:int,name:string")
 
-// appendCell converts a field's text. A missing field is null. So is a blank one, as its format
-// defines that, unless it is a string that cannot be null.
-func appendCell(dst []byte, t *column.Type, text []byte, blank bool) ([]byte, error) {
-	if text == nil || blank && (!t.NotNull || t.Kind != column.String) {
-		return t.Append(dst, nil)
+// NewTSV returns a decoder that splits at each delimiter, a tab by default.
+func NewTSV(o *format.DecodeOptions) (format.Decoder, error) {
+	if o.Fields == nil {
+		return nil, errNoFields
 	}
-	return t.AppendText(dst, text)
+	return &literalSplit{o, []byte(cmp.Or(o.Delimiter, "\t"))}, nil
 }
 
 // literalSplit is CDAP's csv and tsv: no quoting, and a last field that is an array takes the rest.
 type literalSplit struct {
-	*Options
+	*format.DecodeOptions
 	delimiter []byte
 }
 
 func (l *literalSplit) AppendJSON(dst, message []byte) ([]byte, error) {
 	parts := splitter{rest: message, delimiter: l.delimiter}
-	dst, err := appendFields(dst, l.Fields, func(dst []byte, i int, t *column.Type) (_ []byte, err error) {
+	dst, err := format.AppendFields(dst, l.Fields, func(dst []byte, i int, t *column.Type) (_ []byte, err error) {
 		if t.Kind != column.Array || i < len(l.Fields)-1 {
 			text := parts.next()
-			return appendCell(dst, t, text, len(text) == 0)
+			return format.AppendCell(dst, t, text, len(text) == 0)
 		}
 		for dst = append(dst, '['); !parts.done && err == nil; {
 			text := parts.next()
-			dst, err = appendCell(column.Comma(dst), t.Elem, text, len(text) == 0)
+			dst, err = format.AppendCell(column.Comma(dst), t.Elem, text, len(text) == 0)
 		}
 		return append(dst, ']'), err
 	})
@@ -71,21 +63,29 @@ func (l *literalSplit) AppendJSON(dst, message []byte) ([]byte, error) {
 	return dst, err
 }
 
+// NewSeaTunnel returns the decoder of SeaTunnel's text format.
+func NewSeaTunnel(o *format.DecodeOptions) (format.Decoder, error) {
+	if o.Fields == nil {
+		return nil, errNoFields
+	}
+	return &seaTunnelText{o, []byte(cmp.Or(o.Delimiter, ","))}, nil
+}
+
 // seaTunnelText splits literally, and nests with the control characters from U+0002 on.
 type seaTunnelText struct {
-	*Options
+	*format.DecodeOptions
 	delimiter []byte
 }
 
 func (s *seaTunnelText) AppendJSON(dst, message []byte) ([]byte, error) {
 	if len(message) == 0 {
-		return dst, Empty
+		return dst, format.Empty
 	}
 	return s.appendRow(dst, s.Fields, splitter{rest: message, delimiter: s.delimiter}, 0)
 }
 
 func (s *seaTunnelText) appendRow(dst []byte, fields []column.Field, parts splitter, level byte) ([]byte, error) {
-	dst, err := appendFields(dst, fields, func(dst []byte, _ int, t *column.Type) ([]byte, error) {
+	dst, err := format.AppendFields(dst, fields, func(dst []byte, _ int, t *column.Type) ([]byte, error) {
 		return s.appendValue(dst, t, parts.next(), level)
 	})
 	if err == nil && !parts.done {
@@ -96,7 +96,7 @@ func (s *seaTunnelText) appendRow(dst []byte, fields []column.Field, parts split
 
 func (s *seaTunnelText) appendValue(dst []byte, t *column.Type, text []byte, level byte) (_ []byte, err error) {
 	if blank := len(bytes.TrimSpace(text)) == 0; blank || t.Kind < column.Array {
-		return appendCell(dst, t, text, blank)
+		return format.AppendCell(dst, t, text, blank)
 	}
 	parts := splitter{rest: text, delimiter: []byte{2 + level}}
 	switch t.Kind {

@@ -1,4 +1,4 @@
-// Package cdc writes changes to a table as the JSON of DataWorks, Canal or Debezium.
+// Package cdc reads and writes change data: the JSON of Canal, DataWorks, Debezium, Maxwell and Oracle GoldenGate.
 package cdc
 
 import (
@@ -86,20 +86,28 @@ type Encoder interface {
 	Append(dst []byte, c *Change) []byte
 	// AppendUpdate appends the one message for both halves of an update, if the format can hold them.
 	AppendUpdate(dst []byte, before, after *Change) (_ []byte, ok bool)
+	// Precision is the finest part of a timestamp that the format keeps.
+	Precision() time.Duration
 }
 
-// A Source describes the database for every message.
-type Source struct {
-	Kind       string // such as MySQL
+// A HeartbeatEncoder is an Encoder whose format has a message to say that the writer is alive.
+type HeartbeatEncoder interface {
+	AppendHeartbeat(dst []byte, millis int64) []byte
+}
+
+// Options are an encoder's settings. Each format reads those that concern it.
+type Options struct {
+	Kind       string // of database, such as MySQL
 	PrimaryKey []string
+	Envelope   bool // put each event under "payload", beside a "schema" with its columns' types
 }
 
-func (s Source) appendPrimaryKey(dst []byte) []byte {
-	if len(s.PrimaryKey) == 0 {
+func (o Options) appendPrimaryKey(dst []byte) []byte {
+	if len(o.PrimaryKey) == 0 {
 		return append(dst, "null"...)
 	}
 	dst = append(dst, '[')
-	for i, name := range s.PrimaryKey {
+	for i, name := range o.PrimaryKey {
 		dst = stream.AppendString(comma(dst, i), []byte(name))
 	}
 	return append(dst, ']')

@@ -1,4 +1,4 @@
-package format
+package log
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/elastic/go-grok/patterns"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 )
 
 // grok matches a pattern from Elastic's library. It expands the pattern itself, because that
@@ -26,7 +27,8 @@ const syslogPattern = `^(?:<%{NONNEGINT:priority}>)?(?:%{SYSLOGTIMESTAMP:timesta
 	`(?:<%{NONNEGINT:facility}\.%{NONNEGINT:priority}> )?%{NOTSPACE:logsource}` +
 	`(?: (?<program>[^\s\[\]]+)(?:\[%{NONNEGINT:pid}\])?:)?(?: |$)%{DATA:message}\r?\n?$`
 
-func newGrok(o *Options) (Decoder, error) {
+// NewGrok returns a decoder that gives the captures of a grok pattern.
+func NewGrok(o *format.DecodeOptions) (format.Decoder, error) {
 	g, err := compileGrok(cmp.Or(o.Grok, "%{GREEDYDATA:body}"), o.Fields, o.GrokDefinitions)
 	if err != nil {
 		return nil, err
@@ -35,7 +37,8 @@ func newGrok(o *Options) (Decoder, error) {
 	return g, nil
 }
 
-func newSyslog(o *Options) (Decoder, error) {
+// NewSyslog returns the decoder of BSD syslog lines.
+func NewSyslog(o *format.DecodeOptions) (format.Decoder, error) {
 	fields := o.Fields
 	if fields == nil {
 		fields, _ = column.ParseFields("timestamp,logsource,program,message,pid")
@@ -50,13 +53,10 @@ func newSyslog(o *Options) (Decoder, error) {
 }
 
 // noteCaptured lets NeverFound name the declared fields that no part of the pattern captures.
-func (g *grok) noteCaptured(o *Options) {
-	o.watchFields()
-	o.sought.Note()
-	for i := range o.found {
-		if g.groups[i] != nil {
-			o.found[i].Note()
-		}
+func (g *grok) noteCaptured(o *format.DecodeOptions) {
+	o.TrackFields()
+	for i := range o.Fields {
+		o.NoteField(i, g.groups[i] != nil)
 	}
 }
 
@@ -99,10 +99,10 @@ func (g *grok) AppendJSON(dst, message []byte) ([]byte, error) {
 	if match == nil {
 		return dst, g.mismatch
 	}
-	return appendFields(dst, g.fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
+	return format.AppendFields(dst, g.fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
 		for _, group := range g.groups[i] {
 			if start, end := match[2*group], match[2*group+1]; start >= 0 {
-				return appendCell(dst, t, message[start:end], start == end && t.Kind != column.Any && t.Kind != column.String)
+				return format.AppendCell(dst, t, message[start:end], start == end && t.Kind != column.Any && t.Kind != column.String)
 			}
 		}
 		return t.Append(dst, nil)

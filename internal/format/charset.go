@@ -10,8 +10,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// transcode hands a decoder UTF-8.
-func transcode(name string, inner Decoder) (Decoder, error) {
+// Transcode converts each message from the named character set to UTF-8, and then decodes it.
+func Transcode(name string, inner Decoder) (Decoder, error) {
 	// IANA's names are Java's. The web's add such spellings as utf8 and gb2312.
 	charset, _ := ianaindex.IANA.Encoding(name)
 	if charset == nil {
@@ -23,7 +23,7 @@ func transcode(name string, inner Decoder) (Decoder, error) {
 	case unicode.UTF8:
 		return inner, nil
 	}
-	return decoderFunc(func(dst, message []byte) ([]byte, error) {
+	return DecoderFunc(func(dst, message []byte) ([]byte, error) {
 		text, err := charset.NewDecoder().Bytes(message)
 		// The library puts U+FFFD for bad bytes. Only one that was in the message encodes back to it.
 		if err == nil && bytes.ContainsRune(text, utf8.RuneError) {

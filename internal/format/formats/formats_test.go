@@ -1,4 +1,4 @@
-package format
+package formats
 
 import (
 	"bytes"
@@ -12,13 +12,23 @@ import (
 	"testing"
 
 	"github.com/elastic/go-grok/patterns"
+	"github.com/tidwall/gjson"
 
 	"kpipe/internal/column"
+	"kpipe/internal/format"
 	"kpipe/internal/stream"
 	"kpipe/internal/testenv"
 )
 
-func open(t testing.TB, name, fields string, o *Options) Decoder {
+func newDecoder(name string, o *format.DecodeOptions) (format.Decoder, error) {
+	f, ok := Decodable().Find(name)
+	if !ok || f.NewEncoder != nil || f.Name == "registry" {
+		return nil, errors.New("it is no format, or needs a schema")
+	}
+	return f.OpenDecoder(o)
+}
+
+func open(t testing.TB, name, fields string, o *format.DecodeOptions) format.Decoder {
 	t.Helper()
 	var err error
 	if fields != "" {
@@ -26,7 +36,7 @@ func open(t testing.TB, name, fields string, o *Options) Decoder {
 			t.Fatal(err)
 		}
 	}
-	d, err := New(name, o)
+	d, err := newDecoder(name, o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +105,7 @@ var cases = []struct{ format, fields, message, want string }{ // ! starts a part
 
 func TestDecoders(t *testing.T) {
 	for _, c := range cases {
-		got, err := open(t, c.format, c.fields, &Options{}).AppendJSON(nil, []byte(c.message))
+		got, err := open(t, c.format, c.fields, &format.DecodeOptions{}).AppendJSON(nil, []byte(c.message))
 		if part, fails := strings.CutPrefix(c.want, "!"); fails && (err == nil || !strings.Contains(err.Error(), part)) || !fails && (err != nil || string(got) != c.want) {
 			t.Errorf("%s %q: got %s, %v; want %s", c.format, c.message, got, err, c.want)
 		}
@@ -105,7 +115,7 @@ func TestDecoders(t *testing.T) {
 func TestEveryLibraryPatternExpands(t *testing.T) {
 	for _, library := range []map[string]string{patterns.Default, patterns.Httpd, patterns.Syslog, patterns.Java, patterns.AWS} {
 		for name := range library {
-			if _, err := New("grok", &Options{Grok: "%{" + name + ":all}"}); err != nil {
+			if _, err := newDecoder("grok", &format.DecodeOptions{Grok: "%{" + name + ":all}"}); err != nil {
 				t.Errorf("%s: %v", name, err)
 			}
 		}
@@ -139,25 +149,26 @@ func byValue(t *testing.T, text []byte) (object map[string]any) {
 func TestChangeSamples(t *testing.T) {
 	const product = "id:int,name:string,description:string,weight:float"
 	var declared []string
-	for _, m := range parseObject(bytes.Join(sampleLines(t, "cdc/debezium-types.schema.json"), nil)) {
+	members, _ := stream.Members(nil, bytes.Join(sampleLines(t, "cdc/debezium-types.schema.json"), nil))
+	for _, m := range members {
 		declared = append(declared, string(m.Name)+":"+strings.Trim(string(m.Value), `"`))
 	}
 	for _, c := range []struct{ name, fields, database, table string }{
 		{"canal", product, "^my", "^prod"}, {"debezium", product, "", ""}, {"maxwell", product, "^test", "^prod"},
 		{"ogg", product, "^OG", "^TBL"}, {"dataworks", "", "", ""}, {"debezium-types", strings.Join(declared, ","), "", ""},
 	} {
-		o := &Options{Database: regexp.MustCompile(c.database), Table: regexp.MustCompile(c.table)}
+		o := &format.DecodeOptions{Database: regexp.MustCompile(c.database), Table: regexp.MustCompile(c.table)}
 		d := open(t, strings.TrimSuffix(c.name, "-types")+"_json", c.fields, o)
 		var got, want []map[string]any
 		for _, message := range sampleLines(t, "cdc/"+c.name+".in.ndjson") {
 			lines, err := d.AppendJSON(nil, message)
-			if _, skipped := errors.AsType[Skip](err); err != nil && !skipped {
+			if _, skipped := errors.AsType[format.Skip](err); err != nil && !skipped {
 				t.Fatalf("%s: %v", c.name, err)
 			}
 			for line := range bytes.Lines(lines) {
-				change := parseObject(line)
-				row := byValue(t, change.get("__value__"))
-				row["op"] = change.text("__op__")
+				change := gjson.ParseBytes(line)
+				row := byValue(t, []byte(change.Get("__value__").Raw))
+				row["op"] = change.Get("__op__").String()
 				got = append(got, row)
 			}
 		}
@@ -178,9 +189,9 @@ func TestChangeSamples(t *testing.T) {
 
 func TestLogSamples(t *testing.T) {
 	for _, line := range sampleLines(t, "cdap.ndjson") {
-		c := parseObject(line)
-		got, err := open(t, c.text("format"), "", &Options{Grok: c.text("pattern")}).AppendJSON(nil, []byte(c.text("input")))
-		if (err != nil) != (c.text("error") == "true") || err == nil && !reflect.DeepEqual(byValue(t, got), byValue(t, c.get("expected"))) {
+		c := gjson.ParseBytes(line)
+		got, err := open(t, c.Get("format").String(), "", &format.DecodeOptions{Grok: c.Get("pattern").String()}).AppendJSON(nil, []byte(c.Get("input").String()))
+		if (err != nil) != (c.Get("error").String() == "true") || err == nil && !reflect.DeepEqual(byValue(t, got), byValue(t, []byte(c.Get("expected").Raw))) {
 			t.Errorf("%s: got %s, %v", line, got, err)
 		}
 	}
@@ -191,7 +202,7 @@ func FuzzDecoders(f *testing.F) {
 	for _, c := range cases {
 		f.Add(c.format, c.fields, []byte(c.message))
 	}
-	syslog := open(f, "syslog", "", &Options{})
+	syslog := open(f, "syslog", "", &format.DecodeOptions{})
 	f.Fuzz(func(t *testing.T, name, fieldsText string, message []byte) {
 		fields, err := column.ParseFields(fieldsText)
 		if err != nil {
@@ -199,7 +210,7 @@ func FuzzDecoders(f *testing.F) {
 		}
 		d := syslog
 		if name != "syslog" {
-			if d, err = New(name, &Options{Fields: fields, KeepDDL: true}); err != nil {
+			if d, err = newDecoder(name, &format.DecodeOptions{Fields: fields, KeepDDL: true}); err != nil {
 				return
 			}
 		}
@@ -207,7 +218,7 @@ func FuzzDecoders(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if len(got) == 0 || !IsChange(name) && bytes.ContainsAny(got, "\r\n") {
+		if len(got) == 0 || !strings.HasSuffix(name, "_json") && bytes.ContainsAny(got, "\r\n") {
 			t.Fatalf("got %q", got)
 		}
 		for line := range bytes.Lines(got) {
@@ -221,7 +232,7 @@ func FuzzDecoders(f *testing.F) {
 func FuzzGrok(f *testing.F) {
 	f.Add(`%{WORD:a.b} %{INT:n:int}(?<rest>%{X})`, `x|%{SPACE}`, "go 12x")
 	f.Fuzz(func(t *testing.T, pattern, definition, message string) {
-		if d, err := New("grok", &Options{Grok: pattern, GrokDefinitions: map[string]string{"X": definition}}); err == nil {
+		if d, err := newDecoder("grok", &format.DecodeOptions{Grok: pattern, GrokDefinitions: map[string]string{"X": definition}}); err == nil {
 			if got, err := d.AppendJSON(nil, []byte(message)); err == nil && stream.Validate(got) != nil {
 				t.Fatalf("got %q", got)
 			}

@@ -1,0 +1,154 @@
+// Package formats is the one list of message formats. The choices of kproj's --format and kwrite's
+// --mode come from it, and so do the flags that go with each.
+package formats
+
+import (
+	"slices"
+	"strings"
+
+	"kpipe/internal/format"
+	"kpipe/internal/format/avro"
+	"kpipe/internal/format/cdc"
+	"kpipe/internal/format/log"
+	"kpipe/internal/format/protobuf"
+	"kpipe/internal/format/registry"
+	"kpipe/internal/format/scalar"
+	"kpipe/internal/format/text"
+)
+
+// Flags that several formats take.
+const (
+	protoFlags        = "proto proto-path descriptor-set stencil-url message "
+	filterFlags       = "encoding database table keep-ddl"
+	columnFlags       = "value value-type null-value conversion "
+	subjectFlags      = "value subject key-subject no-register bare "
+	changeSourceFlags = "primary-key database table snapshot split-updates "
+)
+
+var all = []Format{
+	{Name: "json", NewDecoder: format.NewJSON, DecodeFlags: "encoding", Plain: true, EncodeFlags: columnFlags + "column"},
+	{Name: "string", NewDecoder: scalar.NewString, DecodeFlags: "encoding"},
+	{Name: "bytes", NewDecoder: scalar.NewBytes},
+	{Name: "short", NewDecoder: scalar.Short.NewDecoder},
+	{Name: "integer", NewDecoder: scalar.Integer.NewDecoder},
+	{Name: "long", NewDecoder: scalar.Long.NewDecoder},
+	{Name: "float", NewDecoder: scalar.Float.NewDecoder},
+	{Name: "double", NewDecoder: scalar.Double.NewDecoder},
+	{Name: "text", NewDecoder: text.NewSeaTunnel, DecodeFlags: "encoding delimiter", Plain: true, Delimited: true, EncodeFlags: columnFlags + "delimiter"},
+	{Name: "csv", NewDecoder: text.NewCSV, DecodeFlags: "encoding delimiter"},
+	{Name: "tsv", NewDecoder: text.NewTSV, DecodeFlags: "encoding delimiter"},
+	{Name: "clf", NewDecoder: log.NewCLF, DecodeFlags: "encoding"},
+	{Name: "syslog", NewDecoder: log.NewSyslog, DecodeFlags: "encoding"},
+	{Name: "grok", NewDecoder: log.NewGrok, DecodeFlags: "encoding grok grok-define"},
+	{Name: "avro", NewDecoder: avro.NewDecoder, DecodeFlags: "avro-schema",
+		NewEncoder: registry.NewAvroEncoder, EncodeFlags: subjectFlags + "avro-schema key-avro-schema", DerivesSchema: true},
+	{Name: "protobuf", NewDecoder: protobuf.NewDecoder, DecodeFlags: protoFlags,
+		NewEncoder: registry.NewProtobufEncoder, EncodeFlags: subjectFlags + protoFlags + "key-message"},
+	{Name: "registry", NewDecoder: registry.NewDecoder},
+	{Name: "dataworks_json", Changes: true, NewDecoder: cdc.NewDataWorksDecoder, DecodeFlags: filterFlags,
+		NewChangeEncoder: cdc.NewDataWorksEncoder, EncodeFlags: changeSourceFlags + "db-type heartbeat"},
+	{Name: "canal_json", Changes: true, NewDecoder: cdc.NewCanalDecoder, DecodeFlags: filterFlags,
+		NewChangeEncoder: cdc.NewCanalEncoder, EncodeFlags: changeSourceFlags},
+	{Name: "debezium_json", Changes: true, NewDecoder: cdc.NewDebeziumDecoder, DecodeFlags: filterFlags,
+		NewChangeEncoder: cdc.NewDebeziumEncoder, EncodeFlags: changeSourceFlags + "db-type envelope"},
+	{Name: "ogg_json", Changes: true, NewDecoder: cdc.NewOGGDecoder, DecodeFlags: filterFlags},
+	{Name: "maxwell_json", Changes: true, NewDecoder: cdc.NewMaxwellDecoder, DecodeFlags: filterFlags},
+}
+
+// A Format is one entry of the list. Its flags are those that only some formats take, with spaces between.
+type Format struct {
+	Name    string
+	Changes bool // its messages are change data
+
+	NewDecoder  func(*format.DecodeOptions) (format.Decoder, error)
+	DecodeFlags string // of kproj
+
+	// A format that can be written has one of these three.
+	NewEncoder       func(*format.EncodeOptions) (format.Encoder, error)
+	NewChangeEncoder func(cdc.Options) cdc.Encoder
+	Plain            bool // it needs no encoder: a message is the row's columns, as an object unless Delimited
+
+	EncodeFlags   string // of kwrite
+	Delimited     bool
+	DerivesSchema bool // with no schema given, the encoder derives one from the rows
+}
+
+// OpenDecoder returns the format's decoder, behind a conversion from the options' character set if it takes one.
+func (f *Format) OpenDecoder(o *format.DecodeOptions) (format.Decoder, error) {
+	d, err := f.NewDecoder(o)
+	if err != nil || o.Charset == "" || !slices.Contains(strings.Fields(f.DecodeFlags), "encoding") {
+		return d, err
+	}
+	return format.Transcode(o.Charset, d)
+}
+
+// A Choice is a format as one program offers it.
+type Choice struct {
+	*Format
+	flags []string
+}
+
+// Takes reports whether the format takes one of the flags of List.Flags.
+func (c Choice) Takes(flag string) bool { return slices.Contains(c.flags, flag) }
+
+// A List is some of the formats, in the order in which help names them.
+type List []Choice
+
+// Decodable lists the formats that can be read, with kproj's flags.
+func Decodable() (l List) {
+	for i := range all {
+		if f := &all[i]; f.NewDecoder != nil {
+			l = append(l, Choice{f, strings.Fields(f.DecodeFlags)})
+		}
+	}
+	return l
+}
+
+// Encodable lists the formats that can be written, with kwrite's flags.
+func Encodable() (l List) {
+	for i := range all {
+		if f := &all[i]; f.Plain || f.NewEncoder != nil || f.NewChangeEncoder != nil {
+			l = append(l, Choice{f, strings.Fields(f.EncodeFlags)})
+		}
+	}
+	return l
+}
+
+// Find looks a format up by its name, in any case.
+func (l List) Find(name string) (Choice, bool) {
+	i := slices.IndexFunc(l, func(c Choice) bool { return strings.EqualFold(c.Name, name) })
+	if i < 0 {
+		return Choice{}, false
+	}
+	return l[i], true
+}
+
+// Flags returns every flag that some of the formats take.
+func (l List) Flags() (flags []string) {
+	for _, c := range l {
+		flags = append(flags, c.flags...)
+	}
+	slices.Sort(flags)
+	return slices.Compact(flags)
+}
+
+// Taking narrows the list to the formats that take a flag.
+func (l List) Taking(flag string) List {
+	return slices.DeleteFunc(slices.Clone(l), func(c Choice) bool { return !c.Takes(flag) })
+}
+
+// String names the formats, as in "text, csv or tsv".
+func (l List) String() string {
+	var names strings.Builder
+	for i, c := range l {
+		switch {
+		case i == 0:
+		case i == len(l)-1:
+			names.WriteString(" or ")
+		default:
+			names.WriteString(", ")
+		}
+		names.WriteString(c.Name)
+	}
+	return names.String()
+}
