@@ -226,7 +226,10 @@ func FuzzSource(f *testing.F) {
 		if len(row.Fields) == 0 || src.inAttribute || src.path.steps == nil || strings.Contains(value, "base64") || strings.Contains(value, `\u`) {
 			return
 		}
-		if want := gjson.Get(value, src.text).Raw; string(got) != want && (want != "" || Member(row.Fields, src.text) == nil) {
+		if string(stream.WithoutRepeats([]byte(strings.TrimSpace(value)))) != strings.TrimSpace(value) { // gjson takes the first
+			return
+		}
+		if want := gjson.Get(value, src.text).Raw; string(got) != want && (want != "" || stream.Find(row.Fields, src.text) == nil) {
 			t.Fatalf("got %s, and gjson %s", got, want)
 		}
 	})

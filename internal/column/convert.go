@@ -158,7 +158,7 @@ func (t *Type) appendMap(dst, value []byte) ([]byte, error) {
 		return dst, err
 	}
 	dst = append(dst, '{')
-	for _, m := range members {
+	for _, m := range stream.Distinct(members) {
 		if dst, err = t.AppendKey(dst, m.Name); err == nil {
 			dst, err = t.Elem.Append(dst, m.Value)
 		}
@@ -200,7 +200,7 @@ func AppendRow(dst, value []byte, fields []Field, convert func(t *Type, dst, val
 	dst = append(dst, '{')
 	for i := range fields {
 		f := &fields[i]
-		found := Member(*members, f.Name)
+		found := stream.Find(*members, f.Name)
 		if i < len(elements) {
 			found = elements[i]
 		}

@@ -8,16 +8,6 @@ import (
 	"kpipe/internal/stream"
 )
 
-// Member returns the value of the first member with this name, or nil.
-func Member(members []stream.Member, name string) []byte {
-	for i := range members {
-		if string(members[i].Name) == name {
-			return members[i].Value
-		}
-	}
-	return nil
-}
-
 // Comma readies an open object or array at the end of dst for one more item.
 func Comma(dst []byte) []byte {
 	if last := dst[len(dst)-1]; last == '{' || last == '[' {

@@ -54,26 +54,19 @@ func (doc *document) find(p *path) []byte {
 	switch {
 	case len(doc.text) == 0 || doc.text[0] != '{' && doc.text[0] != '[':
 	case p.steps == nil:
-		// Modifiers and literals can make any text.
-		value, _ = CleanJSON([]byte(gjson.GetBytes(doc.text, p.text).Raw))
+		// gjson takes the first of repeated names, and its modifiers and literals can make any text.
+		value, _ = CleanJSON([]byte(gjson.GetBytes(stream.WithoutRepeats(doc.text), p.text).Raw))
 	case doc.text[0] == '[':
 		value = inside(doc.text, p.steps)
 	default:
-		// Like gjson, go on to a later member of the same name if an earlier one lacks the rest.
-		name := p.steps[0].name
-		for i := range doc.members {
-			if m := &doc.members[i]; len(m.Name) == len(name) && m.Name[0] == name[0] && string(m.Name) == name {
-				if len(p.steps) == 1 {
-					return m.Value
-				}
-				if value = inside(m.Value, p.steps[1:]); value != nil {
-					return value
-				}
-			}
+		value = stream.Find(doc.members, p.steps[0].name)
+		if len(p.steps) == 1 {
+			return value
 		}
+		value = inside(value, p.steps[1:])
 	}
 	if value == nil && len(p.steps) != 1 {
-		return Member(doc.members, p.text)
+		return stream.Find(doc.members, p.text)
 	}
 	return value
 }
@@ -88,10 +81,5 @@ func inside(value []byte, steps []step) []byte {
 	case value[0] != '{':
 		return nil
 	}
-	for member, end := stream.NextMember(value, 0, steps[0].name); member != nil; member, end = stream.NextMember(value, end, steps[0].name) {
-		if found := inside(member, steps[1:]); found != nil {
-			return found
-		}
-	}
-	return nil
+	return inside(stream.Field(value, steps[0].name), steps[1:])
 }

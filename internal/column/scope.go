@@ -106,7 +106,7 @@ func (s *Scope) Lookup(src *Source) (value []byte, typed bool, err error) {
 		return s.payload(value, false), false, nil
 	}
 	if value == nil && !s.row.IsRecord() { // a column that an earlier stage named after this source
-		if own := Member(s.row.Members, src.text); own != nil {
+		if own := stream.Find(s.row.Members, src.text); own != nil {
 			return own, true, nil
 		}
 	}
@@ -213,7 +213,8 @@ var errNoFields = errors.New("__value__ is not a JSON object, so it has no field
 // A field that would take an attribute's or a mark's name gains a leading _.
 func (s *Scope) Fields() ([]stream.Member, error) {
 	if s.value.raw == nil {
-		return s.row.Members, nil
+		s.columns = stream.Distinct(append(s.columns[:0], s.row.Members...))
+		return s.columns, nil
 	}
 	doc, err := s.parse(&s.value, stream.Value)
 	if err != nil || stream.IsNull(doc.text) {
@@ -222,13 +223,13 @@ func (s *Scope) Fields() ([]stream.Member, error) {
 	if doc.text[0] != '{' {
 		return nil, errNoFields
 	}
-	s.columns = append(s.columns[:0], doc.members...)
+	s.columns = stream.Distinct(append(s.columns[:0], doc.members...))
 	for i := range s.columns {
 		m := &s.columns[i]
 		if m.Value[0] == '{' {
 			m.Value = s.payload(m.Value, s.Typed(m.Name))
 		}
-		for taken := stream.Reserved(m.Name); taken; taken = Member(doc.members, string(m.Name)) != nil {
+		for taken := stream.Reserved(m.Name); taken; taken = stream.Find(doc.members, string(m.Name)) != nil {
 			m.Name = append([]byte("_"), m.Name...)
 		}
 	}

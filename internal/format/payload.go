@@ -45,7 +45,7 @@ func appendInert(dst, value []byte, depth int) []byte {
 		return append(dst, ']')
 	}
 	members, err := stream.Members(nil, value)
-	if err != nil || depth >= maxInertDepth || column.Member(members, "__base64__") != nil {
+	if err != nil || depth >= maxInertDepth || stream.Find(members, "__base64__") != nil {
 		return stream.AppendString(dst, value)
 	}
 	dst = append(dst, '{')

@@ -85,7 +85,7 @@ func (a *Arena) Headers(dst []Header, value []byte) ([]Header, error) {
 	var err error
 	if value[0] == '{' {
 		a.members, _ = Members(a.members[:0], value)
-		for _, m := range a.members {
+		for _, m := range a.members { // all of them, since headers may repeat
 			h := Header{Key: m.Name}
 			if h.Value, err = a.Bytes(m.Value); err != nil {
 				return dst, fmt.Errorf("%s: %w", Headers, err)

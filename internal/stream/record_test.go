@@ -166,10 +166,8 @@ func agreesWithTheStandardLibrary(t interface{ Fatalf(string, ...any) }, text []
 
 func seekingAgreesWithScanning(t interface{ Fatalf(string, ...any) }, value []byte) {
 	members, _ := Members(nil, value)
-	end := 0
-	for _, m := range members {
-		var got []byte
-		if got, end = NextMember(value, end, string(m.Name)); !bytes.Equal(got, m.Value) {
+	for _, m := range Distinct(members) {
+		if got := Field(value, string(m.Name)); !bytes.Equal(got, m.Value) {
 			t.Fatalf("member %q of %s is %s", m.Name, value, got)
 		}
 	}

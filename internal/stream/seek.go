@@ -1,23 +1,5 @@
 package stream
 
-// NextMember finds the first member with this name in a validated object, after index from, which is
-// 0 or the end that an earlier call returned. It checks nothing again, and stops at what it seeks.
-func NextMember(object []byte, from int, name string) (value []byte, end int) {
-	for i := skipBetween(object, max(from, 1)); i < len(object)-1; i = skipBetween(object, end) {
-		end = plainWords(object, i+1)
-		text := object[i+1 : end]
-		if end++; object[end-1] != '"' {
-			end = skipString(object, i)
-			text, _ = new(Arena).Text(object[i:end])
-		}
-		start := skipBetween(object, end)
-		if end = SkipValue(object, start); string(text) == name {
-			return object[start:end:end], end
-		}
-	}
-	return nil, 0
-}
-
 // Element returns an element of a validated array, or nil if it has none with this index.
 func Element(array []byte, index int) []byte {
 	for i := skipBetween(array, 1); i < len(array)-1 && index >= 0; index-- {

@@ -91,6 +91,9 @@ var (
 // selectFields adds the cells of *, but for those that a named column replaces.
 func (w *worker) selectFields(named []*selection) error {
 	fields, err := w.scope.Fields()
+	if named == nil && w.jq == nil && w.decodedValue == nil && w.row.Get(stream.Value) == nil {
+		fields = w.row.Members // with no column a flat row keeps its shape, so a table refuses a repeated name
+	}
 	for _, m := range fields {
 		if stream.Reserved(m.Name) { // only a flat row's own members can be
 			if a, isAttribute := stream.AttributeNamed(m.Name); !isAttribute {

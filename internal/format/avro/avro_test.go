@@ -117,7 +117,6 @@ func TestEncodesOtherSpellings(t *testing.T) {
 func TestEncoderLosesNothing(t *testing.T) {
 	for _, c := range []struct{ schema, json, want string }{
 		{person, `{"id":1,"extra":null}`, `field "extra": the schema has no such field`},
-		{person, `{"id":1,"id":2}`, `field "id": it is given twice`},
 		{person, `{}`, `field "id": it is missing`},
 		{person, `{"id":null}`, `field "id": null is not of type int`},
 		{person, `{"id":2147483648}`, `out of range`},

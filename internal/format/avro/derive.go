@@ -177,7 +177,7 @@ func (s Shape) widenObject(value []byte, depth int) (_ Shape, err error) {
 		s.kind, s.names, s.fields = kindRecord, slices.Clone(s.names), slices.Clone(s.fields)
 	}
 	members, _ := stream.Members(nil, value)
-	for _, m := range members {
+	for _, m := range stream.Distinct(members) {
 		inner := s.item
 		if s.kind == kindRecord {
 			inner, err = s.field(string(m.Name))

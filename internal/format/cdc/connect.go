@@ -113,7 +113,7 @@ func (s *connectSchema) append(dst, value []byte) ([]byte, error) {
 
 func (s *connectSchema) appendStruct(dst, value []byte) (_ []byte, err error) {
 	members := parseObject(value)
-	if members == nil || column.Member(members, "__base64__") != nil {
+	if members == nil || stream.Find(members, "__base64__") != nil {
 		return format.AppendInert(dst, value), nil
 	}
 	dst = append(dst, '{')

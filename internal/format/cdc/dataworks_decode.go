@@ -27,7 +27,7 @@ func readDataWorks(m object, e *event) error {
 		declared = append(declared, stream.Member{Name: []byte(c.text("name")), Value: c.get("type")})
 	}
 	e.convert = func(dst, name, value []byte, t *column.Type) ([]byte, error) {
-		declaredType := column.Member(declared, string(name))
+		declaredType := stream.Find(declared, string(name))
 		if _, isNumber := column.ParseNumber(value); isNumber && t.Kind.HasDate() && string(declaredType) == `"DATE"` {
 			return t.AppendEpoch(dst, value)
 		}

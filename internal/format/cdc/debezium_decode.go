@@ -9,6 +9,7 @@ import (
 
 	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/stream"
 )
 
 // NewDebeziumDecoder returns the decoder of Debezium's JSON.
@@ -28,7 +29,7 @@ const maxSchemaCache = 8 << 20
 
 func (d *debeziumReader) read(m object, e *event) error {
 	var schemaText []byte
-	if column.Member(m, "payload") != nil && m.get("op") == nil {
+	if stream.Find(m, "payload") != nil && m.get("op") == nil {
 		if m.get("payload") == nil {
 			return format.Tombstone
 		}

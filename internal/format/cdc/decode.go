@@ -88,7 +88,7 @@ func (c *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 	e := event{convert: func(dst, _, value []byte, t *column.Type) ([]byte, error) {
 		return format.AppendPayloadAs(t, dst, value)
 	}}
-	err = c.read(members, &e)
+	err = c.read(stream.Distinct(members), &e)
 	switch named := e.database != "" || e.table != ""; {
 	case errors.Is(err, format.Heartbeat) || err != nil && !named:
 		return dst, err

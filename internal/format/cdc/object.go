@@ -3,7 +3,6 @@ package cdc
 import (
 	"slices"
 
-	"kpipe/internal/column"
 	"kpipe/internal/stream"
 )
 
@@ -19,13 +18,13 @@ func parseObject(value []byte) object {
 	if err != nil {
 		return nil
 	}
-	return members
+	return stream.Distinct(members)
 }
 
 // get returns the first of these members that is there and not null.
 func (o object) get(names ...string) []byte {
 	for _, name := range names {
-		if value := column.Member(o, name); !stream.IsNull(value) {
+		if value := stream.Find(o, name); !stream.IsNull(value) {
 			return value
 		}
 	}

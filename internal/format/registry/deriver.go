@@ -49,7 +49,7 @@ func (d *deriver) widen(value []byte) (_ codec, err error) {
 	shape := d.shape
 	if members, notObject := stream.Members(nil, value); d.versions == 0 && len(d.declared) > 0 && notObject == nil {
 		var fields []column.Field // the row's first, to keep their order
-		for _, m := range members {
+		for _, m := range stream.Distinct(members) {
 			fields = append(fields, column.Field{Name: string(m.Name)})
 		}
 		shape, err = shape.Declare(append(fields, d.declared...))

@@ -14,7 +14,7 @@ var (
 	errObject   = errors.New("expected an object")
 	errArray    = errors.New("expected an array")
 	errUnknown  = errors.New("the schema has no such field")
-	errRepeated = errors.New("it is given twice")
+	errRepeated = errors.New("it is given twice, under two of its names")
 )
 
 // Input reads validated JSON for an encoder. The slices that it returns are valid until Reset.
@@ -43,7 +43,7 @@ func (in *Input) Members(value []byte) (members []stream.Member, err error) {
 	if in.members, err = stream.Members(in.members, value); err != nil {
 		return nil, errObject
 	}
-	return in.members[start:], nil
+	return stream.Distinct(in.members[start:]), nil
 }
 
 // Elements returns the elements of an array.
