@@ -175,7 +175,11 @@ func TestPlainPathsAgreeWithGJSON(t *testing.T) {
 		for _, steps := range rapid.SliceOfN(rapid.SliceOfN(names, 1, 3), 50, 50).Draw(t, "paths") {
 			source, _ := ParseSource(strings.Join(steps, "."))
 			got, err := scope.Get(source)
-			if want := gjson.Get(value, source.text).Raw; err != nil || string(got) != want || source.path.steps == nil {
+			want := gjson.GetBytes(stream.WithoutRepeats([]byte(value)), source.text).Raw
+			if len(got) > 0 && (got[0] == '{' || got[0] == '[') {
+				got = stream.WithoutRepeats(got)
+			}
+			if err != nil || string(got) != want || source.path.steps == nil {
 				t.Fatalf("%s in %s: got %s, %v; want %s", source, value, got, err, want)
 			}
 		}
