@@ -2,17 +2,17 @@ package app
 
 import (
 	"fmt"
-	"os"
+	"io"
 	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 )
 
 // A console is stderr, shared by messages, the log and the progress bar.
 type console struct {
 	name      string
+	to        io.Writer
 	terminal  bool
 	summarize bool
 
@@ -20,18 +20,14 @@ type console struct {
 	bar *progressbar.ProgressBar
 }
 
-func newConsole(name string) *console {
-	return &console{name: name, terminal: term.IsTerminal(int(os.Stderr.Fd()))}
-}
-
 func (c *console) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.terminal {
 		// The bar on this line may be another stage's.
-		_, _ = os.Stderr.WriteString("\r\x1b[K")
+		_, _ = io.WriteString(c.to, "\r\x1b[K")
 	}
-	return os.Stderr.Write(p)
+	return c.to.Write(p)
 }
 
 func (c *console) printf(format string, args ...any) {
@@ -43,11 +39,11 @@ func (c *console) printf(format string, args ...any) {
 // drawn while rows go to the terminal too.
 func (e *Env) Progress(total int64, unit string, sample func() (done int64, words string)) (shown bool) {
 	c := e.console
-	if !c.terminal || total == 0 || e.Stdout.used && term.IsTerminal(int(os.Stdout.Fd())) {
+	if !c.terminal || total == 0 || e.Stdout.used && IsTerminal(e.Host.Stdout) {
 		return false
 	}
 	bar := progressbar.NewOptions64(total,
-		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionUseANSICodes(true), progressbar.OptionSetWidth(15),
+		progressbar.OptionSetWriter(c.to), progressbar.OptionUseANSICodes(true), progressbar.OptionSetWidth(15),
 		progressbar.OptionShowBytes(unit == "bytes"), progressbar.OptionSetItsString(unit), showRate(unit),
 		progressbar.OptionSetPredictTime(total > 0), progressbar.OptionSetSpinnerChangeInterval(0))
 	c.bar = bar

@@ -21,7 +21,7 @@ type dirtyRecords struct {
 	unsynced bool
 }
 
-func (d *dirtyRecords) open(limit, path string) (err error) {
+func (d *dirtyRecords) open(files *Files, limit, path string) (err error) {
 	if limit == "unlimited" {
 		d.limit = math.MaxInt64
 	} else if d.limit, err = strconv.ParseInt(limit, 10, 64); err != nil || d.limit < 0 {
@@ -31,7 +31,7 @@ func (d *dirtyRecords) open(limit, path string) (err error) {
 		return nil
 	}
 	d.path = path
-	d.file, err = create("--rejects", path, rejectsFile)
+	d.file, err = files.create("--rejects", path, rejectsFile)
 	return err
 }
 

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"os/signal"
 	"sync"
-	"syscall"
+	"sync/atomic"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -19,23 +18,37 @@ import (
 type Env struct {
 	// Context ends when the program does. A signal does not end it: see Stopping.
 	Context context.Context
-	Flags   *Flags
-	Stdout  *Stdout
-	// Log is the diagnostic log that --log-level turns on. What a user must see goes to Warnf.
-	Log *slog.Logger
 	// Stopping ends at the first SIGINT, SIGTERM or SIGHUP. The second one exits at once.
 	Stopping context.Context
-	Stats    *Stats
+	// Stop does what the first of those signals does.
+	Stop   func()
+	Flags  *Flags
+	Host   Host
+	Stdout *Stdout
+	Files  *Files
+	// Log is the diagnostic log that --log-level turns on. What a user must see goes to Warnf.
+	Log   *slog.Logger
+	Stats *Stats
 
-	console *console
-	dirty   dirtyRecords
-	ending  sync.Mutex // locked for good by whoever ends the process
+	console    *console
+	dirty      dirtyRecords
+	plainLines bool // --input lines
+	ending     sync.Once
+	status     chan int
 }
 
-func newEnv(name string) *Env {
-	// With SIGPIPE caught, a closed stdout is an error that the program can end on in good order.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return &Env{Stdout: &Stdout{}, Log: slog.New(slog.DiscardHandler), Stopping: stopping, Stats: newStats(), console: newConsole(name)}
+// NewEnv returns an Env with no flags, which allows no dirty record. Execute makes a program's own.
+func NewEnv(ctx context.Context, name string, host Host) *Env {
+	host = host.withDefaults()
+	e := &Env{
+		Context: ctx, Host: host, Stdout: &Stdout{to: host.Stdout, file: fileOf(host.Stdout)},
+		Log: slog.New(slog.DiscardHandler), console: &console{name: name, to: host.Stderr, terminal: IsTerminal(host.Stderr)},
+		status: make(chan int, 1),
+	}
+	e.Stopping, e.Stop = context.WithCancel(context.Background())
+	e.Files = &Files{stopping: e.Stopping, stdin: fileOf(host.Stdin), stdout: fileOf(host.Stdout), stderr: fileOf(host.Stderr)}
+	e.Stats = &Stats{files: e.Files, started: time.Now(), others: map[string]*atomic.Int64{}}
+	return e
 }
 
 func stageFlags() []cli.Flag {
@@ -48,26 +61,31 @@ func stageFlags() []cli.Flag {
 	}
 }
 
-func (e *Env) openStage(printsRows bool) error {
-	if err := announce(os.Stdin, stdinUse().name, input); err != nil {
+func (e *Env) openStage(f *Flags, printsRows bool) error {
+	if err := announce(e.Files.stdin, e.Files.stdinUse().name, input); err != nil {
 		return err
 	}
 	if printsRows {
-		if err := announce(os.Stdout, "stdout", stdoutRows); err != nil {
+		if err := announce(e.Files.stdout, "stdout", stdoutRows); err != nil {
 			return err
 		}
 	}
-	if name := e.Flags.String("log-level"); name != "off" {
+	if name := f.String("log-level"); name != "off" {
 		var level slog.Level
 		if level.UnmarshalText([]byte(name)) != nil {
 			return stream.Usage.Errorf("--log-level is off, error, warn, info or debug, not %q", name)
 		}
 		e.Log = slog.New(slog.NewTextHandler(e.console, &slog.HandlerOptions{Level: level}))
 	}
-	growPipe(os.Stdin)
-	growPipe(os.Stdout)
+	kind := f.String("input")
+	if kind != "" && kind != "ndjson" && kind != "lines" {
+		return stream.Usage.Errorf("--input is ndjson or lines, not %q", kind)
+	}
+	e.plainLines = kind == "lines"
+	growPipe(e.Files.stdin)
+	growPipe(e.Files.stdout)
 	e.console.summarize = true
-	return e.dirty.open(e.Flags.String("max-errors"), e.Flags.String("rejects"))
+	return e.dirty.open(e.Files, f.String("max-errors"), f.String("rejects"))
 }
 
 // Interrupted reports whether a signal has come.
@@ -79,10 +97,14 @@ func (e *Env) Warnf(format string, args ...any) { e.console.printf("warning: "+f
 // Notef tells the user of something that was done.
 func (e *Env) Notef(format string, args ...any) { e.console.printf(format, args...) }
 
-// exit reports how the run ended, once, and ends the process.
-func (e *Env) exit(err error) {
-	e.ending.Lock()
-	os.Exit(e.report(err))
+// end reports how the run ended and makes Execute return. Only the first call counts.
+func (e *Env) end(err error) { e.ending.Do(func() { e.setStatus(e.report(err)) }) }
+
+func (e *Env) setStatus(code int) {
+	select {
+	case e.status <- code:
+	default: // there is one already
+	}
 }
 
 func (e *Env) report(err error) int {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"io"
 	"os"
 	"slices"
@@ -47,48 +48,49 @@ type fileUse struct {
 	id   fileID
 }
 
-// fileUses holds the rule that no file serves two purposes that would destroy or mix its contents.
-// locks.go extends it to the files of other processes.
-type fileUses struct {
+// Files opens the files of one run. No file may serve two purposes that would destroy or mix its
+// contents; locks.go extends that rule to other processes. The zero value knows no streams or signals.
+type Files struct {
+	stdin, stdout, stderr *os.File
+	stopping              context.Context
+
 	mu   sync.Mutex
 	uses []fileUse
 	// contested are the uses that were refused. Their files must not be written, not even a summary.
 	contested []fileUse
 }
 
-var files fileUses
-
 // add notes a use of a file, and refuses it if an earlier one forbids it.
-func (f *fileUses) add(use fileUse) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (files *Files) add(use fileUse) error {
+	files.mu.Lock()
+	defer files.mu.Unlock()
 	if use.path != "" {
 		use.id = identify(use.path)
 	}
-	if use.role == input && slices.ContainsFunc(f.uses, func(u fileUse) bool { return u.role == input && u.id.is(use.id) }) {
+	if use.role == input && slices.ContainsFunc(files.uses, func(u fileUse) bool { return u.role == input && u.id.is(use.id) }) {
 		return nil // it has passed before, and a file that is read at every login must not pile up here
 	}
-	for _, earlier := range f.uses {
-		if earlier.id.is(use.id) && (clash(earlier, use) || clash(use, earlier)) {
-			f.contested = append(f.contested, earlier, use)
+	for _, earlier := range files.uses {
+		if earlier.id.is(use.id) && (files.clash(earlier, use) || files.clash(use, earlier)) {
+			files.contested = append(files.contested, earlier, use)
 			if earlier.role == input {
 				earlier, use = use, earlier
 			}
 			return stream.Usage.Errorf("%s is also %s; give each a file of its own", earlier.name, use.name)
 		}
 	}
-	f.uses = append(f.uses, use)
+	files.uses = append(files.uses, use)
 	return nil
 }
 
-func (f *fileUses) isContested(r role) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.ContainsFunc(f.contested, func(u fileUse) bool { return u.role == r })
+func (files *Files) isContested(r role) bool {
+	files.mu.Lock()
+	defer files.mu.Unlock()
+	return slices.ContainsFunc(files.contested, func(u fileUse) bool { return u.role == r })
 }
 
 // clash reports whether use a of a file rules out use b. Devices, such as /dev/null, can serve any number.
-func clash(a, b fileUse) bool {
+func (files *Files) clash(a, b fileUse) bool {
 	switch {
 	case a.role == input && b.role == input:
 		return false
@@ -103,21 +105,21 @@ func clash(a, b fileUse) bool {
 	case a.role == stdoutRows || a.role == outFile:
 		return true
 	}
-	return standardStream(a.id) == nil
+	return files.standardStream(a.id) == nil
 }
 
 // standardStream returns stdout or stderr if it is this file.
-func standardStream(id fileID) *os.File {
-	for _, f := range []*os.File{os.Stdout, os.Stderr} {
-		if id.is(identifyOpen(f)) {
-			return f
+func (files *Files) standardStream(id fileID) *os.File {
+	for _, file := range []*os.File{files.stdout, files.stderr} {
+		if id.is(identifyOpen(file)) {
+			return file
 		}
 	}
 	return nil
 }
 
-func stdinUse() fileUse {
-	return fileUse{name: "the input on stdin", role: input, id: identifyOpen(os.Stdin)}
+func (files *Files) stdinUse() fileUse {
+	return fileUse{name: "the input on stdin", role: input, id: identifyOpen(files.stdin)}
 }
 
 func (p Program) printsRows(flags *cli.Context) bool {
@@ -125,15 +127,15 @@ func (p Program) printsRows(flags *cli.Context) bool {
 }
 
 // checkFiles applies the rule to the flags and the standard streams, before any file is opened.
-func (p Program) checkFiles(flags *cli.Context) error {
-	stdout := fileUse{name: "stdout", role: logFile, id: identifyOpen(os.Stdout)}
-	stderr := fileUse{name: "stderr", role: logFile, id: identifyOpen(os.Stderr)}
+func (p Program) checkFiles(files *Files, flags *cli.Context) error {
+	stdout := fileUse{name: "stdout", role: logFile, id: identifyOpen(files.stdout)}
+	stderr := fileUse{name: "stderr", role: logFile, id: identifyOpen(files.stderr)}
 	if p.printsRows(flags) && !stdout.id.is(stderr.id) { // 2>&1 asks for a mix
 		stdout.role = stdoutRows
 	}
 	uses := []fileUse{stdout, stderr}
 	if p.Stage {
-		uses = append(uses, stdinUse())
+		uses = append(uses, files.stdinUse())
 	}
 	for _, flag := range p.allFlags() {
 		uses = append(uses, flagUses(flag, flags)...)

@@ -14,6 +14,7 @@ import (
 // so that the reading needs one check of Err, at its end.
 type Flags struct {
 	*cli.Context
+	Files *Files   // for flags whose file is read as part of the command line
 	typed []string // the flags of the command line, as --name=value
 	err   error
 }

@@ -36,18 +36,15 @@ type Input[O stream.Output] struct {
 
 // OpenInput starts to read stdin.
 func OpenInput[O stream.Output](env *Env, stage stream.Stage[O]) (*Input[O], error) {
-	kind := env.Flags.String("input")
-	if kind != "" && kind != "ndjson" && kind != "lines" {
-		return nil, stream.Usage.Errorf("--input is ndjson or lines, not %q", kind)
-	}
-	info, err := os.Stdin.Stat()
-	if err != nil {
+	stdin := env.Files.stdin
+	info, err := stdin.Stat()
+	if stdin != nil && err != nil {
 		return nil, err
 	}
-	in := &Input[O]{env: env, piped: info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0}
-	reader := &stream.Reader{Input: os.Stdin, Values: kind == "lines", Interrupted: env.Interrupted}
-	if info.Mode().IsRegular() { // in a pipeline, the first stage draws the bar
-		reader.Input = inputFile{size: info.Size()}
+	in := &Input[O]{env: env, piped: stdin == nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0}
+	reader := &stream.Reader{Input: env.Host.Stdin, Values: env.plainLines, Interrupted: env.Interrupted}
+	if env.StdinIsFile() { // in a pipeline, the first stage draws the bar
+		reader.Input = inputFile{stdin, info.Size()}
 		env.Progress(info.Size(), "bytes", func() (int64, string) { return in.bytes.Load(), "" })
 	}
 	in.pipeline = stream.Start(env.Context, reader, stage)
@@ -56,23 +53,24 @@ func OpenInput[O stream.Output](env *Env, stage stream.Stage[O]) (*Input[O], err
 
 // An inputFile is a regular file on stdin. If another stage appends its rejects to that file, the
 // input ends where the file did at the start: those rejects may be these very rows.
-type inputFile struct{ size int64 }
+type inputFile struct {
+	file *os.File
+	size int64
+}
 
 func (f inputFile) Read(p []byte) (int, error) {
-	if usedAs(os.Stdin, rejectsFile) {
-		at, err := os.Stdin.Seek(0, io.SeekCurrent)
+	if usedAs(f.file, rejectsFile) {
+		at, err := f.file.Seek(0, io.SeekCurrent)
 		if err != nil || at >= f.size {
 			return 0, cmp.Or(err, io.EOF)
 		}
 		p = p[:min(int64(len(p)), f.size-at)]
 	}
-	return os.Stdin.Read(p)
+	return f.file.Read(p)
 }
 
 // StdinIsFile reports whether stdin is a regular file, whose end cannot be a dead writer.
-func StdinIsFile() bool {
-	return isRegular(os.Stdin)
-}
+func (e *Env) StdinIsFile() bool { return isRegular(e.Files.stdin) }
 
 // Next returns the next batch, which is valid until the next call, or io.EOF after the last.
 // If wake fires first it returns neither batch nor error. A batch with one dirty record too many
@@ -88,7 +86,8 @@ func (in *Input[O]) Next(ctx context.Context, wake <-chan time.Time) (*stream.Ba
 		return nil, err
 	}
 	for i, dirty := range b.Dirty {
-		if in.err = in.env.Reject(dirty); in.err != nil {
+		in.err = in.env.Reject(dirty)
+		if in.err != nil {
 			b.CutAt(i)
 			break
 		}
@@ -103,13 +102,15 @@ func (in *Input[O]) Next(ctx context.Context, wake <-chan time.Time) (*stream.Ba
 
 func (in *Input[O]) next(ctx context.Context, wake <-chan time.Time) (*stream.Batch[O], error) {
 	if !in.piped {
-		b, err := in.pipeline.Next(in.env.Stopping, wake)
+		ctx, cancel := in.env.WithGrace(ctx, Grace{})
+		defer cancel()
+		b, err := in.pipeline.Next(ctx, wake)
 		if in.env.Interrupted() {
 			return nil, stream.Incomplete.Errorf("interrupted after %d rows of the input", in.env.Stats.Read.Load())
 		}
 		return b, err
 	}
-	ctx, cancel := WithGrace(ctx, drainPatience-in.silent)
+	ctx, cancel := in.env.WithGrace(ctx, Grace{Time: drainPatience - in.silent})
 	defer cancel()
 	began, draining := time.Now(), in.env.Interrupted()
 	b, err := in.pipeline.Next(ctx, wake)

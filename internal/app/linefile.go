@@ -20,14 +20,14 @@ type LineFile struct {
 }
 
 // create opens a file to append to, and leaves its contents as they are.
-func create(flag, path string, r role) (*LineFile, error) {
-	if f := standardStream(identify(path)); f != nil {
+func (files *Files) create(flag, path string, r role) (*LineFile, error) {
+	if f := files.standardStream(identify(path)); f != nil {
 		return &LineFile{File: f, inherited: true}, nil
 	}
-	return openOwn(flag, path, r)
+	return files.openOwn(flag, path, r)
 }
 
-func openOwn(flag, path string, r role) (*LineFile, error) {
+func (files *Files) openOwn(flag, path string, r role) (*LineFile, error) {
 	name := flag + " " + path
 	if err := refuseCheckpoint(name, path); err != nil {
 		return nil, err
@@ -37,9 +37,9 @@ func openOwn(flag, path string, r role) (*LineFile, error) {
 	if identify(path).holdsData() {
 		mode = os.O_RDWR
 	}
-	f, err := openFile(path, mode|appending)
+	f, err := files.open(path, mode|appending)
 	if errors.Is(err, fs.ErrPermission) {
-		f, err = openFile(path, os.O_WRONLY|appending)
+		f, err = files.open(path, os.O_WRONLY|appending)
 	}
 	if err != nil {
 		return nil, stream.Usage.Errorf("%s: %w", flag, err)
@@ -51,23 +51,25 @@ func openOwn(flag, path string, r role) (*LineFile, error) {
 }
 
 // CreateOutFile opens --out-file for this process alone, and empties it.
-func CreateOutFile(path string) (*LineFile, error) { return replace("--out-file", path) }
+func (files *Files) CreateOutFile(path string) (*LineFile, error) {
+	return files.replace("--out-file", path)
+}
 
 // CreateStdout opens and empties a file that a child process will get as its stdout.
-func CreateStdout(what, path string) (*os.File, error) {
-	if err := cmp.Or(files.add(stdinUse()), files.add(fileUse{name: what + " " + path, path: path, role: outFile})); err != nil {
+func (files *Files) CreateStdout(what, path string) (*LineFile, error) {
+	if err := cmp.Or(files.add(files.stdinUse()), files.add(fileUse{name: what + " " + path, path: path, role: outFile})); err != nil {
 		return nil, err
 	}
-	f, err := replace(what, path)
+	f, err := files.replace(what, path)
 	if err != nil {
 		return nil, err
 	}
 	withdraw(f.File) // the child announces its own use
-	return f.File, nil
+	return f, nil
 }
 
-func replace(flag, path string) (*LineFile, error) {
-	f, err := create(flag, path, outFile)
+func (files *Files) replace(flag, path string) (*LineFile, error) {
+	f, err := files.create(flag, path, outFile)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +85,9 @@ func replace(flag, path string) (*LineFile, error) {
 }
 
 // AppendOutFile opens --out-file for this process alone, to read and to append to.
-func AppendOutFile(path string) (*LineFile, error) { return openOwn("--out-file", path, outFile) }
+func (files *Files) AppendOutFile(path string) (*LineFile, error) {
+	return files.openOwn("--out-file", path, outFile)
+}
 
 func (f *LineFile) empty() error {
 	if f.inherited || !isRegular(f.File) {
@@ -95,12 +99,13 @@ func (f *LineFile) empty() error {
 // Write writes lines. If the disk takes only a part, the half line at its end is removed again.
 func (f *LineFile) Write(lines []byte) (int, error) { return writeLines(f.File, lines) }
 
-func writeLines(f *os.File, lines []byte) (int, error) {
-	n, err := f.Write(lines)
+func writeLines(to io.Writer, lines []byte) (int, error) {
+	n, err := to.Write(lines)
 	whole := bytes.LastIndexByte(lines[:n], '\n') + 1
 	if err == nil || whole == n {
 		return n, err
 	}
+	f := fileOf(to)
 	end, seekErr := f.Seek(0, io.SeekCurrent)
 	info, statErr := f.Stat()
 	if seekErr != nil || statErr != nil || !info.Mode().IsRegular() || info.Size() != end {
@@ -138,7 +143,7 @@ func (f *LineFile) appendLine(line []byte) error {
 }
 
 // Sync makes the file durable, unless it is a pipe or a device.
-func (f *LineFile) Sync() error { return SyncFile(f.File) }
+func (f *LineFile) Sync() error { return syncFile(f.File) }
 
 // Close leaves stdout and stderr open.
 func (f *LineFile) Close() error {
@@ -148,10 +153,9 @@ func (f *LineFile) Close() error {
 	return f.File.Close()
 }
 
-// SyncFile makes a file durable. It leaves pipes and devices alone, which cannot be synced.
-func SyncFile(f *os.File) error {
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return err
+func syncFile(f *os.File) error {
+	if !isRegular(f) {
+		return nil
 	}
 	return f.Sync()
 }

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,7 +9,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -22,18 +22,18 @@ const MaxConfig = 4 << 20
 const pipePatience = time.Minute
 
 // Open is os.Open, but its wait for the writer of a named pipe has a deadline and ends at a signal.
-func Open(path string) (*os.File, error) { return openFile(path, os.O_RDONLY) }
+func (files *Files) Open(path string) (*os.File, error) { return files.open(path, os.O_RDONLY) }
 
-func openFile(path string, flags int) (*os.File, error) {
+func (files *Files) open(path string, flags int) (*os.File, error) {
 	open := func() (*os.File, error) { return os.OpenFile(path, flags, 0o666) }
 	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
 		return open()
 	}
-	return await("the other end of the pipe "+path, time.After(pipePatience), open)
+	return await(files, "the other end of the pipe "+path, time.After(pipePatience), open)
 }
 
 // await makes a system call that nothing can cancel. One that is given up stays blocked until the program ends.
-func await[T any](what string, deadline <-chan time.Time, call func() (T, error)) (none T, _ error) {
+func await[T any](files *Files, what string, deadline <-chan time.Time, call func() (T, error)) (none T, _ error) {
 	type result struct {
 		value T
 		err   error
@@ -43,7 +43,7 @@ func await[T any](what string, deadline <-chan time.Time, call func() (T, error)
 		value, err := call()
 		done <- result{value, err}
 	}()
-	ctx, cancel := WithGrace(context.Background(), echoTime)
+	ctx, cancel := Grace{Time: echoTime}.limit(context.Background(), cmp.Or(files.stopping, context.Background()))
 	defer cancel()
 	select {
 	case r := <-done:
@@ -57,28 +57,30 @@ func await[T any](what string, deadline <-chan time.Time, call func() (T, error)
 
 // ReadConfig returns the text of a configuration, schema or job file, without a byte order mark
 // and decoded if it was saved as UTF-16. Its errors are usage errors.
-func ReadConfig(path string) ([]byte, error) {
-	text, err := readWhole(path, MaxConfig, unicode.BOMOverride(transform.Nop))
+func (files *Files) ReadConfig(path string) ([]byte, error) {
+	text, err := files.readWhole(path, MaxConfig, unicode.BOMOverride(transform.Nop))
 	return text, stream.Usage.Wrap(err)
 }
 
 // ReadBinary returns the bytes of a file that may have at most limit of them.
-func ReadBinary(path string, limit int) ([]byte, error) { return readWhole(path, limit, transform.Nop) }
+func (files *Files) ReadBinary(path string, limit int) ([]byte, error) {
+	return files.readWhole(path, limit, transform.Nop)
+}
 
-func readWhole(path string, limit int, decoder transform.Transformer) ([]byte, error) {
+func (files *Files) readWhole(path string, limit int, decoder transform.Transformer) ([]byte, error) {
 	if err := files.add(fileUse{name: "the input file " + path, path: path, role: input}); err != nil {
 		return nil, err
 	}
-	f, err := Open(path)
+	f, err := files.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
 	var deadline <-chan time.Time
-	if !term.IsTerminal(int(f.Fd())) { // a person may take any time
+	if !IsTerminal(f) { // a person may take any time
 		deadline = time.After(pipePatience)
 	}
-	data, err := await("the end of "+path, deadline, func() ([]byte, error) {
+	data, err := await(files, "the end of "+path, deadline, func() ([]byte, error) {
 		return io.ReadAll(io.LimitReader(transform.NewReader(f, decoder), int64(limit)+1))
 	})
 	if len(data) > limit {

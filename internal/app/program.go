@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"slices"
 
@@ -45,42 +44,74 @@ type Exit int
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
-// Main runs the program and exits.
-func Main(p Program) {
-	env := newEnv(p.Name)
-	err := p.start(env, nil, os.Args[1:])
-	if kind, _ := stream.KindOf(err); err != nil && env.Flags == nil && kind != stream.Closed {
-		err = stream.Usage.Errorf("%w (see %s --help)", err, p.Name)
-	}
-	if closeErr := env.dirty.close(); err == nil {
-		err = closeErr
-	}
-	env.exit(err)
+// Execute runs the program with these arguments, and returns its exit status. After a second stop
+// signal it returns at once, although Run has not.
+func (p Program) Execute(host Host, args ...string) int {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	env := NewEnv(ctx, p.Name, host)
+	go func() {
+		err := p.start(env, nil, args)
+		env.end(cmp.Or(err, env.dirty.close()))
+	}()
+	return <-env.status
 }
 
 func (p Program) start(env *Env, parents, args []string) error {
 	if i := slices.IndexFunc(p.Commands, func(c Program) bool { return len(args) > 0 && c.Name == args[0] }); i >= 0 {
 		return p.Commands[i].start(env, append(parents, p.Name), args[1:])
 	}
-	flags, rest, err := normalize(p, args)
+	f, err := p.Parse(args...)
 	switch {
-	case err != nil:
-	case slices.Contains(flags, "--help=true"):
+	case errors.Is(err, errHelp):
 		_, err = io.WriteString(env.Stdout, p.help(parents...))
-	case slices.Contains(flags, "--version=true"):
+	case errors.Is(err, errVersion):
 		_, err = fmt.Fprintf(env.Stdout, "%s version %s (%s, %s/%s)\n", env.console.name, Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	default:
-		// Left to itself, the parser would print mistakes to stdout and exit from inside Run.
-		parser := &cli.App{
-			Name: p.Name, Flags: p.allFlags(), HideHelp: true, DisableSliceFlagSeparator: true,
-			Action:         func(parsed *cli.Context) error { return p.run(env, &Flags{Context: parsed, typed: flags}) },
-			OnUsageError:   func(_ *cli.Context, err error, _ bool) error { return err },
-			ExitErrHandler: func(*cli.Context, error) {},
-			Writer:         io.Discard,
-		}
-		err = parser.Run(slices.Concat([]string{p.Name}, flags, []string{"--"}, rest))
+	case err == nil:
+		return p.run(env, f)
+	}
+	if kind, _ := stream.KindOf(err); err != nil && kind != stream.Closed {
+		return stream.Usage.Errorf("%w (see %s --help)", err, env.console.name)
 	}
 	return err
+}
+
+var (
+	errHelp    = errors.New("help was asked for")
+	errVersion = errors.New("the version was asked for")
+)
+
+// Parse reads a command line of this program or command, and runs nothing.
+func (p Program) Parse(args ...string) (*Flags, error) {
+	typed, rest, err := normalize(p, args)
+	switch {
+	case err != nil:
+		return nil, err
+	case slices.Contains(typed, "--help=true"):
+		return nil, errHelp
+	case slices.Contains(typed, "--version=true"):
+		return nil, errVersion
+	case p.Commands != nil && len(rest) == 0:
+		return nil, errors.New("a command is needed")
+	case p.Commands != nil:
+		return nil, fmt.Errorf("unknown command %q", rest[0])
+	case p.Args == "" && len(rest) > 0:
+		return nil, fmt.Errorf("unexpected argument %q", rest[0])
+	}
+	f := &Flags{Files: new(Files), typed: typed}
+	// Left to itself, the parser would print mistakes to stdout and exit from inside Run.
+	parser := &cli.App{
+		Name: p.Name, Flags: p.allFlags(), HideHelp: true, DisableSliceFlagSeparator: true,
+		Action: func(parsed *cli.Context) error {
+			f.Context = parsed
+			return nil
+		},
+		OnUsageError:   func(_ *cli.Context, err error, _ bool) error { return err },
+		ExitErrHandler: func(*cli.Context, error) {},
+		Writer:         io.Discard,
+	}
+	err = parser.Run(slices.Concat([]string{p.Name}, typed, []string{"--"}, rest))
+	return f, err
 }
 
 func (p Program) allFlags() []cli.Flag {
@@ -97,27 +128,16 @@ func (p Program) allFlags() []cli.Flag {
 }
 
 func (p Program) run(env *Env, flags *Flags) error {
-	switch {
-	case p.Run == nil && flags.NArg() == 0:
-		return errors.New("a command is needed")
-	case p.Run == nil:
-		return fmt.Errorf("unknown command %q", flags.Args().First())
-	case p.Args == "" && flags.NArg() > 0:
-		return fmt.Errorf("unexpected argument %q", flags.Args().First())
-	}
-	env.Flags = flags
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	env.Context = ctx
+	env.Flags, flags.Files = flags, env.Files
 	if !p.OwnSignals {
 		env.watchSignals()
 	}
-	err := p.checkFiles(flags.Context)
+	err := p.checkFiles(env.Files, flags.Context)
 	if p.Stage {
 		err = cmp.Or(err, env.Stats.open(flags.String("stats")))
 	}
 	if p.Stage && err == nil {
-		err = env.openStage(p.printsRows(flags.Context))
+		err = env.openStage(flags, p.printsRows(flags.Context))
 	}
 	if err != nil {
 		return err

@@ -2,10 +2,8 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -20,32 +18,32 @@ const (
 	reportTime = 2 * time.Second
 )
 
-// ErrInterrupted is the cause of a wait that a signal ended. It makes the exit code 4.
-var ErrInterrupted = errors.New("interrupted")
-
-// stopping ends at the first stop signal. Like signals, it belongs to the whole process.
-var stopping, stop = context.WithCancel(context.Background())
-
 // IsStop reports whether a signal asks for a clean stop, or if it is the second, for an abort.
 func IsStop(sig os.Signal) bool {
 	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP
 }
 
-// Signals catches the stop signals and these others until release is called. It leaves out echoes.
-func Signals(others ...os.Signal) (signals <-chan os.Signal, release func()) {
+// CatchSignals delivers the stop signals and these others until release is called. It leaves out
+// echoes. The first stop signal ends Stopping.
+func (e *Env) CatchSignals(others ...os.Signal) (signals <-chan os.Signal, release func()) {
 	caught, passed := make(chan os.Signal, 8), make(chan os.Signal, 8)
-	signal.Notify(caught, append(others, syscall.SIGINT, syscall.SIGTERM)...)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(caught, syscall.SIGHUP)
-	}
+	ctx, cancel := context.WithCancel(e.Context)
+	stopCatching := e.Host.Notify(caught, others...)
 	go func() {
+		defer close(passed)
 		seen := stopSignals{}
-		for sig := range caught {
+		for {
+			var sig os.Signal
+			select {
+			case sig = <-caught:
+			case <-ctx.Done():
+				return
+			}
 			if IsStop(sig) {
 				if !seen.admit(sig, time.Now()) {
 					continue
 				}
-				stop()
+				e.Stop()
 			}
 			select {
 			case passed <- sig:
@@ -54,8 +52,8 @@ func Signals(others ...os.Signal) (signals <-chan os.Signal, release func()) {
 		}
 	}()
 	return passed, func() {
-		signal.Stop(caught)
-		close(caught)
+		stopCatching()
+		cancel()
 	}
 }
 
@@ -72,8 +70,9 @@ func (seen stopSignals) admit(sig os.Signal, now time.Time) bool {
 	return true
 }
 
+// watchSignals ends the run at a second stop signal, or at one that asks for a dump.
 func (e *Env) watchSignals() {
-	signals, _ := Signals(syscall.SIGQUIT, syscall.SIGABRT)
+	signals, _ := e.CatchSignals(syscall.SIGQUIT, syscall.SIGABRT)
 	go func() {
 		signalled := false
 		for sig := range signals {
@@ -81,8 +80,8 @@ func (e *Env) watchSignals() {
 			case !IsStop(sig):
 				e.dumpStacks(sig.(syscall.Signal))
 			case signalled:
-				time.AfterFunc(reportTime, func() { os.Exit(int(stream.Incomplete)) })
-				e.exit(stream.Incomplete.Errorf("ended at once by a second signal"))
+				time.AfterFunc(reportTime, func() { e.setStatus(int(stream.Incomplete)) })
+				e.end(stream.Incomplete.Errorf("ended at once by a second signal"))
 			default:
 				signalled = true
 			}
@@ -93,27 +92,9 @@ func (e *Env) watchSignals() {
 // dumpStacks writes the summary, and then lets Go end the program as it does on this signal.
 func (e *Env) dumpStacks(sig syscall.Signal) {
 	const goStatus = 2
-	signal.Reset(sig)
-	raise := func() { _ = syscall.Kill(os.Getpid(), sig) } // cannot fail on ourselves
-	time.AfterFunc(reportTime, raise)
-	e.ending.Lock()
-	_ = e.Stats.write(e.console.name, goStatus, fmt.Errorf("ended by a signal: %v", sig)) // the dump matters more
-	raise()
-}
-
-// WithGrace returns a context that a signal ends with ErrInterrupted, but only once grace has
-// passed since both the signal and this call. It is for work that a draining stage still needs.
-func WithGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	release := context.AfterFunc(stopping, func() {
-		select {
-		case <-time.After(grace):
-			cancel(ErrInterrupted)
-		case <-ctx.Done():
-		}
+	time.AfterFunc(reportTime, func() { e.Host.Raise(sig) })
+	e.ending.Do(func() {
+		_ = e.Stats.write(e.console.name, goStatus, fmt.Errorf("ended by a signal: %v", sig)) // the dump matters more
+		e.Host.Raise(sig)
 	})
-	return ctx, func() {
-		release()
-		cancel(nil)
-	}
 }

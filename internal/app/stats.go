@@ -20,14 +20,13 @@ type Stats struct {
 	Written atomic.Int64 // rows written to stdout, or made durable by a sink
 	Dirty   atomic.Int64
 
+	files   *Files
 	started time.Time
 	file    atomic.Pointer[LineFile] // a signal may end the program while it is being opened
 
 	mu     sync.Mutex
 	others map[string]*atomic.Int64
 }
-
-func newStats() *Stats { return &Stats{started: time.Now(), others: map[string]*atomic.Int64{}} }
 
 // Counter returns the counter with this snake_case name, which it adds to the summary.
 func (s *Stats) Counter(name string) *atomic.Int64 {
@@ -56,10 +55,10 @@ const summaryPrefix = `{"program":`
 // earlier run's summary, which must not outlive a kill of this one. Anything else stays until the
 // end, since it may yet turn out to be an input, such as a key store that a property names.
 func (s *Stats) open(path string) error {
-	if path == "" || files.isContested(statsFile) {
+	if path == "" || s.files.isContested(statsFile) {
 		return nil
 	}
-	f, err := create("--stats", path, statsFile)
+	f, err := s.files.create("--stats", path, statsFile)
 	if err != nil {
 		return err
 	}
@@ -97,7 +96,7 @@ func (s *Stats) summary() string {
 
 func (s *Stats) write(program string, code int, failure error) error {
 	f := s.file.Load()
-	if f == nil || files.isContested(statsFile) {
+	if f == nil || s.files.isContested(statsFile) {
 		return nil
 	}
 	report := struct {

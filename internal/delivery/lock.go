@@ -97,7 +97,7 @@ func (l *lock) release() error { return l.file.Close() }
 
 // locked reports whether some run holds the lock.
 func locked(path string) (bool, error) {
-	f, err := app.Open(app.RealPath(path) + app.LockSuffix)
+	f, err := os.OpenFile(app.RealPath(path)+app.LockSuffix, os.O_RDONLY|unix.O_NONBLOCK, 0) // a named pipe would block
 	if err != nil {
 		return false, err
 	}

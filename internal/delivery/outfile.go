@@ -35,6 +35,7 @@ type OutFileState struct {
 // is the file's synced length.
 type OutFile struct {
 	committer Committer
+	files     *app.Files
 	path      string
 	opening   *stream.Mark
 	boot      string
@@ -46,8 +47,8 @@ type OutFile struct {
 }
 
 // NewOutFile returns the destination at path. It touches neither file before Begin.
-func NewOutFile(path, checkpoint string) *OutFile {
-	f := &OutFile{path: path, boot: bootID()}
+func NewOutFile(files *app.Files, path, checkpoint string) *OutFile {
+	f := &OutFile{files: files, path: path, boot: bootID()}
 	f.committer = Committer{Destination: fileDestination{f}, Options: Options{Path: checkpoint}}
 	return f
 }
@@ -228,7 +229,7 @@ func (d fileDestination) Open(_ context.Context, s Session) (err error) {
 	if _, err := os.Stat(d.path); length > 0 && errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s does not exist, but the checkpoint wrote %d bytes to it: it was moved or removed", d.path, length)
 	}
-	if d.file, err = app.AppendOutFile(d.path); err != nil {
+	if d.file, err = d.files.AppendOutFile(d.path); err != nil {
 		return err
 	}
 	if s.Receipt == nil {

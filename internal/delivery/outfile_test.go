@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"kpipe/internal/app"
 	"kpipe/internal/stream"
 )
 
@@ -36,7 +37,7 @@ func row(offset int64) string {
 }
 
 func (j fileJob) begin() (*OutFile, error) {
-	f := NewOutFile(j.out, j.checkpoint)
+	f := NewOutFile(new(app.Files), j.out, j.checkpoint)
 	return f, f.Begin(j.t.Context(), &stream.Mark{Run: rand.Text(), Offsets: at(0), Source: &stream.Source{Topics: "t"}})
 }
 

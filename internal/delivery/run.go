@@ -150,7 +150,7 @@ func (l *loop[O]) open(ctx context.Context, opening *stream.Mark) error {
 			"give kcat-read the same --checkpoint, and let marks through every stage")
 	case checkpoint && opening.Source == nil:
 		return stream.Usage.Errorf("kcat-read needs the same --checkpoint, rather than --marks")
-	case checkpoint && app.StdinIsFile():
+	case checkpoint && l.env.StdinIsFile():
 		return stream.Usage.Errorf("--checkpoint needs a live kcat-read on stdin, not a file")
 	case opening == nil && l.lacksProof():
 		return stream.Usage.Errorf("the end of a pipe does not prove that the input is complete, so nothing could be committed: " +
@@ -162,7 +162,7 @@ func (l *loop[O]) open(ctx context.Context, opening *stream.Mark) error {
 
 // lacksProof reports whether a stream without marks leaves an atomic sink unable to commit.
 func (l *loop[O]) lacksProof() bool {
-	return l.Options.Atomic && !l.Options.TrustEOF && !app.StdinIsFile()
+	return l.Options.Atomic && !l.Options.TrustEOF && !l.env.StdinIsFile()
 }
 
 func (l *loop[O]) commit(ctx context.Context) error {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"os"
 
 	"kpipe/internal/app"
 	"kpipe/internal/delivery"
@@ -20,7 +19,7 @@ func confirm(env *app.Env) (err error) {
 	}
 	c := delivery.NewConfirmer(path)
 	defer func() { err = errors.Join(err, c.Close()) }()
-	lines := bufio.NewScanner(os.Stdin)
+	lines := bufio.NewScanner(env.Host.Stdin)
 	lines.Buffer(nil, stream.MaxLine)
 	for run := ""; lines.Scan(); {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {

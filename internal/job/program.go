@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"kpipe/internal/app"
 	"kpipe/internal/job/generate"
@@ -95,7 +94,7 @@ func open(env *app.Env, arguments int, usage string) (*plan.Job, error) {
 		return nil, stream.Usage.Wrap(err)
 	}
 	file := env.Flags.Args().First()
-	text, err := app.ReadConfig(file)
+	text, err := env.Files.ReadConfig(file)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +155,7 @@ func runJob(env *app.Env) error {
 	if err != nil {
 		return err
 	}
-	status, err := p.Run(env.Notef)
+	status, err := p.Run(env)
 	if status != 0 {
 		return app.Exit(status)
 	}
@@ -165,7 +164,7 @@ func runJob(env *app.Env) error {
 
 // printSecret pays no heed to refusals of other settings, which may lack variables that only kjob print was given.
 func printSecret(env *app.Env) error {
-	if term.IsTerminal(int(os.Stdout.Fd())) {
+	if app.IsTerminal(env.Host.Stdout) {
 		return stream.Usage.Errorf("secret is for printed pipelines, and does not write to a terminal")
 	}
 	j, err := open(env, 2, "a job file and a secret's name")

@@ -14,7 +14,7 @@ func tally(env *app.Env) error {
 	}
 	var sum uint64
 	for _, file := range files {
-		text, err := app.ReadConfig(file)
+		text, err := env.Files.ReadConfig(file)
 		if err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ func run(env *app.Env) error {
 	if len(args) == 0 {
 		return stream.Usage.Errorf("run needs a command, as in: ksandbox run --topic orders:3 -- bash")
 	}
-	signals, release := app.Signals(syscall.SIGQUIT)
+	signals, release := env.CatchSignals(syscall.SIGQUIT)
 	defer release()
 	s, err := startFromFlags(env.Flags.Context)
 	if err != nil {
@@ -33,7 +33,7 @@ func run(env *app.Env) error {
 	defer s.Close()
 
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = env.Host.Stdin, env.Host.Stdout, env.Host.Stderr
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), leadsOutside), s.Env()...)
 	// A second signal ends a pipeline at once, so each must arrive only once. With a
 	// terminal the command has to share our process group. Without one it gets its

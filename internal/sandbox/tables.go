@@ -26,7 +26,7 @@ func rows(env *app.Env) error {
 func sql(env *app.Env) error {
 	statements := env.Flags.Args().Slice()
 	if len(statements) == 0 {
-		text, err := app.ReadConfig("/dev/stdin")
+		text, err := env.Files.ReadConfig("/dev/stdin")
 		if err != nil {
 			return err
 		}

@@ -89,7 +89,7 @@ func addFile(set *descriptorpb.FileDescriptorSet, file protoreflect.FileDescript
 }
 
 // compileFiles names each file as its importers would: by its path under the first folder that holds it.
-func compileFiles(paths, folders []string) (*protoFiles, error) {
+func compileFiles(files *app.Files, paths, folders []string) (*protoFiles, error) {
 	folders = slices.Clone(folders)
 	var names []string
 	given := map[string]string{}
@@ -106,11 +106,11 @@ func compileFiles(paths, folders []string) (*protoFiles, error) {
 	folders = append(folders, ".")
 	return compile(names, func(name string) (string, error) {
 		if path, ok := given[name]; ok {
-			text, err := app.ReadConfig(path)
+			text, err := files.ReadConfig(path)
 			return string(text), err
 		}
 		for _, folder := range folders {
-			if text, err := app.ReadConfig(filepath.Join(folder, name)); !errors.Is(err, fs.ErrNotExist) {
+			if text, err := files.ReadConfig(filepath.Join(folder, name)); !errors.Is(err, fs.ErrNotExist) {
 				return string(text), err
 			}
 		}

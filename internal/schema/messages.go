@@ -15,7 +15,6 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"kpipe/internal/app"
 	"kpipe/internal/stream"
 )
 
@@ -47,7 +46,7 @@ func (s *Sources) Messages(part Part) (*Messages, error) {
 	case len(s.options.Protos) > 0:
 		m.load = s.protoLoader()
 	case s.options.DescriptorSet != "":
-		m.load = setLoader("--descriptor-set", func() ([]byte, error) { return app.ReadBinary(s.options.DescriptorSet, maxDownload) })
+		m.load = setLoader("--descriptor-set", func() ([]byte, error) { return s.env.Files.ReadBinary(s.options.DescriptorSet, maxDownload) })
 	default:
 		var fetches []func() ([]byte, error)
 		for _, address := range s.options.StencilURLs {
@@ -89,7 +88,7 @@ func (s *Sources) framedMessages() (*Messages, error) {
 func (s *Sources) protoLoader() func() (*protoFiles, error) {
 	var last map[string]string
 	return func() (*protoFiles, error) {
-		files, err := compileFiles(s.options.Protos, s.options.ProtoPaths)
+		files, err := compileFiles(s.env.Files, s.options.Protos, s.options.ProtoPaths)
 		if err != nil {
 			return nil, stream.Usage.Errorf("--proto: %w", err)
 		}

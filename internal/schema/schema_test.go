@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"kpipe/internal/app"
 	"kpipe/internal/stream"
 	"kpipe/internal/testenv"
 )
@@ -107,7 +108,7 @@ func TestStencilDownloadsOnlyNewVersions(t *testing.T) {
 	}))
 	defer server.Close()
 	versions.Store("[1]")
-	sources := NewSources(t.Context(), Options{StencilURLs: []string{server.URL + path}})
+	sources := NewSources(app.NewEnv(t.Context(), "test", app.Host{}), Options{StencilURLs: []string{server.URL + path}})
 	if _, err := sources.Messages(Value); err == nil || !strings.Contains(err.Error(), "403 Forbidden; check KPIPE_STENCIL_HEADERS") {
 		t.Fatalf("without headers: %v", err)
 	}
@@ -137,7 +138,7 @@ func TestHeadersDoNotFollowARedirectElsewhere(t *testing.T) {
 	front := httptest.NewServer(http.RedirectHandler(files.URL, http.StatusFound))
 	defer front.Close()
 	t.Setenv("KPIPE_STENCIL_HEADERS", "X-Token: secret")
-	must(NewSources(t.Context(), Options{StencilURLs: []string{front.URL + "?token=secret"}}).Messages(Value))
+	must(NewSources(app.NewEnv(t.Context(), "test", app.Host{}), Options{StencilURLs: []string{front.URL + "?token=secret"}}).Messages(Value))
 }
 
 func TestADescriptorSetGoesThroughTheRegistryAndBack(t *testing.T) {
@@ -148,8 +149,8 @@ func TestADescriptorSetGoesThroughTheRegistryAndBack(t *testing.T) {
 	if err := os.WriteFile(path, set, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	local := must(NewSources(t.Context(), Options{DescriptorSet: path, Value: PartOptions{Message: "B"}}).Messages(Value))
-	remote := NewSources(t.Context(), Options{Registry: server.URL()})
+	local := must(NewSources(app.NewEnv(t.Context(), "test", app.Host{}), Options{DescriptorSet: path, Value: PartOptions{Message: "B"}}).Messages(Value))
+	remote := NewSources(app.NewEnv(t.Context(), "test", app.Host{}), Options{Registry: server.URL()})
 	frame := AppendIndexes(AppendFrame(nil, must(local.Register(must(remote.Registry()), "a/b"))), local.Descriptor())
 	if got := hex.EncodeToString(frame); got != "0000000001040000" {
 		t.Errorf("the frame is %s", got)

@@ -6,7 +6,6 @@ package schema
 
 import (
 	"cmp"
-	"context"
 	"os"
 	"strings"
 	"time"
@@ -61,12 +60,12 @@ type PartOptions struct {
 
 // Sources load schemas from the places that Options name.
 type Sources struct {
-	ctx     context.Context
+	env     *app.Env
 	options Options
 }
 
 // NewSources reads and fetches nothing yet.
-func NewSources(ctx context.Context, o Options) *Sources { return &Sources{ctx, o} }
+func NewSources(env *app.Env, o Options) *Sources { return &Sources{env, o} }
 
 func (s *Sources) part(part Part) PartOptions {
 	if part == Key {
@@ -120,7 +119,7 @@ func (s *Sources) Avro(part Part) (string, error) {
 	if given != "" && strings.ContainsAny(given[:1], `{["`) {
 		return given, nil
 	}
-	text, err := app.ReadConfig(s.part(part).Avro)
+	text, err := s.env.Files.ReadConfig(s.part(part).Avro)
 	if err != nil {
 		return "", stream.Usage.Errorf("--%s: %w", part.Flag("avro-schema"), err)
 	}

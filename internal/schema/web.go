@@ -25,7 +25,7 @@ const signalGrace = 3 * time.Second
 
 // A web makes HTTP calls, each retried for a bounded time.
 type web struct {
-	ctx     context.Context
+	env     *app.Env
 	client  *http.Client
 	timeout time.Duration
 }
@@ -42,13 +42,13 @@ func (s *Sources) web() (*web, error) {
 		DialContext:         (&net.Dialer{Timeout: timeout / 3}).DialContext,
 		TLSHandshakeTimeout: timeout / 2, ResponseHeaderTimeout: timeout / 2,
 	}
-	return &web{s.ctx, &http.Client{Transport: limited{transport}, CheckRedirect: keepHeadersHome}, timeout}, nil
+	return &web{s.env, &http.Client{Transport: limited{transport}, CheckRedirect: keepHeadersHome}, timeout}, nil
 }
 
 func (s *Sources) tlsConfig() (*tls.Config, error) {
 	config := new(tls.Config)
 	if path := s.options.CAFile; path != "" {
-		text, err := app.ReadConfig(path)
+		text, err := s.env.Files.ReadConfig(path)
 		if err != nil {
 			return nil, fmt.Errorf("--registry-ca: %w", err)
 		}
@@ -63,11 +63,11 @@ func (s *Sources) tlsConfig() (*tls.Config, error) {
 		}
 		return config, nil
 	}
-	cert, err := app.ReadConfig(certPath)
+	cert, err := s.env.Files.ReadConfig(certPath)
 	if err != nil {
 		return nil, fmt.Errorf("--registry-cert: %w", err)
 	}
-	key, err := app.ReadConfig(cmp.Or(keyPath, certPath))
+	key, err := s.env.Files.ReadConfig(cmp.Or(keyPath, certPath))
 	if err != nil {
 		return nil, fmt.Errorf("--registry-key: %w", err)
 	}
@@ -121,7 +121,7 @@ func (e *statusError) refusesLogin() bool {
 
 // retry makes a call until it succeeds, fails for good or runs out of time.
 func (w *web) retry(call func(ctx context.Context, attempt int) error) error {
-	ctx, release := app.WithGrace(w.ctx, signalGrace)
+	ctx, release := w.env.WithGrace(w.env.Context, app.Grace{Time: signalGrace})
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, w.timeout)
 	defer cancel()

@@ -1,9 +1,6 @@
 package transform
 
 import (
-	"fmt"
-	"os"
-
 	"kpipe/internal/app"
 	"kpipe/internal/delivery"
 	"kpipe/internal/stream"
@@ -39,8 +36,8 @@ func (c *confirmer) written(b *stream.Batch[*output]) error {
 	if err := c.sequence.Mark(b.Mark); err != nil {
 		return err
 	}
-	if err := app.SyncFile(os.Stdout); err != nil {
-		return fmt.Errorf("writing to stdout: %w", err)
+	if err := c.env.Stdout.Sync(); err != nil {
+		return err
 	}
 	return c.checkpoint.Confirm(c.env.Context, b.Mark)
 }

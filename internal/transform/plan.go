@@ -1,11 +1,11 @@
 package transform
 
 import (
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
 
+	"kpipe/internal/app"
 	"kpipe/internal/column"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
@@ -34,7 +34,7 @@ type selection struct {
 	sought, found column.Sighting
 }
 
-func newPlan(ctx context.Context, o Options) (p *plan, err error) {
+func newPlan(env *app.Env, o Options) (p *plan, err error) {
 	p = &plan{keep: o.Keep, onlyTopic: o.OnlyTopic}
 	if p.columns, err = parseColumns(o.Columns, p.keep); err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func newPlan(ctx context.Context, o Options) (p *plan, err error) {
 	if p.table, err = newTable(o.Output, p.fixedNames()); err != nil {
 		return nil, err
 	}
-	sources := schema.NewSources(ctx, o.Schemas)
+	sources := schema.NewSources(env, o.Schemas)
 	if p.key, err = openDecoding(o.Key, sources, schema.Key); err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func (p *printer) run(whileOpen context.Context, in *app.Input[*output]) error {
 
 func (p *printer) print(whileOpen context.Context, in *app.Input[*output]) error {
 	var wake <-chan time.Time
-	if !app.StdinIsFile() {
+	if !p.env.StdinIsFile() {
 		wake = time.Tick(commitInterval)
 	}
 	for ctx := p.env.Context; ; {

@@ -12,7 +12,7 @@ import (
 
 // Run transforms stdin to stdout.
 func Run(env *app.Env, o Options) error {
-	p, err := newPlan(env.Context, o)
+	p, err := newPlan(env, o)
 	if err != nil {
 		if _, hasKind := stream.KindOf(err); !hasKind {
 			err = stream.Usage.Wrap(err)

@@ -59,15 +59,15 @@ func gather(flags *app.Flags, own []config.Property) (all []config.Property) {
 		}
 		flags.Fail(err)
 	}
-	add(readProfile(os.Getenv("KPIPE_PROFILE")))
+	add(readProfile(flags.Files, os.Getenv("KPIPE_PROFILE")))
 	if path := os.Getenv("KPIPE_CONFIG"); path != "" {
-		add(config.ReadFile(path))
+		add(config.ReadFile(flags.Files, path))
 	}
 	add(config.Parse(os.Getenv("KPIPE_PROPERTIES"), "KPIPE_PROPERTIES"))
 	add(ifSet("bootstrap.servers", os.Getenv("KPIPE_BROKERS"), "KPIPE_BROKERS"), nil)
-	add(readProfile(flags.String("profile")))
+	add(readProfile(flags.Files, flags.String("profile")))
 	for _, path := range flags.StringSlice("config") {
-		add(config.ReadFile(path))
+		add(config.ReadFile(flags.Files, path))
 	}
 	add(parsePairs(flags.StringSlice("property")))
 	add(slices.Concat(kerberos(flags), AsProperty(flags, "brokers", "bootstrap.servers"), own), nil)
@@ -104,7 +104,7 @@ func parsePairs(pairs []string) (list []config.Property, err error) {
 	return list, nil
 }
 
-func readProfile(name string) ([]config.Property, error) {
+func readProfile(files *app.Files, name string) ([]config.Property, error) {
 	if name == "" {
 		return nil, nil
 	}
@@ -117,7 +117,7 @@ func readProfile(name string) ([]config.Property, error) {
 	}
 	const extension = ".properties"
 	path := filepath.Join(dir, "kpipe", name+extension)
-	list, err := config.ReadFile(path)
+	list, err := config.ReadFile(files, path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return list, err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"kpipe/internal/app"
 	"kpipe/internal/format"
 	"kpipe/internal/format/avro"
 	"kpipe/internal/schema"
@@ -27,7 +28,7 @@ import (
 )
 
 func open(t testing.TB, url string) *schema.Sources {
-	return schema.NewSources(t.Context(), schema.Options{Registry: url})
+	return schema.NewSources(app.NewEnv(t.Context(), "test", app.Host{}), schema.Options{Registry: url})
 }
 
 func must[T any](v T, err error) T {

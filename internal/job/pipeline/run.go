@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,8 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/term"
 
 	"kpipe/internal/app"
 	"kpipe/internal/stream"
@@ -37,8 +36,8 @@ type process struct {
 type ending struct{ stage, status int }
 
 // Run runs the pipeline to its end and returns the status of the stage that caused its failure,
-// or 0. It tells report of an end that the stage may not have explained.
-func (p *Pipeline) Run(report func(format string, args ...any)) (int, error) {
+// or 0. It tells the user of an end that the stage may not have explained.
+func (p *Pipeline) Run(env *app.Env) (int, error) {
 	var scratch string
 	if p.needsScratch() {
 		var err error
@@ -47,35 +46,35 @@ func (p *Pipeline) Run(report func(format string, args ...any)) (int, error) {
 		}
 		defer func() { _ = os.RemoveAll(scratch) }()
 	}
-	status, err := p.run(scratch, report)
+	status, err := p.run(env, scratch)
 	if status != 0 || err != nil || p.After == nil {
 		return status, err
 	}
-	return (&Pipeline{Stages: []*Stage{p.After}}).run(scratch, report)
+	return (&Pipeline{Stages: []*Stage{p.After}}).run(env, scratch)
 }
 
-func (p *Pipeline) run(scratch string, report func(format string, args ...any)) (int, error) {
+func (p *Pipeline) run(env *app.Env, scratch string) (int, error) {
 	processes := make([]*process, len(p.Stages))
 	for i, s := range p.Stages {
 		var err error
-		if processes[i], err = prepare(s, scratch); err != nil {
+		if processes[i], err = prepare(env.Host, s, scratch); err != nil {
 			return 0, err
 		}
 	}
-	signals, release := app.Signals(syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
+	signals, release := env.CatchSignals(syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
 	defer release()
-	if err := start(processes, p.Output); err != nil {
+	if err := start(env, processes, p.Output); err != nil {
 		return 0, err
 	}
 	first := cause(supervise(processes, signals))
 	switch culprit := processes[first.stage]; {
 	case first.status == 0 || first.status == int(stream.Closed):
 	case culprit.overdue && first.status == int(stream.Incomplete):
-		report("%s did not end after a signal, and was killed", culprit.Program)
+		env.Notef("%s did not end after a signal, and was killed", culprit.Program)
 	case first.status > 128:
-		report("%s was ended by a signal: %v", culprit.Program, syscall.Signal(first.status-128))
+		env.Notef("%s was ended by a signal: %v", culprit.Program, syscall.Signal(first.status-128))
 	case culprit.Program == "psql": // its statuses do not mean what ours do
-		report("psql failed with status %d", first.status)
+		env.Notef("psql failed with status %d", first.status)
 	}
 	return first.status, nil
 }
@@ -94,7 +93,7 @@ func locate(program string) (string, error) {
 	return path, nil
 }
 
-func prepare(s *Stage, scratch string) (*process, error) {
+func prepare(host app.Host, s *Stage, scratch string) (*process, error) {
 	path, err := locate(s.Program)
 	if err != nil {
 		return nil, err
@@ -104,8 +103,8 @@ func prepare(s *Stage, scratch string) (*process, error) {
 		args = append(args, f.flag, filepath.Join(scratch, f.name))
 	}
 	args = append(args, slices.Concat(s.words()...)...)
-	p := &process{Stage: s, cmd: exec.Command(path, args...), onTerminal: s.Stdin && term.IsTerminal(int(os.Stdin.Fd()))}
-	p.cmd.Env, p.cmd.Stderr = os.Environ(), os.Stderr
+	p := &process{Stage: s, cmd: exec.Command(path, args...), onTerminal: s.Stdin && app.IsTerminal(host.Stdin)}
+	p.cmd.Env, p.cmd.Stderr = os.Environ(), host.Stderr
 	for _, v := range s.Env {
 		p.cmd.Env = append(p.cmd.Env, v.Name+"="+v.Value)
 	}
@@ -116,30 +115,29 @@ func prepare(s *Stage, scratch string) (*process, error) {
 }
 
 // start begins at the last stage, so that nothing is read unless all could be started.
-func start(processes []*process, output string) (err error) {
-	var ours []*os.File
+func start(env *app.Env, processes []*process, output string) (err error) {
+	var ours []io.Closer
 	defer func() {
 		for _, f := range ours {
 			_ = f.Close() // the stages have their own copies
 		}
 	}()
-	stdout := os.Stdout
+	stdout := env.Host.Stdout
 	if output != "" {
-		if stdout, err = app.CreateStdout("the job's output file", output); err != nil {
+		file, err := env.Files.CreateStdout("the job's output file", output)
+		if err != nil {
 			return err
 		}
-		if stdout != os.Stdout && stdout != os.Stderr {
-			ours = append(ours, stdout)
-		}
+		stdout, ours = file.File, append(ours, file)
 	}
 	for i, p := range slices.Backward(processes) {
-		p.cmd.Stdout = stdout
-		stdin := os.Stdin
+		p.cmd.Stdin, p.cmd.Stdout = env.Host.Stdin, stdout
 		if i > 0 {
-			stdin, stdout, err = os.Pipe()
-			ours = append(ours, stdin, stdout)
+			var r, w *os.File
+			r, w, err = os.Pipe()
+			p.cmd.Stdin, stdout, ours = r, w, append(ours, r, w)
 		}
-		if p.cmd.Stdin = stdin; err == nil {
+		if err == nil {
 			err = p.cmd.Start()
 		}
 		if err != nil {

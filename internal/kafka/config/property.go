@@ -28,8 +28,8 @@ type Property struct {
 }
 
 // ReadFile reads a Java properties file.
-func ReadFile(path string) ([]Property, error) {
-	text, err := app.ReadConfig(path)
+func ReadFile(files *app.Files, path string) ([]Property, error) {
+	text, err := files.ReadConfig(path)
 	if err != nil {
 		return nil, err
 	}
@@ -89,13 +89,14 @@ func (p Property) path() string {
 // properties holds the winning property under each main name. Its typed
 // readers keep their first complaint in err.
 type properties struct {
+	files    *app.Files
 	byName   map[string]Property
 	warnings []string
 	err      error
 }
 
-func merge(list []Property) (*properties, error) {
-	p := &properties{byName: map[string]Property{}}
+func merge(files *app.Files, list []Property) (*properties, error) {
+	p := &properties{files: files, byName: map[string]Property{}}
 	var order []string
 	for i, given := range list {
 		name := mainName(given.Name)

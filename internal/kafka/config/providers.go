@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"kpipe/internal/app"
 )
 
 // resolveProviders fills in ${env:NAME}, ${file:PATH:KEY} and ${dir:PATH:FILE}.
@@ -28,7 +26,7 @@ func (p *properties) resolveProviders() error {
 				return text
 			}
 			class := p.get("config.providers." + parts[1] + ".class").Value
-			value, failure := provide(class, Property{Value: parts[2], Dir: given.Dir}.path(), parts[3])
+			value, failure := p.provide(class, Property{Value: parts[2], Dir: given.Dir}.path(), parts[3])
 			if failure != nil {
 				err = given.errorf("%s: %w", text, failure)
 			}
@@ -39,7 +37,7 @@ func (p *properties) resolveProviders() error {
 	return err
 }
 
-func provide(class, path, key string) (string, error) {
+func (p *properties) provide(class, path, key string) (string, error) {
 	switch strings.TrimPrefix(class, "org.apache.kafka.common.config.provider.") {
 	case "EnvVarConfigProvider":
 		if value, ok := os.LookupEnv(key); ok {
@@ -47,7 +45,7 @@ func provide(class, path, key string) (string, error) {
 		}
 		return "", errors.New("the variable is not set")
 	case "FileConfigProvider":
-		list, err := ReadFile(path)
+		list, err := ReadFile(p.files, path)
 		if err != nil {
 			return "", err
 		}
@@ -56,7 +54,7 @@ func provide(class, path, key string) (string, error) {
 		}
 		return "", errors.New("the file has no such key")
 	case "DirectoryConfigProvider":
-		text, err := app.ReadConfig(filepath.Join(path, key))
+		text, err := p.files.ReadConfig(filepath.Join(path, key))
 		return strings.TrimSpace(string(text)), err
 	}
 	return "", fmt.Errorf("the provider's class is %q; only Kafka's EnvVarConfigProvider, FileConfigProvider and DirectoryConfigProvider work without Java", class)

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"kpipe/internal/app"
 	"kpipe/internal/kafka/config/jaas"
 	"kpipe/internal/kafka/config/kerberos"
 )
@@ -132,7 +131,7 @@ func (l *login) readJAAS(mechanism string) (string, error) {
 			return "", source.errorf("takes the name of a file; the text itself goes in sasl.jaas.config")
 		}
 		path := source.path()
-		data, err := app.ReadConfig(path)
+		data, err := l.files.ReadConfig(path)
 		if err != nil {
 			return "", source.errorf("%w", err)
 		}
@@ -191,7 +190,7 @@ func (l login) readKerberos(s *Settings) (*kerberos.Login, error) {
 	if conf := l.get("java.security.krb5.conf"); conf.Value != "" {
 		o.Config = conf.path()
 	}
-	return kerberos.New(o)
+	return kerberos.New(l.files, o)
 }
 
 // loginTimeout bounds the wait for a KDC or for AWS. It ends before the connect

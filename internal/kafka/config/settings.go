@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"kpipe/internal/app"
 )
 
 // Role is what a client is made for.
@@ -64,8 +66,8 @@ func Default(brokers ...string) *Settings {
 
 // Apply checks the properties, of which later ones win, and reads the files
 // that they name. It returns one warning for each that can have no effect.
-func (s *Settings) Apply(list []Property) (warnings []string, err error) {
-	p, err := merge(list)
+func (s *Settings) Apply(files *app.Files, list []Property) (warnings []string, err error) {
+	p, err := merge(files, list)
 	if err != nil {
 		return nil, err
 	}

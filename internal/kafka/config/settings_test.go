@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"kpipe/internal/app"
 	"kpipe/internal/sandbox/broker"
 )
 
@@ -31,7 +32,7 @@ func apply(sources ...string) (*Settings, []string, error) {
 		}
 	}
 	s := Default()
-	warnings, err := s.Apply(all)
+	warnings, err := s.Apply(new(app.Files), all)
 	return s, warnings, err
 }
 

@@ -180,7 +180,7 @@ func (t *TLS) readTrust(p *properties) error {
 		p.unused("no truststore is named, so the system's authorities are trusted", "ssl.truststore.password")
 		return nil
 	}
-	data, err := material(name, given)
+	data, err := p.material(name, given)
 	if err != nil {
 		return err
 	}
@@ -198,12 +198,12 @@ func (t *TLS) readIdentities(p *properties) error {
 	if name == "" {
 		return chain.errorf("needs its key, in ssl.key.location or ssl.keystore.key")
 	}
-	data, err := material(name, given)
+	data, err := p.material(name, given)
 	if err != nil {
 		return err
 	}
 	if chainName != "" && name != "ssl.keystore.location" {
-		certificates, err := material(chainName, chain)
+		certificates, err := p.material(chainName, chain)
 		if err != nil {
 			return err
 		}
@@ -216,14 +216,14 @@ func (t *TLS) readIdentities(p *properties) error {
 }
 
 // material returns the PEM text or the store that a property holds or names.
-func material(name string, given Property) ([]byte, error) {
+func (p *properties) material(name string, given Property) ([]byte, error) {
 	if !strings.HasSuffix(name, ".location") {
 		return []byte(given.Value), nil
 	}
 	if strings.Contains(given.Value, "-----BEGIN") {
 		return nil, given.errorf("takes the name of a file, not PEM text")
 	}
-	data, err := keystore.Read(given.path())
+	data, err := keystore.Read(p.files, given.path())
 	if err != nil {
 		return nil, given.errorf("%w", err)
 	}

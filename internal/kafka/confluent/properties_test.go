@@ -11,6 +11,7 @@ import (
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
+	"kpipe/internal/app"
 	"kpipe/internal/kafka/config"
 	"kpipe/internal/sandbox/broker"
 )
@@ -34,7 +35,7 @@ func TestLibrdkafkaVerifiesTheBroker(t *testing.T) {
 			t.Fatal(err)
 		}
 		s := config.Default()
-		if _, err := s.Apply([]config.Property{
+		if _, err := s.Apply(new(app.Files), []config.Property{
 			{Name: "bootstrap.servers", Value: "SSL://" + b.Addrs()[0]},
 			{Name: "ssl.ca.pem", Value: string(authority)},
 			{Name: "ssl.endpoint.identification.algorithm", Value: c.algorithm},

@@ -66,7 +66,7 @@ func prepare(env *app.Env, o Options, role config.Role) (_ *Cluster, err error) 
 	defer func() { err = stream.Usage.Wrap(err) }()
 	s := config.Default()
 	s.Log, s.ConnectTimeout = env.Log, o.Timeout
-	warnings, err := s.Apply(o.Properties)
+	warnings, err := s.Apply(env.Files, o.Properties)
 	if err != nil {
 		return nil, err
 	}

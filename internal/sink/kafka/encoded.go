@@ -28,7 +28,7 @@ func openEncoders(env *app.Env, o *options) (e encoders, err error) {
 	if o.mode != avroMode && o.mode != protobufMode {
 		return e, nil
 	}
-	sources := schema.NewSources(env.Context, schemaflags.Read(env.Flags))
+	sources := schema.NewSources(env, schemaflags.Read(env.Flags))
 	if err := env.Flags.Err(); err != nil {
 		return e, err
 	}

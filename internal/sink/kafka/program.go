@@ -65,7 +65,7 @@ func run(env *app.Env) error {
 	defer cluster.Close()
 	s := &sink{
 		env: env, plan: p, admin: cluster, grace: &grace{stopping: env.Stopping}, noTransactions: whyNoTransactions(cluster),
-		records: app.NewLimit(o.rate), bytes: app.NewLimit(o.byteRate), fromFile: app.StdinIsFile(),
+		records: app.NewLimit(o.rate), bytes: app.NewLimit(o.byteRate), fromFile: env.StdinIsFile(),
 	}
 	if err := refuseTransactions(o.delivery, s.noTransactions); err != nil {
 		return err

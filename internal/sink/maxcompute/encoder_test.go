@@ -1,7 +1,6 @@
 package mcsink
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -53,7 +52,7 @@ func newTestEncoder(t testing.TB, protoText string, args ...string) *encoder {
 	target := &target{config: must(parseConfig(given, given.IsSet))}
 	var types []protoreflect.MessageDescriptor
 	if o := target.protobuf; o != nil {
-		o.messages = must(schema.NewSources(context.Background(), schemaflags.Read(&app.Flags{Context: given})).Messages(schema.Value))
+		o.messages = must(schema.NewSources(app.NewEnv(t.Context(), "test", app.Host{}), schemaflags.Read(&app.Flags{Context: given})).Messages(schema.Value))
 		types = append(types, o.messages.Descriptor())
 	}
 	_, table, err := target.design(must(target.wantedColumns(nil, types)))

@@ -91,7 +91,7 @@ func newSink(env *app.Env, cfg *config) (*sink, error) {
 	if err != nil {
 		return nil, stream.Usage.Wrap(err)
 	}
-	sources := schema.NewSources(env.Context, schemaflags.Read(env.Flags))
+	sources := schema.NewSources(env, schemaflags.Read(env.Flags))
 	if err := env.Flags.Err(); err != nil {
 		return nil, err
 	}

@@ -85,7 +85,7 @@ func (o *Options) MovesGroup() bool {
 // Run connects, and prints the plan or reads.
 func Run(env *app.Env, o *Options) error {
 	if o.RangesFile != "" {
-		if err := o.loadRanges(env.Stopping); err != nil {
+		if err := o.loadRanges(env); err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package kafkasource
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"kpipe/internal/app"
 	"kpipe/internal/delivery"
@@ -16,6 +15,7 @@ const flushBytes = 256 << 10
 // output buffers rows on their way to stdout or a file.
 type output struct {
 	to      io.Writer
+	stdout  *app.Stdout
 	file    *app.LineFile // --out-file, unless a checkpoint has it
 	buffer  []byte
 	rows    int64 // buffered ones included
@@ -26,7 +26,7 @@ type output struct {
 
 func (o *output) sync() error {
 	if o.file == nil {
-		return app.SyncFile(os.Stdout)
+		return o.stdout.Sync()
 	}
 	return o.file.Sync()
 }
@@ -39,14 +39,15 @@ func (o *output) close() error {
 }
 
 func (r *reader) openOutput() (err error) {
+	r.out.stdout = r.env.Stdout
 	switch {
 	case r.o.OutFile == "":
 		r.out.to = r.env.Stdout
 	case r.o.Checkpoint != "":
-		r.waves.file = delivery.NewOutFile(r.o.OutFile, r.o.Checkpoint)
+		r.waves.file = delivery.NewOutFile(r.env.Files, r.o.OutFile, r.o.Checkpoint)
 		r.out.to = r.waves.file
 	default:
-		r.out.file, err = app.CreateOutFile(r.o.OutFile)
+		r.out.file, err = r.env.Files.CreateOutFile(r.o.OutFile)
 		r.out.to = r.out.file
 	}
 	return err

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"kpipe/internal/app"
@@ -46,16 +45,17 @@ func (r *resolver) printPlan(ctx context.Context) error {
 }
 
 // loadRanges reads this shard's lines of a plan. It is NDJSON, and is read like any other.
-func (o *Options) loadRanges(ctx context.Context) error {
-	file := os.Stdin
+func (o *Options) loadRanges(env *app.Env) error {
+	from := env.Host.Stdin
 	if o.RangesFile != "-" {
-		var err error
-		if file, err = app.Open(o.RangesFile); err != nil {
+		file, err := env.Files.Open(o.RangesFile)
+		if err != nil {
 			return stream.Usage.Errorf("--ranges: %w", err)
 		}
 		defer func() { _ = file.Close() }()
+		from = file
 	}
-	all, err := readRanges(ctx, file)
+	all, err := readRanges(env.Stopping, from)
 	if errors.Is(err, context.Canceled) {
 		err = app.ErrInterrupted
 	}

@@ -11,15 +11,13 @@ import (
 	"github.com/jcmturner/gokrb5/v8/client"
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 	"github.com/jcmturner/gokrb5/v8/keytab"
-
-	"kpipe/internal/app"
 )
 
 func (l *Login) fromKeytab() (*client.Client, error) {
 	path := cmp.Or(l.options.Keytab, os.Getenv("KRB5_CLIENT_KTNAME"), os.Getenv("KRB5_KTNAME"), l.profile.defaults["default_keytab_name"], "/etc/krb5.keytab")
 	path = strings.TrimPrefix(path, "FILE:")
 	keys := keytab.New()
-	if err := readBinary(path, "keytab", keys.Unmarshal); err != nil {
+	if err := l.readBinary(path, "keytab", keys.Unmarshal); err != nil {
 		return nil, err
 	}
 	var names []string
@@ -72,8 +70,8 @@ func isPrincipal(name, wanted string) bool {
 }
 
 // readBinary hides the parser's errors, which quote keys, and its panics on a cut file.
-func readBinary(path, kind string, parse func([]byte) error) (err error) {
-	data, err := app.ReadConfig(path)
+func (l *Login) readBinary(path, kind string, parse func([]byte) error) (err error) {
+	data, err := l.files.ReadConfig(path)
 	if err != nil {
 		return fmt.Errorf("reading the %s: %w", kind, err)
 	}

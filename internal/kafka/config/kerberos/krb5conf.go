@@ -22,6 +22,7 @@ import (
 // includes, lets a later section replace an earlier one, and refuses values
 // that MIT takes, so it is handed only the few settings that it acts on.
 type profile struct {
+	files    *app.Files
 	name     string
 	defaults map[string]string   // the first value wins, as in MIT's library
 	kdcs     map[string][]string // by realm
@@ -30,8 +31,8 @@ type profile struct {
 }
 
 // readProfile reads the named file, or else those in KRB5_CONFIG or /etc/krb5.conf, which may be missing.
-func readProfile(path string) (*profile, error) {
-	p := &profile{
+func readProfile(files *app.Files, path string) (*profile, error) {
+	p := &profile{files: files,
 		name:     cmp.Or(path, os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf"),
 		defaults: map[string]string{}, kdcs: map[string][]string{}, domains: map[string]string{}, seen: map[string]bool{},
 	}
@@ -54,7 +55,7 @@ func (p *profile) read(path string) error {
 		return nil
 	}
 	p.seen[path] = true
-	text, err := app.ReadConfig(path)
+	text, err := p.files.ReadConfig(path)
 	if err != nil {
 		return err
 	}

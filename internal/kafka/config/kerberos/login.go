@@ -18,6 +18,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/credentials"
 	"github.com/twmb/franz-go/pkg/sasl"
 	gssapi "github.com/twmb/franz-go/pkg/sasl/kerberos"
+
+	"kpipe/internal/app"
 )
 
 // Options says where the credentials are. An empty path means Kerberos's default.
@@ -35,6 +37,7 @@ type Options struct {
 
 // Login is the GSSAPI mechanism for franz-go. One serves all the connections of a process.
 type Login struct {
+	files   *app.Files
 	options Options
 	profile *profile
 	config  *config.Config
@@ -49,12 +52,12 @@ type Login struct {
 }
 
 // New reads and checks the files. It does not use the network.
-func New(o Options) (*Login, error) {
-	profile, err := readProfile(o.Config)
+func New(files *app.Files, o Options) (*Login, error) {
+	profile, err := readProfile(files, o.Config)
 	if err != nil {
 		return nil, fmt.Errorf("Kerberos configuration: %w", err) //nolint:staticcheck // a proper noun
 	}
-	l := &Login{options: o, profile: profile}
+	l := &Login{files: files, options: o, profile: profile}
 	if l.config, err = profile.config(); err != nil {
 		return nil, err
 	}

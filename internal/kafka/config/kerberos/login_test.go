@@ -11,6 +11,8 @@ import (
 
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 	"github.com/jcmturner/gokrb5/v8/keytab"
+
+	"kpipe/internal/app"
 )
 
 func write(t *testing.T, files map[string]string) (dir string) {
@@ -34,7 +36,7 @@ func TestIncludesAreFollowedAndTheFirstValueWins(t *testing.T) {
 		"d/a":       "[libdefaults]\ndefault_realm = R # ours\ndefault_tkt_enctypes = aes -aes-sha2 rc4\n[realms]\nR = {\nkdc = 127.0.0.1:750\n}",
 		"d/a.bak":   "[realms]\nnot a relation",
 	})
-	p, err := readProfile(filepath.Join(dir, "krb5.conf"))
+	p, err := readProfile(new(app.Files), filepath.Join(dir, "krb5.conf"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,7 +77,7 @@ func TestUnusableFilesAreRefusedByName(t *testing.T) {
 		"conf: line 3: expected one [section]":        {"conf": conf + "[realms] R = { kdc = k }"},
 	} {
 		dir := write(t, files)
-		_, err := New(Options{Config: filepath.Join(dir, "conf"), UseKeytab: true, Keytab: filepath.Join(dir, "keytab"), Log: slog.New(slog.DiscardHandler)})
+		_, err := New(new(app.Files), Options{Config: filepath.Join(dir, "conf"), UseKeytab: true, Keytab: filepath.Join(dir, "keytab"), Log: slog.New(slog.DiscardHandler)})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cr3t") {
 			t.Errorf("got %v, want %s", err, want)
 		}

@@ -36,14 +36,14 @@ type contents struct {
 }
 
 // Read returns a file, or the PEM files of a folder one after another.
-func Read(path string) ([]byte, error) {
-	files, err := os.ReadDir(path)
+func Read(files *app.Files, path string) ([]byte, error) {
+	entries, err := os.ReadDir(path)
 	if err != nil {
-		return app.ReadConfig(path)
+		return files.ReadConfig(path)
 	}
 	var all []byte
-	for _, file := range files {
-		if data, err := app.ReadConfig(filepath.Join(path, file.Name())); err == nil && isPEM(data) {
+	for _, entry := range entries {
+		if data, err := files.ReadConfig(filepath.Join(path, entry.Name())); err == nil && isPEM(data) {
 			all = append(append(all, data...), '\n')
 		}
 	}
