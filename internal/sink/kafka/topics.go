@@ -104,12 +104,10 @@ func (ts *topics) find(name string) (*topic, error) {
 
 func (ts *topics) findOrCreate(ctx context.Context, name string) (kafka.Topic, error) {
 	found, err := ts.admin.Topics(ctx, name)
-	switch {
-	case err == nil:
+	if err == nil {
 		return found[0], nil
-	case errors.Is(err, kafka.ErrDenied):
-		return kafka.Topic{}, fmt.Errorf("%w; %s includes that, and is needed to write", err, kafka.TopicRight("Write", name))
-	case !errors.Is(err, kafka.ErrNoTopic):
+	}
+	if !errors.Is(err, kafka.ErrNoTopic) {
 		return kafka.Topic{}, err
 	}
 	// Another broker may have heard of it.
