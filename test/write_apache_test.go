@@ -101,7 +101,7 @@ func TestWriteDoesNotRestartPastANewerRun(t *testing.T) {
 		zombie := w.follow("ckpt", "")
 		zombie.signalStage(2, syscall.SIGSTOP)
 		id := "kpipe-" + w.loadCheckpoint("ckpt").ID
-		w.duplicate("ckpt", "twin")
+		w.duplicate("twin")
 		w.run(kwriteRows("-t " + w.prefix + "from"))
 		w.copyWith("twin", "0", "")
 		w.awaitExpiry(id)
@@ -115,7 +115,7 @@ func TestWriteDoesNotFenceANewerRunAfterItsIDExpired(t *testing.T) {
 	inApacheWorlds(t, forgetful, func(t *testing.T, w *world) {
 		zombie := w.follow("ckpt", "")
 		zombie.signalStage(2, syscall.SIGSTOP)
-		w.duplicate("ckpt", "twin")
+		w.duplicate("twin")
 		w.awaitExpiry("kpipe-" + w.loadCheckpoint("ckpt").ID)
 		newer := w.follow("twin", "--mode dataworks_json --heartbeat 100ms") // which keeps its id alive
 		w.addRows("twin", 2)
@@ -170,7 +170,7 @@ func TestWriteIsFencedOnKafka4(t *testing.T) {
 			t.Errorf("after three commits: %+v, %v; want epoch 0", described[id], err)
 		}
 		old.signalStage(2, syscall.SIGSTOP)
-		w.duplicate("ckpt", "twin")
+		w.duplicate("twin")
 		newer := w.follow("twin", "")
 		w.addRows("twin", 6)
 		old.signalStage(2, syscall.SIGCONT)

@@ -49,9 +49,10 @@ func (w *world) loadCheckpoint(path string) *checkpoint.State {
 	return state
 }
 
-func (w *world) duplicate(from, to string) {
+// duplicate copies the checkpoint "ckpt".
+func (w *world) duplicate(to string) {
 	w.t.Helper()
-	text, err := os.ReadFile(w.path(from))
+	text, err := os.ReadFile(w.path("ckpt"))
 	w.must(err)
 	w.must(os.WriteFile(w.path(to), text, 0o666))
 }
@@ -98,7 +99,7 @@ func TestWriteRefusesAnOldCheckpointWithAPendingWave(t *testing.T) {
 			}
 		}
 		w.leavePending("ckpt")
-		w.duplicate("ckpt", "old")
+		w.duplicate("old")
 
 		// The other copy gives the same number to a wave of four rows, where this one's had two.
 		w.run(kwriteRows("-t from"))

@@ -51,6 +51,9 @@ func (s *sink) send(ctx context.Context, b *batch) error {
 		b.Truncate(int(most - s.sent))
 	}
 	for messages, notes := b.messages, b.notes; len(messages) > 0; {
+		if ctx.Err() != nil { // a check in the background has failed
+			return context.Cause(ctx)
+		}
 		n, size, full := s.measure(messages, notes)
 		if err := s.pace(ctx, n, size); err != nil {
 			return err
