@@ -1,6 +1,8 @@
 package kafkasource
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,10 +24,6 @@ type cursor struct {
 	fetching bool
 	pace     *rate.Limiter
 	resumeAt time.Time
-}
-
-func endlessCursor(p kafka.Partition, start int64) *cursor {
-	return &cursor{partition: p, next: start, spans: []ranges.Range{{Topic: p.Topic, Partition: p.ID, To: Unlimited}}}
 }
 
 func (c *cursor) done() bool { return len(c.spans) == 0 }
@@ -55,4 +53,107 @@ func (c *cursor) left() (n int64) {
 		n += span.To - max(span.From, c.next)
 	}
 	return n
+}
+
+// A cursorSet holds the cursors of a read, and notes those that the consumer must be told of.
+type cursorSet struct {
+	all     map[kafka.Partition]*cursor
+	unread  int       // cursors that are not done
+	moved   []*cursor // those for which the consumer needs new instructions
+	resting []*cursor // those held back by --partition-rate
+}
+
+func (s *cursorSet) add(c *cursor) {
+	if s.all == nil {
+		s.all = map[kafka.Partition]*cursor{}
+	}
+	s.all[c.partition] = c
+	if !c.done() {
+		s.unread++
+		s.moved = append(s.moved, c)
+	}
+}
+
+// follow adds cursors that have no end.
+func (s *cursorSet) follow(starts kafka.Offsets) {
+	for p, start := range starts {
+		s.add(&cursor{partition: p, next: start, spans: []ranges.Range{{Topic: p.Topic, Partition: p.ID, To: Unlimited}}})
+	}
+}
+
+func (s *cursorSet) advance(c *cursor, offset int64) {
+	spans := len(c.spans)
+	c.advance(offset)
+	if len(c.spans) == spans {
+		return
+	}
+	s.moved = append(s.moved, c)
+	if c.done() {
+		c.fetching = false
+		s.unread--
+	}
+}
+
+func (s *cursorSet) removeTopic(topic string) {
+	for p, c := range s.all {
+		if p.Topic == topic {
+			s.advance(c, Unlimited)
+			delete(s.all, p)
+		}
+	}
+}
+
+// seekAll has the consumer start every partition again.
+func (s *cursorSet) seekAll() { s.moved = slices.AppendSeq(s.moved, maps.Values(s.all)) }
+
+// rest stops fetching a partition for a while.
+func (s *cursorSet) rest(c *cursor, until time.Time) {
+	c.fetching, c.resumeAt = false, until
+	s.moved, s.resting = append(s.moved, c), append(s.resting, c)
+}
+
+// wake ends the rests that are over, and reports whether there was one.
+func (s *cursorSet) wake() bool {
+	before := len(s.resting)
+	s.resting = slices.DeleteFunc(s.resting, func(c *cursor) bool {
+		if time.Now().Before(c.resumeAt) {
+			return false
+		}
+		c.resumeAt = time.Time{}
+		s.moved = append(s.moved, c)
+		return true
+	})
+	return len(s.resting) < before
+}
+
+func (s *cursorSet) positions() kafka.Offsets {
+	offsets := kafka.Offsets{}
+	for p, c := range s.all {
+		offsets[p] = c.next
+	}
+	return offsets
+}
+
+func (s *cursorSet) unreadPositions() kafka.Offsets {
+	offsets := s.positions()
+	maps.DeleteFunc(offsets, func(p kafka.Partition, _ int64) bool { return s.all[p].done() })
+	return offsets
+}
+
+func (s *cursorSet) left() (n int64) {
+	for _, c := range s.all {
+		n += c.left()
+	}
+	return n
+}
+
+// describeUnread returns the end of an error message.
+func (s *cursorSet) describeUnread() string {
+	if s.unread == 0 {
+		return ""
+	}
+	return "; unread: " + listed(s.unreadPositions().Partitions(), func(p kafka.Partition) string {
+		c := s.all[p]
+		return fmt.Sprintf("%s offsets %d to %d", p, c.next, c.spans[len(c.spans)-1].To-1)
+	})
 }

@@ -100,10 +100,10 @@ func Run(env *app.Env, o *Options) error {
 	if o.offsetGroup == "" && o.Connection.UsesGroupID {
 		return stream.Usage.Errorf("\"committed\" needs a group: --group to commit to it too, or -X group.id=NAME to only read its offsets")
 	}
-	res := &resolver{env: env, o: o, admin: cluster}
+	t := &task{env: env, o: o, admin: cluster}
 	if o.Plan {
-		return res.printPlan(env.Stopping)
+		return printPlan(env.Stopping, t)
 	}
 	raiseHeapFloor()
-	return newReader(res, cluster).run()
+	return newReader(t, cluster).run()
 }

@@ -3,6 +3,7 @@ package kafkasource
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"kpipe/internal/app"
 	"kpipe/internal/delivery"
@@ -14,77 +15,87 @@ const flushBytes = 256 << 10
 
 // output buffers rows on their way to stdout or a file.
 type output struct {
-	to      io.Writer
-	stdout  *app.Stdout
-	file    *app.LineFile // --out-file, unless a checkpoint has it
+	*task
+	to   io.Writer
+	file *app.LineFile     // --out-file, unless a checkpoint has it
+	kept *delivery.OutFile // --out-file under a checkpoint, for which the reader is its own sink
+	// guard runs each write of a group member, or reports that its partitions have gone to another.
+	guard func(write func() error) bool
+
 	buffer  []byte
 	rows    int64 // buffered ones included
 	flushed int64
 	bytes   int64 // written
+	lastRow time.Time
 	err     error // after a failed write, nothing more may be written or committed
 }
 
-func (o *output) sync() error {
-	if o.file == nil {
-		return o.stdout.Sync()
+func (out *output) sync() error {
+	if out.file == nil {
+		return out.env.Stdout.Sync()
 	}
-	return o.file.Sync()
+	return out.file.Sync()
 }
 
-func (o *output) close() error {
-	if o.file == nil {
-		return nil
-	}
-	return o.file.Close()
-}
-
-func (r *reader) openOutput() (err error) {
-	r.out.stdout = r.env.Stdout
+func (out *output) open() (err error) {
 	switch {
-	case r.o.OutFile == "":
-		r.out.to = r.env.Stdout
-	case r.o.Checkpoint != "":
-		r.waves.file = delivery.NewOutFile(r.env.Files, r.o.OutFile, r.o.Checkpoint)
-		r.out.to = r.waves.file
+	case out.o.OutFile == "":
+		out.to = out.env.Stdout
+	case out.o.Checkpoint != "":
+		out.kept = delivery.NewOutFile(out.env.Files, out.o.OutFile, out.o.Checkpoint)
+		out.to = out.kept
 	default:
-		r.out.file, err = r.env.Files.CreateOutFile(r.o.OutFile)
-		r.out.to = r.out.file
+		out.file, err = out.env.Files.CreateOutFile(out.o.OutFile)
+		out.to = out.file
 	}
 	return err
 }
 
-func (r *reader) appendRow(record *stream.Record) (err error) {
-	if r.out.buffer, err = stream.AppendRecord(r.out.buffer, record); err == nil {
-		r.out.rows++
+func (out *output) close() error {
+	switch {
+	case out.kept != nil:
+		return out.kept.Close()
+	case out.file != nil:
+		return out.file.Close()
+	}
+	return nil
+}
+
+func (out *output) append(record *stream.Record) (err error) {
+	if out.buffer, err = stream.AppendRecord(out.buffer, record); err == nil {
+		out.rows++
 		return nil
 	}
 	place := fmt.Sprintf("topic %s partition %d offset %d", record.Topic, record.Partition, record.Offset)
 	dirty := (&stream.Row{Text: []byte(place)}).Dirty(err)
 	dirty.Place = place
-	r.env.Stats.Read.Add(1)
-	return r.env.Reject(dirty)
+	out.env.Stats.Read.Add(1)
+	return out.env.Reject(dirty)
+}
+
+// full reports whether -n or --expect has been reached.
+func (out *output) full() bool { return out.rows >= out.o.Limit }
+
+func (out *output) write(text []byte) error {
+	if len(text) > 0 && out.err == nil {
+		_, out.err = out.to.Write(text)
+	}
+	return out.err
 }
 
 // flush writes the buffer. Afterwards the cursors cover exactly what has been written.
-func (r *reader) flush() error {
-	o := &r.out
-	write := func() {
-		if len(o.buffer) > 0 && o.err == nil {
-			_, o.err = o.to.Write(o.buffer)
-		}
+func (out *output) flush() error {
+	if out.guard == nil {
+		_ = out.write(out.buffer) // returned below
+	} else if !out.guard(func() error { return out.write(out.buffer) }) {
+		out.rows = out.flushed // the partitions' next owner writes these
 	}
-	if r.group == nil {
-		write()
-	} else if !r.group.whileOwner(write) {
-		o.rows = o.flushed // the partitions' next owner writes these
+	out.bytes += int64(len(out.buffer))
+	out.buffer = out.buffer[:0]
+	if out.err == nil && out.rows > out.flushed {
+		out.env.Stats.Read.Add(out.rows - out.flushed)
+		out.env.Stats.Written.Add(out.rows - out.flushed)
+		out.flushed, out.lastRow = out.rows, time.Now()
 	}
-	o.bytes += int64(len(o.buffer))
-	if o.buffer = o.buffer[:0]; o.err == nil && o.rows > o.flushed {
-		r.env.Stats.Read.Add(o.rows - o.flushed)
-		r.env.Stats.Written.Add(o.rows - o.flushed)
-		o.flushed = o.rows
-		r.watch.wrote()
-	}
-	r.measure()
-	return o.err
+	return out.err
 }

@@ -1,7 +1,8 @@
 package kafkasource
 
 import (
-	"slices"
+	"cmp"
+	"context"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -10,43 +11,43 @@ import (
 	"kpipe/internal/stream"
 )
 
-// pace holds --rate and --byte-rate, and what has been granted but not yet used.
-type pace struct {
-	records, bytes           *app.Limit
-	recordCredit, byteCredit int
+// A pacer applies --rate and --byte-rate.
+type pacer struct{ records, bytes budget }
+
+// A budget is a limit, and what it has granted but is not yet used.
+type budget struct {
+	limit  *app.Limit // nil if there is none
+	credit int
 }
 
-// throttle returns when the record may be written.
-func (r *reader) throttle(record *stream.Record) error {
-	p := &r.pace
-	if p.records == nil && p.bytes == nil {
+// spend charges a record, and reports whether it must wait before it is written.
+func (p *pacer) spend(record *stream.Record) bool {
+	if p.records.limit != nil {
+		p.records.credit--
+	}
+	if p.bytes.limit != nil {
+		p.bytes.credit -= len(record.Key) + len(record.Value)
+	}
+	return p.records.credit < 0 || p.bytes.credit < 0
+}
+
+func (p *pacer) wait(ctx context.Context) error {
+	return cmp.Or(p.records.refill(ctx), p.bytes.refill(ctx))
+}
+
+func (b *budget) refill(ctx context.Context) error {
+	if b.credit >= 0 {
 		return nil
 	}
-	if err := r.spend(p.records, &p.recordCredit, 1); err != nil {
-		return err
-	}
-	return r.spend(p.bytes, &p.byteCredit, len(record.Key)+len(record.Value))
+	grant := max(-b.credit, b.limit.Burst())
+	b.credit += grant
+	return b.limit.Wait(ctx, grant)
 }
 
-func (r *reader) spend(limit *app.Limit, credit *int, cost int) error {
-	if *credit -= cost; *credit >= 0 {
-		return nil
-	}
-	if err := r.flush(); err != nil {
-		return err
-	}
-	if err := r.waveIfDue(); err != nil {
-		return err
-	}
-	grant := max(-*credit, limit.Burst())
-	*credit += grant
-	return limit.Wait(r.ctx, grant)
-}
-
-// allow applies --partition-rate. A partition that is ahead rests and is fetched again later, which
-// holds no records in memory and no other partition back.
-func (r *reader) allow(c *cursor) bool {
-	now, perSecond := time.Now(), r.o.PartitionRate
+// restNeeded applies --partition-rate, and returns 0 if the next record may be written. A partition that
+// is ahead is fetched again later, which keeps no records in memory and delays no other partition.
+func (c *cursor) restNeeded(perSecond float64) time.Duration {
+	now := time.Now()
 	if c.pace == nil {
 		// The bucket holds a second's worth, to cover the time that a new fetch takes, but starts nearly empty.
 		burst := int(min(max(perSecond, 1), 1<<30))
@@ -54,22 +55,8 @@ func (r *reader) allow(c *cursor) bool {
 		c.pace.AllowN(now, burst-max(burst/20, 1))
 	}
 	if c.pace.AllowN(now, 1) {
-		return true
+		return 0
 	}
 	lacking := max(perSecond/2, 1) - c.pace.TokensAt(now)
-	c.fetching, c.resumeAt = false, now.Add(time.Duration(lacking/perSecond*float64(time.Second)))
-	r.moved, r.resting = append(r.moved, c), append(r.resting, c)
-	return false
-}
-
-func (r *reader) wakeRested() {
-	r.resting = slices.DeleteFunc(r.resting, func(c *cursor) bool {
-		if time.Now().Before(c.resumeAt) {
-			return false
-		}
-		c.resumeAt = time.Time{}
-		r.moved = append(r.moved, c)
-		r.watch.progressed()
-		return true
-	})
+	return max(time.Duration(lacking/perSecond*float64(time.Second)), 1)
 }

@@ -16,8 +16,9 @@ import (
 )
 
 // printPlan writes the resolved ranges instead of reading them.
-func (r *resolver) printPlan(ctx context.Context) error {
-	partitions, err := r.choose(ctx)
+func printPlan(ctx context.Context, t *task) error {
+	r := &resolver{task: t}
+	partitions, err := (&selection{task: t}).choose(ctx)
 	if err != nil {
 		return err
 	}

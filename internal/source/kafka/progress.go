@@ -1,6 +1,7 @@
 package kafkasource
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -10,6 +11,9 @@ import (
 
 // A meter passes the reader's progress to the goroutine that draws it.
 type meter struct {
+	*task
+	cursors *cursorSet
+
 	shown     bool
 	total     int64
 	measured  time.Time
@@ -18,56 +22,48 @@ type meter struct {
 	lag       atomic.Int64
 }
 
-func (r *reader) showProgress() {
-	m := &r.meter
-	if !r.o.Endless {
-		m.total = r.left()
-		m.shown = r.env.Progress(min(m.total, r.o.Limit), "records", func() (int64, string) { return m.done.Load(), "" })
+func (m *meter) show(ctx context.Context) {
+	if !m.o.Endless {
+		m.total = m.cursors.left()
+		m.shown = m.env.Progress(min(m.total, m.o.Limit), "records", func() (int64, string) { return m.done.Load(), "" })
 		return
 	}
-	m.shown = r.env.Progress(-1, "records", func() (int64, string) {
-		return r.env.Stats.Written.Load(), fmt.Sprintf(" following, lag %d", m.lag.Load())
+	m.shown = m.env.Progress(-1, "records", func() (int64, string) {
+		return m.env.Stats.Written.Load(), fmt.Sprintf(" following, lag %d", m.lag.Load())
 	})
 	if m.shown {
-		go r.measureLag()
+		go m.measureLag(ctx)
 	}
 }
 
-func (r *reader) left() (n int64) {
-	for _, c := range r.cursors {
-		n += c.left()
-	}
-	return n
-}
-
-func (r *reader) measure() {
-	m := &r.meter
+func (m *meter) update(rows int64) {
 	if !m.shown || time.Since(m.measured) < 100*time.Millisecond {
 		return
 	}
-	switch m.measured = time.Now(); {
-	case r.o.Endless:
-		m.positions.Store(new(r.positions()))
-	case r.o.Limit < m.total:
-		m.done.Store(r.out.rows)
+	m.measured = time.Now()
+	switch {
+	case m.o.Endless:
+		m.positions.Store(new(m.cursors.positions()))
+	case m.o.Limit < m.total:
+		m.done.Store(rows)
 	default:
-		m.done.Store(m.total - r.left())
+		m.done.Store(m.total - m.cursors.left())
 	}
 }
 
-func (r *reader) measureLag() {
+func (m *meter) measureLag(ctx context.Context) {
 	for range time.Tick(time.Second) {
-		positions := r.meter.positions.Load()
+		positions := m.positions.Load()
 		if positions == nil {
 			continue
 		}
-		ends, err := r.admin.Ends(r.ctx, positions.Partitions(), !r.o.uncommitted)
+		ends, err := m.admin.Ends(ctx, positions.Partitions(), !m.o.uncommitted)
 		var lag int64
 		for p, end := range ends {
 			lag += max(end-(*positions)[p], 0)
 		}
 		if err == nil {
-			r.meter.lag.Store(lag)
+			m.lag.Store(lag)
 		}
 	}
 }

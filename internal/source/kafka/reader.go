@@ -3,301 +3,201 @@ package kafkasource
 import (
 	"context"
 	"errors"
-	"maps"
 	"time"
 
 	"kpipe/internal/app"
-	"kpipe/internal/delivery"
 	"kpipe/internal/kafka"
 	"kpipe/internal/stream"
 )
 
-// pollWait is how soon an idle read notices a signal or a timer.
-const pollWait = 50 * time.Millisecond
-
-// A reader copies records from a consumer to the output. One goroutine runs all of it.
+// A reader is the read loop: it copies records from a consumer to the output. One goroutine runs all of it.
 type reader struct {
-	*resolver
-	driver kafka.Driver
-	// ctx ends at a signal, at --timeout, or when the next stage has gone.
-	ctx     context.Context
-	timeout *time.Timer
+	*task
+	resolver *resolver
+	cursors  *cursorSet
+	fetcher  *fetcher
+	window   *windowFilter
+	pacer    *pacer
+	out      *output
+	waves    *waves
+	group    *groupCommitter
+	member   *membership // nil unless the group is joined
+	topics   *topicWatch
+	watchdog *watchdog
+	meter    *meter
 
-	consumer   kafka.Consumer
-	fetchBytes int
-	nextSample int64 // the bytes of output at which to size fetches again
-
-	cursors map[kafka.Partition]*cursor
-	unread  int       // cursors that are not done
-	moved   []*cursor // those for which the consumer needs new instructions
-	resting []*cursor // those held back by --partition-rate
-
-	checkedAt      kafka.Offsets // the positions when the topics were last known to be the chosen ones
-	checkedRows    int64
-	warnedOfGrowth bool
-
-	out   output
-	waves waves
-	group *membership
-	pace  pace
-	watch watch
-	meter meter
-
-	older     strays
-	unstamped int64
+	initial []kafka.Partition // those that existed at the start, in order
+	timeout *time.Timer       // of --expect
 }
 
-func newReader(res *resolver, driver kafka.Driver) *reader {
-	return &reader{
-		resolver: res, driver: driver, fetchBytes: firstFetchBytes, nextSample: firstSampleAt,
-		pace: pace{records: app.NewLimit(res.o.Rate), bytes: app.NewLimit(res.o.ByteRate)},
+func newReader(t *task, driver kafka.Driver) *reader {
+	res, chosen, cursors, out := &resolver{task: t}, &selection{task: t}, &cursorSet{}, &output{task: t}
+	r := &reader{
+		task: t, resolver: res, cursors: cursors, out: out,
+		fetcher: &fetcher{task: t, driver: driver, cursors: cursors, fetchBytes: firstFetchBytes, nextSample: firstSampleAt},
+		window:  &windowFilter{task: t},
+		pacer:   &pacer{records: budget{limit: app.NewLimit(t.o.Rate)}, bytes: budget{limit: app.NewLimit(t.o.ByteRate)}},
+		group:   &groupCommitter{task: t, cursors: cursors, out: out},
+		meter:   &meter{task: t, cursors: cursors},
 	}
+	if t.o.member() {
+		r.member = &membership{task: t, driver: driver, topics: chosen, durable: r.group.durable, writing: make(chan struct{}, 1)}
+		r.group.member = r.member
+		out.guard = func(write func() error) bool { return r.member.whileOwner(write, cursors) }
+	}
+	r.topics = &topicWatch{selection: chosen, resolver: res, cursors: cursors, out: out, member: r.member}
+	r.watchdog = &watchdog{task: t, resolver: res, cursors: cursors, out: out, topics: r.topics, member: r.member}
+	r.waves = &waves{task: t, out: out, topics: r.topics, group: r.group, blocked: r.watchdog.excuse}
+	return r
 }
 
-func (r *reader) run() (err error) {
+func (r *reader) run() error {
+	// ctx ends at a signal, at --timeout, when the group fails, or when the next stage has gone.
 	ctx, cancel := context.WithCancelCause(r.env.Stopping)
 	defer cancel(nil)
-	if r.ctx = ctx; r.o.OutFile == "" {
+	if r.o.OutFile == "" {
 		r.env.Stdout.Claim()
-		r.ctx = r.env.Stdout.WhileOpen(ctx)
+		ctx = r.env.Stdout.WhileOpen(ctx)
 	}
 	if r.o.Expect {
 		r.timeout = time.AfterFunc(r.o.Timeout, func() { cancel(errTimeout) })
 	}
-	defer func() { err = errors.Join(err, r.close()) }()
-	if err = r.start(cancel); err == nil {
-		err = r.loop()
+	if r.member != nil {
+		r.member.fail = cancel
 	}
-	return r.end(err)
+	err := r.start(ctx)
+	if err == nil {
+		err = r.loop(ctx)
+	}
+	err = r.end(ctx, err)
+	r.member.leave()
+	r.fetcher.close()
+	return errors.Join(err, r.out.close())
 }
 
-func (r *reader) start(fail context.CancelCauseFunc) error {
-	partitions, err := r.choose(r.ctx)
-	if err != nil {
-		return err
-	}
-	if r.o.Checkpoint != "" {
-		state, err := delivery.Load(r.o.Checkpoint)
-		if err != nil {
-			return err
-		}
-		r.rerun = state != nil
-	}
-	if r.o.member() {
-		return r.join(partitions, fail)
-	}
-	if err := r.checkGroup(); err != nil {
-		return err
-	}
-	starts, err := r.starts(r.ctx, partitions)
-	if err != nil {
-		return err
-	}
-	if r.o.Checkpoint != "" {
-		if starts, err = r.resume(starts); err != nil {
-			return err
-		}
-	}
-	cursors, err := r.resolver.cursors(r.ctx, starts)
-	if err != nil {
-		return err
-	}
-	r.add(cursors)
-	r.checkedAt = r.positions()
-	if r.o.Checkpoint == "" {
-		return r.openStream(r.positions())
-	}
-	return nil
-}
-
-func (r *reader) add(cursors map[kafka.Partition]*cursor) {
-	if r.cursors == nil {
-		r.cursors = map[kafka.Partition]*cursor{}
-	}
-	for p, c := range cursors {
-		if r.cursors[p] = c; !c.done() {
-			r.unread++
-			r.moved = append(r.moved, c)
-		}
-	}
-}
-
-func (r *reader) positions() kafka.Offsets {
-	offsets := kafka.Offsets{}
-	for p, c := range r.cursors {
-		offsets[p] = c.next
-	}
-	return offsets
-}
-
-func (r *reader) unreadPositions() kafka.Offsets {
-	offsets := r.positions()
-	maps.DeleteFunc(offsets, func(p kafka.Partition, _ int64) bool { return r.cursors[p].done() })
-	return offsets
-}
-
-func (r *reader) loop() error {
-	r.watch.start()
-	r.showProgress()
+func (r *reader) loop(ctx context.Context) error {
+	r.watchdog.start()
+	r.topics.refreshed = time.Now()
+	r.meter.show(ctx)
 	for {
-		if err := r.check(); err != nil {
+		if err := r.betweenPolls(ctx); err != nil {
 			return err
 		}
-		if err := r.steer(); err != nil {
-			return err
-		}
-		fetches, pollErr := r.poll()
+		fetches, pollErr := r.fetcher.poll()
 		for i := range fetches {
-			if err := r.take(&fetches[i]); err != nil {
+			if err := r.take(ctx, &fetches[i]); err != nil {
 				return err
 			}
 		}
 		if err := r.flush(); err != nil {
 			return err
 		}
-		if len(fetches) > 0 {
-			r.watch.progressed()
+		if r.cursors.wake() || len(fetches) > 0 {
+			r.watchdog.progressed()
 		}
 		if pollErr != nil {
-			if err := r.recover(pollErr); err != nil {
+			if err := r.watchdog.recover(ctx, pollErr); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// check does whatever is due between two polls, and says if the read is over.
-func (r *reader) check() error {
+// betweenPolls does whatever is due, and says if the read is over.
+func (r *reader) betweenPolls(ctx context.Context) error {
 	switch {
-	case r.counted() && !r.watchesForMore():
+	case r.out.full() && !r.watchesForMore(), r.cursors.unread == 0 && !r.o.Endless:
 		return errComplete
-	case r.unread == 0 && !r.o.Endless:
-		return errComplete
-	case r.ctx.Err() != nil:
-		return context.Cause(r.ctx)
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	}
-	for _, due := range []func() error{r.rebalance, r.sizeFetches, r.waveIfDue, r.discoverIfDue, r.probeIfQuiet, r.endIfIdle} {
-		if err := due(); err != nil {
+	r.fetcher.resize(ctx, r.out.bytes)
+	for _, due := range []func(context.Context) error{r.rebalance, r.waves.nextIfDue, r.topics.refreshIfDue, r.watchdog.probeIfQuiet, r.watchdog.endIfIdle} {
+		if err := due(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *reader) counted() bool { return r.out.rows >= r.o.Limit }
-
 // watchesForMore reports whether a met --expect still has to see that nothing else comes.
 func (r *reader) watchesForMore() bool { return r.o.Expect && r.o.IdleTimeout > 0 }
 
-// steer brings the consumer in line with the cursors.
-func (r *reader) steer() (err error) {
-	r.wakeRested()
-	var stop []kafka.Partition
-	seek := kafka.Offsets{}
-	for _, c := range r.moved {
-		if c.fetching = !c.done() && c.resumeAt.IsZero(); c.fetching {
-			seek[c.partition] = c.next
-		} else {
-			stop = append(stop, c.partition)
-		}
-	}
-	r.moved = r.moved[:0]
-	if len(stop) > 0 && r.consumer != nil {
-		err = r.consumer.Stop(stop)
-	}
-	switch {
-	case err != nil || len(seek) == 0:
-	case r.consumer == nil:
-		r.consumer, err = r.driver.Consume(seek, r.fetchBytes)
-	default:
-		err = r.consumer.Seek(seek)
-	}
-	return err
-}
-
-func (r *reader) poll() ([]kafka.Fetch, error) {
-	if r.consumer == nil {
-		time.Sleep(pollWait)
-		return nil, nil
-	}
-	return r.consumer.Poll(pollWait)
-}
-
 // take writes the part of a fetch that lies in its partition's ranges.
-func (r *reader) take(f *kafka.Fetch) error {
-	c := r.cursors[f.Partition]
+func (r *reader) take(ctx context.Context, f *kafka.Fetch) error {
+	c := r.cursors.all[f.Partition]
 	if c == nil || !c.fetching {
 		return nil
 	}
 	for i := range f.Records {
 		record := &f.Records[i]
+		if record.Offset >= c.spans[0].To {
+			r.cursors.advance(c, record.Offset)
+		}
+		if c.done() {
+			return nil
+		}
 		if record.Offset < c.next {
 			continue
 		}
-		if record.Offset >= c.spans[0].To {
-			if r.advance(c, record.Offset); c.done() {
+		if r.o.PartitionRate > 0 {
+			if rest := c.restNeeded(r.o.PartitionRate); rest > 0 {
+				r.cursors.rest(c, time.Now().Add(rest))
 				return nil
 			}
-			if record.Offset < c.next {
-				continue
-			}
 		}
-		if r.o.PartitionRate > 0 && !r.allow(c) {
-			return nil
-		}
-		if err := r.emit(c, record); err != nil || c.done() {
+		if err := r.emit(ctx, c, record); err != nil || c.done() {
 			return err
 		}
 	}
-	r.advance(c, f.Next)
+	r.cursors.advance(c, f.Next)
 	return nil
 }
 
-func (r *reader) advance(c *cursor, offset int64) {
-	spans := len(c.spans)
-	if c.advance(offset); len(c.spans) == spans {
-		return
-	}
-	r.moved = append(r.moved, c)
-	if c.done() {
-		c.fetching = false
-		r.unread--
-	}
-}
-
-func (r *reader) emit(c *cursor, record *stream.Record) error {
-	if !r.inWindow(c, record) {
-		r.advance(c, record.Offset+1)
-		return nil
-	}
-	if r.o.StopMessage != nil && record.Value != nil && string(record.Value) == string(r.o.StopMessage) {
-		r.advance(c, record.Offset+1) // or the next run would stop here again
-		return errStopped
-	}
-	if r.counted() {
-		return stream.Incomplete.Errorf("expected %d records, but one more came: %s offset %d", r.o.Limit, c.partition, record.Offset)
-	}
-	if err := r.throttle(record); err != nil {
-		return err
-	}
-	if err := r.appendRow(record); err != nil {
-		return err
-	}
-	r.advance(c, record.Offset+1)
+func (r *reader) emit(ctx context.Context, c *cursor, record *stream.Record) error {
 	switch {
-	case r.counted():
+	case !r.window.admits(c, record):
+		r.cursors.advance(c, record.Offset+1)
+		return nil
+	case r.o.StopMessage != nil && record.Value != nil && string(record.Value) == string(r.o.StopMessage):
+		r.cursors.advance(c, record.Offset+1) // or the next run would stop here again
+		return errStopped
+	case r.out.full():
+		return stream.Incomplete.Errorf("expected %d records, but one more came: %s offset %d", r.o.Limit, c.partition, record.Offset)
+	case r.pacer.spend(record):
+		if err := r.throttle(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.out.append(record); err != nil {
+		return err
+	}
+	r.cursors.advance(c, record.Offset+1)
+	switch {
+	case r.out.full():
 		return r.reachCount()
-	case r.out.rows-r.waves.rowsBefore >= r.o.WaveRecords && !r.waves.postponed():
-		return r.nextWave()
+	case r.waves.full():
+		return r.waves.next(ctx)
 	case len(r.out.buffer) >= flushBytes:
 		return r.flush()
 	}
 	return nil
 }
 
+// throttle waits for the rate limits, with no rows held back meanwhile.
+func (r *reader) throttle(ctx context.Context) error {
+	if err := r.flush(); err != nil {
+		return err
+	}
+	if err := r.waves.nextIfDue(ctx); err != nil {
+		return err
+	}
+	return r.pacer.wait(ctx)
+}
+
 func (r *reader) reachCount() error {
 	// The flush takes rows back if a rebalance has just moved their partitions.
-	if err := r.flush(); err != nil || !r.counted() {
+	if err := r.flush(); err != nil || !r.out.full() {
 		return err
 	}
 	if !r.watchesForMore() {
@@ -307,10 +207,8 @@ func (r *reader) reachCount() error {
 	return nil
 }
 
-func (r *reader) close() error {
-	r.group.leave()
-	if r.consumer != nil {
-		r.consumer.Close()
-	}
-	return errors.Join(r.out.close(), r.waves.close())
+func (r *reader) flush() error {
+	err := r.out.flush()
+	r.meter.update(r.out.rows)
+	return err
 }

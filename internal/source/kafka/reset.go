@@ -1,6 +1,7 @@
 package kafkasource
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -74,4 +75,15 @@ func (r *resolver) inRange(p kafka.Partition, offset int64, b bounds) (int64, er
 	r.env.Warnf("%s; going on from %d", problem, to)
 	r.env.Stats.Counter("skipped_offsets").Add(max(to-offset, 0))
 	return to, nil
+}
+
+// beginnings returns where to start partitions that were added after the job began.
+func (r *resolver) beginnings(ctx context.Context, added []kafka.Partition) (kafka.Offsets, error) {
+	starts, err := r.admin.Starts(ctx, added)
+	if expired := slices.DeleteFunc(starts.Partitions(), func(p kafka.Partition) bool { return starts[p] == 0 }); len(expired) > 0 {
+		r.env.Warnf("the first records of what was added are gone, unread: %s", listed(expired, func(p kafka.Partition) string {
+			return fmt.Sprintf("%s starts at offset %d", p, starts[p])
+		}))
+	}
+	return starts, err
 }

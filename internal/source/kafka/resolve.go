@@ -5,19 +5,14 @@ import (
 	"fmt"
 	"maps"
 
-	"kpipe/internal/app"
 	"kpipe/internal/kafka"
 	"kpipe/internal/ranges"
 	"kpipe/internal/stream"
 )
 
-// A resolver turns the options into offsets, with a fixed number of lookups for any number of partitions.
+// A resolver turns positions into offsets, with a fixed number of lookups for any number of partitions.
 type resolver struct {
-	env   *app.Env
-	o     *Options
-	admin kafka.Admin
-
-	known map[string]kafka.Topic
+	*task
 	// rerun says that a checkpoint exists already, so that the flags' starts will not be used.
 	rerun bool
 	// loose holds the starts that were not chosen for their partition, and may well lie past a short one's end.

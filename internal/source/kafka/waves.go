@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"kpipe/internal/delivery"
@@ -13,58 +12,50 @@ import (
 	"kpipe/internal/stream"
 )
 
-// waves is the reader's side of delivery: marks, the checkpoint and the group's offsets.
+// waves is the reader's side of delivery. It cuts the output into waves, and accounts for each by a
+// mark or in the checkpoint, and then to the group.
 type waves struct {
-	open       bool
+	*task
+	out    *output
+	topics *topicWatch
+	group  *groupCommitter
+	// blocked is told how long each mark took, since the next stage may hold it up.
+	blocked func(time.Duration)
+
+	opened     bool
 	run        string
 	number     int64
 	began      time.Time
 	rowsBefore int64
-	retryAt    time.Time         // of a wave whose topics could not be checked
-	file       *delivery.OutFile // with --out-file, the reader is its own sink
-	committed  kafka.Offsets
+	retryAt    time.Time // of a wave whose topics could not be checked
 }
 
-func (w *waves) postponed() bool { return time.Now().Before(w.retryAt) }
-
-func (w *waves) close() error {
-	if w.file == nil {
-		return nil
-	}
-	return w.file.Close()
-}
-
-func (r *reader) openStream(starts kafka.Offsets) (err error) {
-	if err := r.openOutput(); err != nil {
-		return err
-	}
-	w := &r.waves
-	w.run, w.began = rand.Text()[:16], time.Now()
-	opening := r.complete(&stream.Mark{}, starts)
-	if r.o.Checkpoint != "" {
-		opening.Source = &r.o.Identity
-		if opening.Source.Cluster, err = r.admin.ClusterID(r.ctx); err != nil {
-			return err
-		}
-	}
-	if w.file != nil {
-		err = w.file.Begin(r.ctx, opening)
-	} else {
-		err = r.writeMark(opening)
-	}
-	w.open = err == nil
-	return err
-}
-
-// handshake opens a checkpointed stream, and returns the done offsets once the sink has settled the last run.
-func (r *reader) handshake(starts kafka.Offsets) (stream.Offsets, error) {
-	if err := r.openStream(starts); err != nil {
+// open starts the stream. Under a checkpoint it returns the done offsets, once the last run is settled.
+func (w *waves) open(ctx context.Context, starts kafka.Offsets) (done stream.Offsets, err error) {
+	if err := w.out.open(); err != nil {
 		return nil, err
 	}
-	if r.waves.file != nil {
-		return r.waves.file.Done(), nil
+	w.run, w.began = rand.Text()[:16], time.Now()
+	opening := w.fill(&stream.Mark{}, starts)
+	if w.o.Checkpoint != "" {
+		opening.Source = &w.o.Identity
+		if opening.Source.Cluster, err = w.admin.ClusterID(ctx); err != nil {
+			return nil, err
+		}
 	}
-	state, err := delivery.Await(r.ctx, r.o.Checkpoint, r.waves.run, r.o.Connection.Timeout, func(s *delivery.State) bool { return s.Pending == nil })
+	if w.out.kept != nil {
+		err = w.out.kept.Begin(ctx, opening)
+	} else {
+		err = w.writeMark(opening)
+	}
+	w.opened = err == nil
+	switch {
+	case err != nil || w.o.Checkpoint == "":
+		return nil, err
+	case w.out.kept != nil:
+		return w.out.kept.Done(), nil
+	}
+	state, err := delivery.Await(ctx, w.o.Checkpoint, w.run, w.o.Connection.Timeout, func(s *delivery.State) bool { return s.Pending == nil })
 	if err != nil {
 		return nil, sinkGone(err)
 	}
@@ -79,204 +70,129 @@ func sinkGone(err error) error {
 	return err
 }
 
-// resume replaces the flags' starts by the checkpoint's. A partition that it lacks is new, and starts at its beginning.
-func (r *reader) resume(starts kafka.Offsets) (kafka.Offsets, error) {
-	done, err := r.handshake(starts)
-	if err != nil {
-		return nil, err
-	}
-	resumed := kafka.Offsets{}
-	var fresh []kafka.Partition
-	for p, start := range starts {
-		offset, ok := done.Get(p.Topic, p.ID)
-		if resumed[p] = offset; !ok {
-			fresh = append(fresh, p)
-		}
-		if !ok || offset != start {
-			delete(r.early, p)
-		}
-	}
-	beginnings, err := r.beginnings(fresh)
-	maps.Copy(resumed, beginnings)
-	return resumed, err
-}
-
-// complete fills in what every mark carries.
-func (r *reader) complete(mark *stream.Mark, offsets kafka.Offsets) *stream.Mark {
-	mark.Wave, mark.Run, mark.Offsets = r.waves.number, r.waves.run, stream.Offsets{}
-	r.waves.number++
+// fill adds what every mark carries.
+func (w *waves) fill(mark *stream.Mark, offsets kafka.Offsets) *stream.Mark {
+	mark.Wave, mark.Run, mark.Offsets = w.number, w.run, stream.Offsets{}
+	w.number++
 	for p, offset := range offsets {
 		mark.Offsets.Set(p.Topic, p.ID, offset)
 	}
-	if r.o.Checkpoint != "" {
+	if w.o.Checkpoint != "" {
 		mark.TopicIDs = map[string]string{}
-		for name, topic := range r.known {
+		for name, topic := range w.topics.known {
 			mark.TopicIDs[name] = topic.ID
 		}
 	}
 	return mark
 }
 
-func (r *reader) writeMark(mark *stream.Mark) error {
-	if r.out.err == nil && (r.o.Marks || r.o.Checkpoint != "") {
-		_, r.out.err = r.out.to.Write(mark.Append(nil))
+func (w *waves) marked() bool { return w.o.Marks || w.o.Checkpoint != "" }
+
+func (w *waves) writeMark(mark *stream.Mark) error {
+	if !w.marked() {
+		return w.out.err
 	}
-	return r.out.err
+	return w.out.write(mark.Append(nil))
 }
 
-func (r *reader) waveIfDue() error {
-	if r.o.WaveInterval == 0 || time.Since(r.waves.began) < r.o.WaveInterval || r.waves.postponed() {
+// full reports whether the wave has --wave-records rows.
+func (w *waves) full() bool {
+	return w.out.rows-w.rowsBefore >= w.o.WaveRecords && time.Now().After(w.retryAt)
+}
+
+func (w *waves) nextIfDue(ctx context.Context) error {
+	if w.o.WaveInterval == 0 || time.Since(w.began) < w.o.WaveInterval || time.Now().Before(w.retryAt) {
 		return nil
 	}
-	return r.nextWave()
+	return w.next(ctx)
 }
 
-// nextWave ends a wave in mid-stream. What the brokers are needed for can wait for a later one.
-func (r *reader) nextWave() error {
-	if err := r.flush(); err != nil {
+// next ends a wave in mid-stream. What needs brokers that do not answer is left to a later one.
+func (w *waves) next(ctx context.Context) error {
+	if err := w.out.flush(); err != nil {
 		return err
 	}
-	err := r.within(r.o.Connection.Timeout+goneWait, r.confirmRows)
+	timeout := w.o.Connection.Timeout
+	err := within(ctx, timeout+goneWait, w.topics.confirmRows)
 	if errors.Is(err, kafka.ErrUnreachable) {
-		r.waves.retryAt = time.Now().Add(r.o.Connection.Timeout)
-		r.watch.unreachable(r.env, err)
+		w.retryAt = time.Now().Add(timeout)
+		w.outage(err)
 		return nil
+	}
+	if err == nil {
+		err = w.end(&stream.Mark{})
 	}
 	if err != nil {
 		return err
 	}
-	if err := r.endWave(&stream.Mark{}); err != nil {
+	err = within(ctx, timeout, func(ctx context.Context) error { return w.group.commit(ctx, false) })
+	kind, _ := stream.KindOf(err)
+	if err == nil || kind != stream.Failed || ctx.Err() != nil || errors.Is(err, kafka.ErrGroupActive) || errors.Is(err, kafka.ErrDenied) {
 		return err
 	}
-	err = r.within(r.o.Connection.Timeout, func(ctx context.Context) error { return r.commitGroup(ctx, false) })
-	if kind, _ := stream.KindOf(err); err == nil || kind != stream.Failed || r.ctx.Err() != nil || errors.Is(err, kafka.ErrGroupActive) || errors.Is(err, kafka.ErrDenied) {
-		return err
-	}
-	r.env.Warnf("%v; the next wave tries again", err)
+	w.env.Warnf("%v; the next wave tries again", err)
 	return nil
 }
 
-// within gives a lookup a deadline. The end of the read ends it too.
-func (r *reader) within(limit time.Duration, lookUp func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(r.ctx, limit)
-	defer cancel()
-	return lookUp(ctx)
-}
-
-// lastWave ends the stream with its closing mark.
-func (r *reader) lastWave(mark *stream.Mark) error {
-	if err := r.flush(); err != nil {
+// close ends the stream with its closing mark.
+func (w *waves) close(mark *stream.Mark) error {
+	if err := w.out.flush(); err != nil {
 		return err
 	}
-	err := r.finishing(r.confirmRows)
-	if errors.Is(err, kafka.ErrUnreachable) {
+	if err := w.finishing(w.topics.confirmRows); errors.Is(err, kafka.ErrUnreachable) {
 		err = fmt.Errorf("the last rows could not be checked against the topics' ids: %w", err)
-		if !r.o.Marks && r.o.Checkpoint == "" && r.o.Group == "" { // nothing vouches for them
-			r.env.Warnf("%v", err)
-			err = nil
+		if w.marked() || w.o.Group != "" {
+			return err
 		}
-	}
-	if err != nil {
+		w.env.Warnf("%v", err)
+	} else if err != nil {
 		return err
 	}
-	if err := r.endWave(mark); err != nil {
+	if err := w.end(mark); err != nil {
 		return err
 	}
-	if err := r.awaitSink(); err != nil {
+	if err := w.group.awaitSink(w.run); err != nil {
 		return err
 	}
-	return r.finishing(func(ctx context.Context) error { return r.commitGroup(ctx, true) })
+	return w.finishing(func(ctx context.Context) error { return w.group.commit(ctx, true) })
 }
 
-// endWave accounts for the rows that have been written and confirmed: by a mark, or in the checkpoint.
-func (r *reader) endWave(mark *stream.Mark) (err error) {
-	defer r.watch.excuse(time.Now()) // the next stage may block the write for long
-	if err := r.env.SyncRejects(); err != nil {
+// abandon ends a failed stream. A sink drops what follows the last mark, so only without marks is the group moved past it.
+func (w *waves) abandon() error {
+	if err := w.out.flush(); err != nil || w.marked() || w.o.Group == "" {
 		return err
 	}
-	w := &r.waves
-	r.complete(mark, r.written())
-	if w.file == nil {
-		err = r.writeMark(mark)
-	} else {
-		err = w.file.EndWave(r.env.Context, mark)
-	}
-	w.began, w.rowsBefore, r.out.err = time.Now(), r.out.rows, err
-	return err
-}
-
-// written returns the offsets that the output covers.
-func (r *reader) written() kafka.Offsets {
-	if r.group != nil {
-		return r.group.writtenOffsets()
-	}
-	return r.positions()
-}
-
-// awaitSink waits until the checkpoint covers what has been written, if a group is to be committed that far.
-func (r *reader) awaitSink() error {
-	if r.o.Group == "" || r.o.Checkpoint == "" || r.waves.file != nil {
-		return nil
-	}
-	written := r.written()
-	_, err := delivery.Await(r.env.Context, r.o.Checkpoint, r.waves.run, 0, func(s *delivery.State) bool {
-		return maps.Equal(clip(written, s.Done.Offsets), written)
+	return within(w.env.Context, w.o.Connection.Timeout+goneWait, func(ctx context.Context) error {
+		if err := w.topics.confirmRows(ctx); err != nil {
+			return err
+		}
+		return w.group.commit(ctx, false)
 	})
-	return sinkGone(err)
 }
 
-// commitGroup commits what has been written, or under a checkpoint what is done of it.
-func (r *reader) commitGroup(ctx context.Context, final bool) error {
-	if r.o.Group == "" {
-		return nil
-	}
-	if r.group != nil {
-		return r.group.commit(final)
-	}
-	offsets, err := r.durable(r.written())
-	if err != nil || len(offsets) == 0 || maps.Equal(offsets, r.waves.committed) {
+// end accounts for rows that have been written and confirmed.
+func (w *waves) end(mark *stream.Mark) error {
+	began := time.Now()
+	if err := w.env.SyncRejects(); err != nil {
 		return err
 	}
-	if err := r.admin.Commit(ctx, r.o.Group, offsets); err != nil {
-		return err
+	w.fill(mark, w.group.written())
+	if w.out.kept != nil {
+		w.out.err = w.out.kept.EndWave(w.env.Context, mark)
+	} else {
+		w.out.err = w.writeMark(mark)
 	}
-	r.waves.committed = offsets
-	return nil
+	w.began, w.rowsBefore = time.Now(), w.out.rows
+	w.blocked(time.Since(began))
+	return w.out.err
 }
 
-// durable cuts written offsets down to what is safe to commit. Any goroutine may call it.
-func (r *reader) durable(written kafka.Offsets) (kafka.Offsets, error) {
-	if r.o.Checkpoint == "" {
-		return written, r.out.sync()
-	}
-	state, err := delivery.Load(r.o.Checkpoint)
-	if state == nil {
-		return nil, err
-	}
-	return clip(written, state.Done.Offsets), nil
-}
-
-func clip(written kafka.Offsets, done stream.Offsets) kafka.Offsets {
-	clipped := kafka.Offsets{}
-	for p, offset := range written {
-		if limit, ok := done.Get(p.Topic, p.ID); ok {
-			clipped[p] = min(offset, limit)
-		}
-	}
-	return clipped
-}
-
-// checkGroup refuses to read for a group whose commits would be refused afterwards.
-func (r *reader) checkGroup() error {
-	if r.o.Group == "" {
-		return nil
-	}
-	if err := r.admin.CheckCommit(r.ctx, r.o.Group); err != nil {
-		return err
-	}
-	active, err := r.admin.GroupActive(r.ctx, r.o.Group)
-	if active {
-		return fmt.Errorf("group %s: %w; stop them first, or join them with --follow", r.o.Group, kafka.ErrGroupActive)
-	}
-	return err
+// finishing runs a lookup that is still needed after a signal, which leaves it the connect timeout.
+func (w *waves) finishing(lookUp func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(w.env.Context)
+	defer cancel(nil)
+	defer context.AfterFunc(w.env.Stopping, func() {
+		time.AfterFunc(w.o.Connection.Timeout, func() { cancel(context.DeadlineExceeded) })
+	})()
+	return lookUp(ctx)
 }

@@ -108,30 +108,36 @@ func (s *strays) add(r *stream.Record) {
 
 func formatMillis(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339Nano) }
 
-// inWindow reports whether a record of the range is to be written.
-func (r *reader) inWindow(c *cursor, record *stream.Record) bool {
+// A windowFilter drops the records of a range that its time window excludes.
+type windowFilter struct {
+	*task
+	older     strays
+	unstamped int64
+}
+
+func (w *windowFilter) admits(c *cursor, record *stream.Record) bool {
 	t := record.Timestamp
 	switch {
-	case r.o.ExactTime && t == stream.NoTimestamp:
-		r.unstamped++
+	case w.o.ExactTime && t == stream.NoTimestamp:
+		w.unstamped++
 		return false
-	case r.o.ExactTime:
-		return r.o.Since <= t && t < r.o.Until
+	case w.o.ExactTime:
+		return w.o.Since <= t && t < w.o.Until
 	case c.notBefore != 0 && t < c.notBefore:
 		return false
-	case t != stream.NoTimestamp && t+tolerance < r.o.Since:
-		r.older.add(record)
+	case t != stream.NoTimestamp && t+tolerance < w.o.Since:
+		w.older.add(record)
 	}
 	c.notBefore = 0
 	return true
 }
 
-func (r *reader) reportWindow() {
-	if r.older.count > 0 {
-		r.env.Warnf("timestamps are out of order: %d written are stamped over a minute before --since, such as %s; --exact-time would leave them out",
-			r.older.count, r.older.example)
+func (w *windowFilter) report() {
+	if w.older.count > 0 {
+		w.env.Warnf("timestamps are out of order: %d written are stamped over a minute before --since, such as %s; --exact-time would leave them out",
+			w.older.count, w.older.example)
 	}
-	if r.unstamped > 0 {
-		r.env.Warnf("records left out because they have no timestamp: %d", r.unstamped)
+	if w.unstamped > 0 {
+		w.env.Warnf("records left out because they have no timestamp: %d", w.unstamped)
 	}
 }
