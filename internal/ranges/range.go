@@ -26,7 +26,8 @@ func (r Range) Split(size int64) iter.Seq[Range] {
 		for rest := r; rest.From < rest.To; {
 			piece := rest
 			piece.To = rest.From + min(size, rest.To-rest.From)
-			if rest.From = piece.To; !yield(piece) {
+			rest.From = piece.To
+			if !yield(piece) {
 				return
 			}
 		}

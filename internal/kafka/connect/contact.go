@@ -54,7 +54,8 @@ func (c *Cluster) contact() error {
 			return err
 		}
 	}
-	if answer, failures = askAny(ctx, c.brokers, versionsRequest); failures != nil {
+	answer, failures = askAny(ctx, c.brokers, versionsRequest)
+	if failures != nil {
 		return c.blameAdvertised(c.diagnose(whole, failures))
 	}
 	var err error

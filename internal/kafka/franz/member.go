@@ -62,7 +62,8 @@ func (m member) Subscribe(topics []string) error {
 
 func (m member) Commit(ctx context.Context, offsets kafka.Offsets) (failure error) {
 	m.client.CommitOffsetsSync(ctx, nest(offsets, epochOffset), func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, err error) {
-		if failure = err; err != nil {
+		if err != nil {
+			failure = err
 			return
 		}
 		for _, t := range resp.Topics {
