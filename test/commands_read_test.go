@@ -47,7 +47,7 @@ func init() {
 		trimmed, err := s.admin().DeleteRecords(s.t.Context(), offsets)
 		s.Check(cmp.Or(err, trimmed.Error()))
 	})
-	register("log-compact", func(s *script, _ []string) { s.cluster().Compact() })
+	register("log-compact TOPIC", func(s *script, args []string) { s.compact(args[0]) })
 	register("topic-grow TOPIC PARTITIONS", func(s *script, args []string) { s.Check(s.growTopic(args[0], s.number(args[1]))) })
 	register("topic-delete TOPIC", func(s *script, args []string) { s.Check(s.deleteTopic(args[0])) })
 	register("leaders-shuffle", func(s *script, _ []string) { s.cluster().ShufflePartitionLeaders() })
@@ -152,16 +152,24 @@ func (w *world) transact(records []*kgo.Record) (end func(commit bool)) {
 	w.must(client.ProduceSync(ctx, records...).FirstErr())
 	return func(commit bool) {
 		w.must(client.EndTransaction(ctx, kgo.TransactionEndTry(commit)))
-		if w.outside != "" { // a real broker writes the marker after it has answered
-			last := records[len(records)-1]
-			w.await("the transaction's marker", func() bool { return endOffset(ctx, client, last) > last.Offset+1 })
+		if w.outside != "" && len(records) > 0 { // a real broker writes the markers after it has answered
+			w.await("the transaction's markers", func() bool { return !hasOpenTransaction(ctx, client, records[0]) })
 		}
 	}
 }
 
-func endOffset(ctx context.Context, client *kgo.Client, r *kgo.Record) int64 {
-	ends, _ := kadm.NewClient(client).ListEndOffsets(ctx, r.Topic)
-	return ends[r.Topic][r.Partition].Offset
+// hasOpenTransaction reports whether the producer of a record has one in any partition of its topic.
+func hasOpenTransaction(ctx context.Context, client *kgo.Client, r *kgo.Record) (open bool) {
+	admin := kadm.NewClient(client)
+	topics, err := admin.ListTopics(ctx, r.Topic)
+	if err != nil {
+		return true
+	}
+	producers, err := admin.DescribeProducers(ctx, topics.TopicsSet())
+	producers.EachProducer(func(p kadm.DescribedProducer) {
+		open = open || p.ProducerID == r.ProducerID && p.CurrentTxnStartOffset >= 0
+	})
+	return open || err != nil
 }
 
 // groupOffsets lists a group's offsets by topic and partition.

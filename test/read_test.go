@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -23,6 +22,12 @@ func (w *world) read(format string, args ...any) []record {
 	return parseRows(w, w.run(words("kcat-read "+format, args...)))
 }
 
+// savePlan writes the file "plan" through the shell, since captured output loses the topics' prefix.
+func (w *world) savePlan(flags string, split int) {
+	w.t.Helper()
+	w.run(stage{args: []string{"sh", "-c", fmt.Sprintf("kcat-read %s --plan --split %d > plan", flags, split)}})
+}
+
 func (r record) String() string { return fmt.Sprintf("%d/%d@%d", r.Partition, r.Offset, r.Timestamp) }
 
 func (w *world) sameRecords(what string, got, want []record) {
@@ -35,8 +40,8 @@ func (w *world) sameRecords(what string, got, want []record) {
 
 // randomLog fills a topic with plain, committed, aborted and compacted records whose stamps are
 // out of order, leaves some partitions empty, and returns what a reader must see.
-func randomLog(w *world, random *rand.Rand, partitions int32) []record {
-	w.must(w.broker().CreateTopic(broker.Topic{Name: "t", Partitions: partitions, Configs: map[string]string{"cleanup.policy": "compact", "retention.ms": "-1"}}))
+func randomLog(w *world, random *rand.Rand, topic string, partitions int32) []record {
+	w.must(w.createTopic(broker.Topic{Name: topic, Partitions: partitions, Configs: map[string]string{"cleanup.policy": "compact", "retention.ms": "-1"}}))
 	var visible []*kgo.Record
 	clock, keys := int64(1000), 0
 	batch := func(key string) (records []*kgo.Record) {
@@ -44,7 +49,7 @@ func randomLog(w *world, random *rand.Rand, partitions int32) []record {
 		for p := int32(3); p < partitions; p++ {
 			for range random.IntN(4) * random.IntN(2) {
 				keys++
-				r := &kgo.Record{Topic: "t", Partition: p, Key: fmt.Append(nil, keys), Value: []byte("v"), Timestamp: time.UnixMilli(clock + random.Int64N(500))}
+				r := &kgo.Record{Topic: topic, Partition: p, Key: fmt.Append(nil, keys), Value: []byte("v"), Timestamp: time.UnixMilli(clock + random.Int64N(500))}
 				if key != "" {
 					r.Key = []byte(key)
 				}
@@ -65,11 +70,11 @@ func randomLog(w *world, random *rand.Rand, partitions int32) []record {
 	for _, key := range []string{"superseded", "last"} { // a partition's last batch is never compacted
 		var records []*kgo.Record
 		for p := int32(3); p < partitions; p++ {
-			records = append(records, &kgo.Record{Topic: "t", Partition: p, Key: []byte(key), Value: []byte("v"), Timestamp: time.UnixMilli(clock)})
+			records = append(records, &kgo.Record{Topic: topic, Partition: p, Key: []byte(key), Value: []byte("v"), Timestamp: time.UnixMilli(clock)})
 		}
 		visible = append(visible, put(records)...)
 	}
-	w.cluster().Compact()
+	w.compact(topic)
 	for range 3 {
 		visible = append(visible, put(batch(""))...)
 		if random.IntN(2) == 0 {
@@ -95,19 +100,24 @@ func randomLog(w *world, random *rand.Rand, partitions int32) []record {
 func TestWindowsAndShardsGiveEachRecordOnce(t *testing.T) {
 	forEachClient(t, func(w *world) {
 		random := rand.New(rand.NewPCG(1, uint64(len(w.client))))
-		log := randomLog(w, random, 60)
-		w.sameRecords("the whole log", w.read("-t t"), log)
+		topic, partitions := w.prefix+"t", int32(60)
+		if w.outside != "" {
+			partitions = 12 // there each has three replicas
+		}
+		log := randomLog(w, random, topic, partitions)
+		read := func(flags string, args ...any) []record { return w.read("-t "+topic+" "+flags, args...) }
+		w.sameRecords("the whole log", w.read("-t %s", topic), log)
 		for range 2 {
 			since := 1100 + random.Int64N(800)
 			until := since + random.Int64N(800)
 			w.sameRecords(fmt.Sprintf("windows cut at %d and %d", since, until), slices.Concat(
-				w.read("-t t --until %d", since), w.read("-t t --since %d --until %d", since, until), w.read("-t t --since %d", until)), log)
+				read("--until %d", since), read("--since %d --until %d", since, until), read("--since %d", until)), log)
 			inside := slices.DeleteFunc(slices.Clone(log), func(r record) bool { return r.Timestamp < since || r.Timestamp >= until })
-			w.sameRecords("the middle window", w.read("-t t --since %d --until %d", since, until), window(log, since, until))
-			w.sameRecords("--exact-time", w.read("-t t --since %d --until %d --exact-time", since, until), inside)
+			w.sameRecords("the middle window", read("--since %d --until %d", since, until), window(log, since, until))
+			w.sameRecords("--exact-time", read("--since %d --until %d --exact-time", since, until), inside)
 		}
-		w.sameRecords("shards of partitions", slices.Concat(w.read("-t t --shard 0/2"), w.read("-t t --shard 1/2")), log)
-		w.must(os.WriteFile(w.path("plan"), []byte(w.run(words("kcat-read -t t --plan --split %d", 2+random.IntN(4)))), 0o666))
+		w.sameRecords("shards of partitions", slices.Concat(read("--shard 0/2"), read("--shard 1/2")), log)
+		w.savePlan("-t "+topic, 2+random.IntN(4))
 		shards := slices.Concat(w.read("--ranges plan --shard 0/3"), w.read("--ranges plan --shard 1/3"), w.read("--ranges plan --shard 2/3"))
 		slices.SortFunc(shards, func(a, b record) int { return int(a.Offset - b.Offset) })
 		w.sameRecords("shards of a plan", shards, log)
@@ -162,7 +172,7 @@ func TestWindowsOfOldRecordsInTransactions(t *testing.T) {
 			want, flags := window(log, since, until), fmt.Sprintf("-t %s --since %d --until %d", topic, since, until)
 			w.sameRecords(flags, w.read("%s", flags), want)
 			w.sameRecords("shards of "+flags, slices.Concat(w.read("%s --shard 0/2", flags), w.read("%s --shard 1/2", flags)), want)
-			w.run(stage{args: []string{"sh", "-c", "kcat-read " + flags + " --plan --split 50 > plan"}})
+			w.savePlan(flags, 50)
 			w.sameRecords("a plan of "+flags, w.read("--ranges plan"), want)
 		}
 	})

@@ -59,8 +59,8 @@ func (w *watchdog) probeIfQuiet(ctx context.Context) error {
 	defer cancel()
 	waiting, err := w.probe(limited)
 	if waiting && err == nil {
-		w.quiet = min(2*w.quiet, time.Minute) // a slow link should not carry its data twice
-		err = w.topics.refresh(ctx)           // a client may wait in silence for a topic that another has replaced
+		w.quiet = min(2*w.quiet, 10*time.Second) // a slow link should not carry its data twice
+		err = w.topics.refresh(ctx)              // a client may wait in silence for a topic that another has replaced
 	}
 	w.lastProbe = time.Now()
 	switch {
