@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // containers often have no zone files
 )
 
 // ParseDuration reads a length of time that is not negative: Go's spelling, which may start with days.
@@ -36,25 +35,6 @@ func ParseSize(text string) (int64, error) {
 		return 0, fmt.Errorf("%q is not a size such as 4096, 64K or 12M", text)
 	}
 	return int64(n), nil
-}
-
-// ParseZone reads a time zone: a name such as Asia/Shanghai, or an offset such as +08:00 or GMT+8.
-func ParseZone(text string) (*time.Location, error) {
-	offset := strings.TrimPrefix(strings.TrimPrefix(text, "GMT"), "UTC")
-	if len(offset) == 2 || len(offset) > 2 && offset[2] == ':' {
-		offset = offset[:1] + "0" + offset[1:]
-	}
-	for _, layout := range []string{"Z07:00", "Z0700", "Z07"} {
-		if t, err := time.Parse(layout, offset); err == nil {
-			_, seconds := t.Zone()
-			return time.FixedZone(text, seconds), nil
-		}
-	}
-	zone, err := time.LoadLocation(text)
-	if err != nil {
-		return nil, fmt.Errorf("%q is not a time zone such as UTC, Asia/Shanghai or +08:00", text)
-	}
-	return zone, nil
 }
 
 // SplitList joins the values of a repeated flag and splits them at commas.

@@ -55,7 +55,7 @@ func (doc *document) find(p *path) []byte {
 	case len(doc.text) == 0 || doc.text[0] != '{' && doc.text[0] != '[':
 	case p.steps == nil:
 		// gjson takes the first of repeated names, and its modifiers and literals can make any text.
-		value, _ = CleanJSON([]byte(gjson.GetBytes(stream.WithoutRepeats(doc.text), p.text).Raw))
+		value, _ = stream.CleanJSON([]byte(gjson.GetBytes(stream.WithoutRepeats(doc.text), p.text).Raw))
 	case doc.text[0] == '[':
 		value = inside(doc.text, p.steps)
 	default:

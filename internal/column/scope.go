@@ -64,7 +64,7 @@ func (s *Scope) parse(p *part, name stream.Attribute) (*document, error) {
 	}
 	if p.raw[0] == '"' || stream.IsBase64(p.raw) {
 		if p.doc.text, p.err = s.arena.Bytes(p.raw); p.err == nil {
-			p.doc.text, p.err = CleanJSON(p.doc.text)
+			p.doc.text, p.err = stream.CleanJSON(p.doc.text)
 		}
 	}
 	if p.err == nil && p.doc.text[0] == '{' {
@@ -179,7 +179,7 @@ func (s *Scope) header(src *Source) (value []byte, err error) {
 	}
 	for _, h := range slices.Backward(s.headers) {
 		if steps := src.path.steps; len(steps) > 1 && string(h.Key) == steps[0].name {
-			text, _ := CleanJSON(h.Value)
+			text, _ := stream.CleanJSON(h.Value)
 			return s.payload(inside(text, steps[1:]), false), nil
 		}
 	}

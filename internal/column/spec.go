@@ -1,3 +1,4 @@
+// Package column says where a column comes from: its spec on the command line, and its look-up in a row.
 package column
 
 import (
@@ -7,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A Source says where in a row a value is: an attribute, a path, or a constant.
@@ -66,7 +68,7 @@ func (s *Source) IsMillis() bool {
 type Spec struct {
 	Name   string
 	Source *Source // nil for *
-	Type   Type
+	Type   value.Type
 }
 
 // ParseSpec reads a column. Without NAME it is named by its source.
@@ -90,7 +92,7 @@ func parseSpec(text string) (spec Spec, err error) {
 		return spec, errors.New("its name is empty")
 	}
 	if colon := typeColon(text); colon >= 0 {
-		if spec.Type, err = ParseType(text[colon+1:]); err != nil {
+		if spec.Type, err = value.ParseType(text[colon+1:]); err != nil {
 			return spec, fmt.Errorf(`%w (a colon in a field's name is written \:)`, err)
 		}
 		text = text[:colon]
@@ -106,7 +108,7 @@ func parseSpec(text string) (spec Spec, err error) {
 }
 
 func cutName(text string) (name, rest string, named bool) {
-	if name, rest, ok := cutQuoted(text); ok && strings.HasPrefix(rest, "=") {
+	if name, rest, ok := value.CutQuoted(text); ok && strings.HasPrefix(rest, "=") {
 		return name, rest[1:], true
 	}
 	if name, rest, ok := strings.Cut(text, "="); ok && !strings.ContainsAny(name, `'"\:({[`) {

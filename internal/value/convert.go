@@ -1,7 +1,6 @@
-package column
+package value
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,7 +24,7 @@ func (t *Type) Append(dst, value []byte) ([]byte, error) {
 		return dst, errNull
 	case stream.IsNull(value):
 		return append(dst, "null"...), nil
-	case t.Kind == Any, t.Kind == String && value[0] == '"', t.Kind == Bytes && stream.IsBase64(value):
+	case t.Kind == Any, t.Kind == String && value[0] == '"' && t.Length == 0 && t.Pattern == nil, t.Kind == Bytes && stream.IsBase64(value):
 		return append(dst, value...), nil
 	case t.Kind >= Array && (value[0] == '[' || value[0] == '{' && !stream.IsBase64(value)):
 		return t.appendNested(dst, value)
@@ -36,46 +35,50 @@ func (t *Type) Append(dst, value []byte) ([]byte, error) {
 		return dst, err
 	}
 	if t.Kind == Bytes { // JSON's custom, and SeaTunnel's
-		if text, err = base64.StdEncoding.AppendDecode(nil, text); err != nil || value[0] != '"' {
+		if text, err = DecodeBase64(text); err != nil || value[0] != '"' {
 			return dst, t.refuse(value, errors.New("it is not a string in base64"))
 		}
 	}
-	if isNumber := value[0] != '"' && value[0] != '{'; isNumber && t.Kind.HasDate() {
-		if dst, err = appendDated(dst, text, true, t.Kind); err != nil {
-			return dst, t.refuse(text, err)
-		}
-		return dst, nil
+	if t.ReadsTime() {
+		return t.appendTime(dst, text, value[0] != '"' && value[0] != '{')
 	}
 	return t.AppendText(dst, text)
 }
 
-// AppendEpoch appends epoch milliseconds as a type whose kind HasDate.
+// AppendEpoch is Append for a number that is known to be epoch milliseconds, and a type that ReadsTime.
 func (t *Type) AppendEpoch(dst, number []byte) ([]byte, error) {
-	when, err := ParseEpoch(number)
-	if err != nil {
-		return dst, t.refuse(number, err)
+	if t.Kind.HasDate() && t.IsDeclared() {
+		return t.Append(dst, number)
 	}
-	return AppendTime(dst, when, t.Kind)
+	m, err := ParseEpoch(number, Millis)
+	if err == nil {
+		dst, err = t.AppendMoment(dst, m)
+	}
+	return dst, t.refuse(number, err)
 }
 
 // AppendText appends plain text, such as a CSV field or a message's key, as JSON of the type.
 // Text for a nested type is JSON.
 func (t *Type) AppendText(dst, text []byte) ([]byte, error) {
 	if t.Kind >= Array {
-		value, err := CleanJSON(text)
+		value, err := stream.CleanJSON(text)
 		if err != nil {
 			return dst, t.refuse(text, err)
 		}
 		return t.appendNested(dst, value)
 	}
-	dst, err := t.appendScalar(dst, text)
-	if err != nil {
-		return dst, t.refuse(text, err)
+	if t.ReadsTime() {
+		return t.appendTime(dst, text, false)
 	}
-	return dst, nil
+	dst, err := t.appendScalar(dst, text)
+	return dst, t.refuse(text, err)
 }
 
+// refuse adds the text and the type to an error, if there is one.
 func (t *Type) refuse(text []byte, why error) error {
+	if why == nil {
+		return nil
+	}
 	return fmt.Errorf("cannot read %.60q as %s: %w", string(text), t.String(), why)
 }
 
@@ -85,7 +88,7 @@ func (t *Type) appendScalar(dst, text []byte) ([]byte, error) {
 		if !utf8.Valid(text) {
 			return dst, errNotText
 		}
-		return stream.AppendString(dst, text), nil
+		return stream.AppendString(dst, text), CheckLength(text, t.Length)
 	case Bytes:
 		return stream.AppendBase64(dst, text), nil
 	case Boolean:
@@ -104,26 +107,52 @@ func (t *Type) appendScalar(dst, text []byte) ([]byte, error) {
 		}
 		return AppendNumber(dst, text)
 	case Time:
-		clock, err := ParseClock(text)
+		clock, err := t.ReadClock(text)
 		if err != nil {
 			return dst, err
 		}
 		return AppendTime(dst, time.Unix(0, int64(clock)), Time)
-	case Date, Timestamp, TimestampTZ:
-		return appendDated(dst, text, false, t.Kind)
 	}
 	return append(dst, "null"...), nil
 }
 
-func appendDated(dst, text []byte, isNumber bool, kind Kind) ([]byte, error) {
-	when, err := ParseDated(text, isNumber, kind, time.UTC)
+// CheckLength refuses text of more characters than a varchar(length) holds. Length 0 is no limit.
+func CheckLength(text []byte, length int) error {
+	if length > 0 && len(text) > length && utf8.RuneCount(text) > length {
+		return fmt.Errorf("it has %d characters", utf8.RuneCount(text))
+	}
+	return nil
+}
+
+func (t *Type) appendTime(dst, text []byte, isNumber bool) ([]byte, error) {
+	m, err := t.Read(text, isNumber, t.Kind)
+	if err == nil {
+		dst, err = t.AppendMoment(dst, m)
+	}
+	return dst, t.refuse(text, err)
+}
+
+// AppendMoment appends a time as JSON of a type that ReadsTime.
+func (t *Type) AppendMoment(dst []byte, m Moment) ([]byte, error) {
+	switch t.Kind {
+	case Date:
+		return AppendTime(dst, t.Day(m), Date)
+	case Timestamp:
+		return AppendTime(dst, t.Wall(m), Timestamp)
+	case String:
+		var room [64]byte
+		text, err := t.appendPattern(room[:0], m)
+		return stream.AppendString(dst, text), err
+	}
+	at, err := t.Instant(m)
 	if err != nil {
 		return dst, err
 	}
-	if kind == Date { // the day that the text names, whatever its zone
-		when = time.Date(when.Year(), when.Month(), when.Day(), 0, 0, 0, 0, time.UTC)
+	if t.Kind == TimestampTZ {
+		return AppendTime(dst, at, TimestampTZ)
 	}
-	return AppendTime(dst, when, kind)
+	count, err := t.Unit.Count(at)
+	return strconv.AppendInt(dst, count, 10), err
 }
 
 func (t *Type) appendNested(dst, value []byte) ([]byte, error) {
@@ -145,7 +174,7 @@ func (t *Type) appendArray(dst, value []byte) ([]byte, error) {
 	}
 	dst = append(dst, '[')
 	for i, element := range elements {
-		if dst, err = t.Elem.Append(Comma(dst), element); err != nil {
+		if dst, err = t.Elem.Append(stream.Comma(dst), element); err != nil {
 			return dst, fmt.Errorf("element %d: %w", i, err)
 		}
 	}
@@ -171,7 +200,7 @@ func (t *Type) appendMap(dst, value []byte) ([]byte, error) {
 
 // AppendKey starts the next entry of a Map.
 func (t *Type) AppendKey(dst, key []byte) ([]byte, error) {
-	dst = Comma(dst)
+	dst = stream.Comma(dst)
 	start := len(dst)
 	dst, err := t.Key.AppendText(dst, key)
 	if err == nil && dst[start] != '"' {
@@ -183,13 +212,15 @@ func (t *Type) AppendKey(dst, key []byte) ([]byte, error) {
 var memberLists = sync.Pool{New: func() any { return new([]stream.Member) }}
 
 // AppendRow appends an object of exactly these fields, each through convert. They are taken from an
-// object by name, or from an array by position. It validates the value.
+// object by name, or from an array by position. It validates the value. It returns the first field's
+// error, but still calls convert for the others, so that a caller learns which fields are present.
 func AppendRow(dst, value []byte, fields []Field, convert func(t *Type, dst, value []byte) ([]byte, error)) ([]byte, error) {
 	members := memberLists.Get().(*[]stream.Member)
 	defer memberLists.Put(members)
 	var elements [][]byte
 	var err error
-	if *members = (*members)[:0]; value[0] == '[' {
+	*members = (*members)[:0]
+	if value[0] == '[' {
 		elements, err = stream.Elements(nil, value)
 	} else {
 		*members, err = stream.Members(*members, value)
@@ -204,9 +235,11 @@ func AppendRow(dst, value []byte, fields []Field, convert func(t *Type, dst, val
 		if i < len(elements) {
 			found = elements[i]
 		}
-		if dst, err = convert(&f.Type, AppendName(dst, []byte(f.Name)), found); err != nil {
-			return dst, fmt.Errorf("field %s: %w", f.Name, err)
+		var fieldErr error
+		dst, fieldErr = convert(&f.Type, stream.AppendName(dst, []byte(f.Name)), found)
+		if fieldErr != nil && err == nil {
+			err = fmt.Errorf("field %s: %w", f.Name, fieldErr)
 		}
 	}
-	return append(dst, '}'), nil
+	return append(dst, '}'), err
 }

@@ -1,16 +1,12 @@
-package column
+package value
 
 import (
 	"strconv"
 	"time"
 )
 
-// The layouts in which typed dates and times are written.
-const (
-	DateLayout      = time.DateOnly
-	TimeLayout      = "15:04:05.999999999"
-	TimestampLayout = DateLayout + "T" + TimeLayout
-)
+// SecondsPerDay is the length of every day in Unix time.
+const SecondsPerDay = 24 * 60 * 60
 
 // hasFourDigitYear reports whether a Unix time is in the years 0 to 9999, which ISO 8601 can spell.
 func hasFourDigitYear(seconds int64) bool { return seconds >= -62167219200 && seconds < 253402300800 }
@@ -42,10 +38,21 @@ func AppendUnix(dst []byte, seconds, nanos int64, kind Kind) ([]byte, bool) {
 	}
 	hour, minute, second := t.Clock()
 	dst = appendPair(append(appendPair(append(appendPair(dst, hour), ':'), minute), ':'), second)
-	if dst = AppendFraction(dst, int64(t.Nanosecond())); kind == TimestampTZ {
+	dst = AppendFraction(dst, int64(t.Nanosecond()))
+	if kind == TimestampTZ {
 		dst = append(dst, 'Z')
 	}
 	return append(dst, '"'), true
+}
+
+// AppendZoned appends an instant as a JSON string with its offset in zone. ISO 8601 has no place for
+// the seconds in the offset of a local mean time, so such an instant is written in UTC.
+func AppendZoned(dst []byte, t time.Time, zone *time.Location) ([]byte, error) {
+	t = t.In(zone)
+	if _, offset := t.Zone(); offset%60 != 0 || !hasFourDigitYear(t.Unix()+int64(offset)) {
+		return AppendTime(dst, t, TimestampTZ)
+	}
+	return append(t.AppendFormat(append(dst, '"'), time.RFC3339Nano), '"'), nil
 }
 
 func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }

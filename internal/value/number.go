@@ -1,18 +1,16 @@
-package column
+package value
 
 import (
 	"bytes"
 	"cmp"
 	"errors"
-	"math"
-	"strconv"
 )
 
 // Why a number does not convert.
 var (
 	ErrRange    = errors.New("it is out of range")
 	ErrFraction = errors.New("digits after the point would be lost")
-	errNumber   = errors.New("it is not a number")
+	ErrNumber   = errors.New("it is not a number")
 )
 
 // A Number is a decimal number of any size. It points into its text, and an exponent costs nothing
@@ -50,11 +48,13 @@ func ParseNumber(text []byte) (n Number, ok bool) {
 		}
 	}
 	n.head = bytes.TrimLeft(n.head, "0")
-	if n.point += int64(len(n.head)); len(n.head) == 0 {
+	n.point += int64(len(n.head))
+	if len(n.head) == 0 {
 		rest := bytes.TrimLeft(n.tail, "0")
 		n.point, n.tail = n.point-int64(len(n.tail)-len(rest)), rest
 	}
-	if n.tail = bytes.TrimRight(n.tail, "0"); len(n.tail) == 0 {
+	n.tail = bytes.TrimRight(n.tail, "0")
+	if len(n.tail) == 0 {
 		n.head = bytes.TrimRight(n.head, "0")
 	}
 	if n.digits() == 0 {
@@ -139,6 +139,23 @@ func (n Number) Int(bits int) (int64, error) {
 	return int64(size) * int64(n.sign()), nil
 }
 
+// Seconds splits a number with up to nine digits after the point. Both parts have its sign.
+func (n Number) Seconds() (seconds, nanos int64, err error) {
+	if n.point > 18 {
+		return 0, 0, ErrRange
+	}
+	if n.digits()-n.point > 9 {
+		return 0, 0, ErrFraction
+	}
+	for i := range n.point {
+		seconds = seconds*10 + int64(n.digit(i)-'0')
+	}
+	for i := range int64(9) {
+		nanos = nanos*10 + int64(n.digit(n.point+i)-'0')
+	}
+	return seconds * int64(n.sign()), nanos * int64(n.sign()), nil
+}
+
 // AppendFixed appends the number with exactly scale digits after the point, if it fits a
 // decimal(precision,scale) without rounding.
 func (n Number) AppendFixed(dst []byte, precision, scale int) ([]byte, error) {
@@ -167,7 +184,7 @@ func ParseInt(text []byte, bits int) (int64, error) {
 	}
 	n, ok := ParseNumber(text)
 	if !ok {
-		return 0, errNumber
+		return 0, ErrNumber
 	}
 	return n.Int(bits)
 }
@@ -190,68 +207,18 @@ func plainInt(text []byte) (n int64, ok bool) {
 	return sign * n, true
 }
 
-// ParseFloat reads the nearest float of 32 or 64 bits, or NaN, Infinity or -Infinity.
-func ParseFloat(text []byte, bits int) (float64, error) {
-	if _, ok := ParseNumber(text); !ok && string(text) != "NaN" && string(text) != "Infinity" && string(text) != "-Infinity" {
-		return 0, errNumber
-	}
-	f, err := strconv.ParseFloat(string(text), bits)
-	if err != nil {
-		return 0, ErrRange
-	}
-	return f, nil
-}
-
-// KeepsDigits reports whether f, which ParseFloat made of text, is that number to as many digits as it has.
-func KeepsDigits(text []byte, f float64, bits int) bool {
-	alwaysKept := 15
-	if bits == 32 {
-		alwaysKept = 6
-	}
-	tiny := math.Abs(f) < 1e-37 // such numbers keep fewer digits, or none
-	if len(text) <= alwaysKept && !tiny {
-		return true
-	}
-	written, _ := ParseNumber(text)
-	if written.Digits() == 0 || written.Digits() <= alwaysKept && !tiny {
-		return true
-	}
-	var room [40]byte
-	for _, precision := range [...]int{-1, min(written.Digits(), 800) - 1} {
-		if kept, _ := ParseNumber(strconv.AppendFloat(room[:0], f, 'e', precision, bits)); kept.Compare(written) == 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// AppendFloat appends the shortest JSON number that reads back as f. JSON has no number for NaN and
-// the infinities, so they become strings, spelled as in Java and PostgreSQL.
-func AppendFloat(dst []byte, f float64, bits int) []byte {
-	switch size := math.Abs(f); {
-	case math.IsNaN(f):
-		return append(dst, `"NaN"`...)
-	case math.IsInf(f, 1):
-		return append(dst, `"Infinity"`...)
-	case math.IsInf(f, -1):
-		return append(dst, `"-Infinity"`...)
-	case size != 0 && (size < 1e-6 || size >= 1e21):
-		return strconv.AppendFloat(dst, f, 'e', -1, bits)
-	}
-	return strconv.AppendFloat(dst, f, 'f', -1, bits)
-}
-
 // AppendNumber appends a number's text as JSON, with all its digits.
 func AppendNumber(dst, text []byte) ([]byte, error) {
 	if _, ok := ParseNumber(text); !ok {
-		return dst, errNumber
+		return dst, ErrNumber
 	}
 	negative, text := cutSign(text)
 	if negative {
 		dst = append(dst, '-')
 	}
 	whole, rest := cutDigits(text)
-	if whole = bytes.TrimLeft(whole, "0"); len(whole) == 0 {
+	whole = bytes.TrimLeft(whole, "0")
+	if len(whole) == 0 {
 		dst = append(dst, '0')
 	}
 	if len(rest) > 0 && rest[0] == '.' && (len(rest) == 1 || rest[1]-'0' >= 10) {
