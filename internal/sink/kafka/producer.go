@@ -127,7 +127,7 @@ func (p *producer) explain(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(err, kafka.ErrDenied):
 		return p.nameRight(err)
-	case ctx.Err() != nil, errors.Is(err, kafka.ErrTimedOut), errors.Is(err, kafka.ErrUnreachable):
+	case ctx.Err() != nil, errors.Is(err, errTopicGone), errors.Is(err, kafka.ErrTimedOut), errors.Is(err, kafka.ErrUnreachable):
 		return err
 	case errors.Is(err, kafka.ErrFenced):
 		return fmt.Errorf("%w; its timeout is %v", err, p.options.TransactionTimeout)
