@@ -2,6 +2,7 @@ package test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	checkpoint "kpipe/internal/delivery"
+	"kpipe/internal/delivery/filestore"
 	"kpipe/internal/sandbox/mcfake"
 )
 
@@ -56,7 +58,7 @@ func newCrasher(d *delivery) *crasher {
 }
 
 func (c *crasher) state() *checkpoint.State {
-	state, err := checkpoint.Load(c.path("ckpt"))
+	state, err := filestore.New(c.path("ckpt")).Load(context.Background())
 	c.must(err)
 	return state
 }
@@ -196,7 +198,7 @@ func TestCrashFailsWithoutRecovery(t *testing.T) {
 			if info, err := os.Stat(d.path("copy")); err == nil {
 				state.Done.Receipt = fmt.Append(nil, info.Size())
 			}
-			d.must(state.Save(d.path("ckpt")))
+			d.must(writeState(state, d.path("ckpt")))
 			if c.runs%3 == 0 && d.isBroken() {
 				return
 			}
@@ -211,4 +213,13 @@ func (d *delivery) isBroken() bool {
 	_, err := p.closeAndWait()
 	d.must(err)
 	return strings.Contains(p.stderr.String(), "shows the later wave") || d.finish() != nil
+}
+
+// writeState replaces a checkpoint file behind the back of its lock.
+func writeState(state *checkpoint.State, path string) error {
+	text, err := state.Encode()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, text, 0o666)
 }

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -13,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	checkpoint "kpipe/internal/delivery"
+
+	"kpipe/internal/delivery/filestore"
 )
 
 // copyWith copies "from" to "to" under a checkpoint, checks the exit codes, and returns stderr.
@@ -42,7 +45,7 @@ func (w *world) leavePending(path string) (group string) {
 
 func (w *world) loadCheckpoint(path string) *checkpoint.State {
 	w.t.Helper()
-	state, err := checkpoint.Load(w.path(path))
+	state, err := filestore.New(w.path(path)).Load(context.Background())
 	if err != nil || state == nil {
 		w.t.Fatalf("checkpoint %+v, %v", state, err)
 	}
@@ -123,10 +126,10 @@ func TestWriteTakesReceiptsWithoutATag(t *testing.T) {
 		offsets.AddOffset("to", 0, 1, -1)
 		w.must(w.admin().CommitAllOffsets(t.Context(), "kpipe-"+state.ID, offsets))
 		state.Done.Receipt = checkpoint.Receipt("1")
-		w.must(state.Save(w.path("done")))
+		w.must(writeState(state, w.path("done")))
 		staged := state.Done
 		state.Done, state.Pending = checkpoint.Wave{Receipt: checkpoint.Receipt("0")}, &staged
-		w.must(state.Save(w.path("pending")))
+		w.must(writeState(state, w.path("pending")))
 
 		w.copyWith("pending", "0", "")
 		w.expectCopied(2)

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,6 +41,15 @@ func RealPath(path string) string {
 
 // SameFile reports whether two paths lead to one file, or will once it is created.
 func SameFile(a, b string) bool { return identify(a).is(identify(b)) }
+
+// SyncFolder makes a file's name durable.
+func SyncFolder(path string) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
 
 // A fileID tells a file from others under any spelling of its path.
 type fileID struct {

@@ -6,106 +6,109 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	"kpipe/internal/stream"
 )
 
-// A Destination takes rows in waves that it can stage, commit and, after a crash, settle.
-type Destination interface {
-	// Name identifies the destination in a checkpoint. It leaves out a fixed partition value.
-	Name() string
-	// Settle says whether a wave that an earlier run staged is committed, and makes that final: it
-	// fences the old run, or finishes the commit. If it cannot know, the error wraps ErrUnknown and
-	// says what to look for. It comes before Open.
-	Settle(ctx context.Context, id string, pending Wave) (committed bool, err error)
-	// Open comes once, before any row, when it is known what kind of stream this is.
-	Open(ctx context.Context, s Session) error
-	// Stage readies the rows since the last commit, perhaps none, so that only Commit is left to do.
-	// The wave's number only means something under a checkpoint.
-	Stage(ctx context.Context, wave int64) (Receipt, error)
-	// Commit makes the staged rows visible and durable, and counts them as written.
-	Commit(ctx context.Context) error
-	// Abort ends a failed run. It drops what is uncommitted where it can, but not what Settle would finish.
-	Abort(ctx context.Context) error
-}
-
-// ErrUnknown says that the destination no longer knows what became of a wave.
-var ErrUnknown = errors.New("the destination cannot say whether it was committed")
-
-// A Session is what a destination learns when it is opened.
-type Session struct {
-	Marked bool // rows since the last commit must be dropped if the stream is cut
-	Atomic bool // there is one commit, at the end
-
-	// Under a checkpoint: the file's random id, and the receipt of the last commit if there was one.
-	// Open is then followed by an empty wave, which gives the next receipt something to differ from.
-	ID      string
-	Receipt Receipt
-}
-
-// A Committer commits waves to a destination, through a checkpoint file if it has one.
+// A Committer takes a destination through the commit protocol, with a checkpoint if it has one.
+// Run drives it from stdin. A program that makes or parses the marks itself calls it directly.
 type Committer struct {
-	Destination Destination
-	Options     Options
+	destination Destination
+	options     Options
 
-	lock    *lock
-	state   *State
-	inDoubt bool // a commit failed, and may still have happened
+	state       *State // nil without a checkpoint
+	opened      bool
+	uncommitted bool
+	inDoubt     bool // a commit failed, and may still have happened
 }
 
-// Open takes a run on from its opening mark, or nil in a stream without marks, and settles what an
-// earlier run left pending.
-func (c *Committer) Open(ctx context.Context, opening *stream.Mark) (err error) {
-	session := Session{Marked: opening != nil, Atomic: c.Options.Atomic}
-	if c.Options.Path == "" {
-		return c.Destination.Open(ctx, session)
+// NewCommitter touches neither the destination nor the store.
+func NewCommitter(d Destination, o Options) *Committer { return &Committer{destination: d, options: o} }
+
+// Wrote notes that rows are going to the destination.
+func (c *Committer) Wrote() { c.uncommitted = true }
+
+// Mark takes each mark of a stream, or nil for a stream without marks. The first opens the
+// destination. Each later one commits the rows written so far, and moves the checkpoint past them.
+func (c *Committer) Mark(ctx context.Context, mark *stream.Mark) error {
+	switch {
+	case !c.opened:
+		return c.open(ctx, mark)
+	case c.uncommitted:
+		return c.commit(ctx, mark)
 	}
-	if c.lock, err = acquire(ctx, c.Options.Path); err != nil {
-		return err
+	return c.advance(ctx, mark)
+}
+
+// State returns the checkpoint's state, from the first mark on. A destination may change its own part.
+func (c *Committer) State() *State { return c.state }
+
+// Close lets another run have the checkpoint.
+func (c *Committer) Close() error {
+	if c.options.Store == nil {
+		return nil
 	}
-	if err := c.adopt(opening); err != nil {
+	return c.options.Store.Close()
+}
+
+// open takes the checkpoint over, settles what an earlier run left pending, and opens the destination.
+func (c *Committer) open(ctx context.Context, opening *stream.Mark) (err error) {
+	if c.options.Store != nil && opening.Source == nil {
+		return stream.Usage.Errorf("kcat-read needs the same --checkpoint, rather than --marks")
+	}
+	c.opened = true
+	session := Session{Marked: opening != nil, Atomic: c.options.Atomic}
+	if c.options.Store == nil {
+		return c.destination.Open(ctx, session)
+	}
+	if err := c.takeOver(ctx, opening); err != nil {
 		return err
 	}
 	if err := c.settle(ctx); err != nil {
 		return err
 	}
 	session.ID, session.Receipt = c.state.ID, c.state.Done.Receipt
-	if err := c.Destination.Open(ctx, session); err != nil {
+	if err := c.destination.Open(ctx, session); err != nil {
 		return err
 	}
-	if c.state.Done.Receipt, err = c.Destination.Stage(ctx, c.state.Done.Number); err != nil {
+	if c.state.Done.Receipt, err = c.destination.Stage(ctx, c.state.Done.Number); err != nil {
 		return err
 	}
-	if err := c.Destination.Commit(ctx); err != nil {
+	if err := c.destination.Commit(ctx); err != nil {
 		return err
 	}
-	return c.save()
+	return c.save(ctx)
 }
 
-func (c *Committer) adopt(opening *stream.Mark) (err error) {
-	path := c.Options.Path
-	if err := requireOwnNames(path); err != nil {
+func (c *Committer) takeOver(ctx context.Context, opening *stream.Mark) (err error) {
+	store, name := c.options.Store, c.destination.Name()
+	if err := store.Acquire(ctx); err != nil {
 		return err
 	}
-	if c.state, err = Load(path); err != nil {
+	if c.state, err = store.Load(ctx); err != nil {
 		return err
 	}
 	if c.state == nil {
-		c.state = &State{ID: rand.Text(), Source: *opening.Source, Destination: c.Destination.Name(), Done: Wave{Offsets: opening.Offsets}}
+		c.state = &State{ID: rand.Text(), Source: *opening.Source, Destination: name, Done: Wave{Offsets: opening.Offsets}}
 	}
-	if err := c.state.admit(path, opening, c.Destination.Name()); err != nil {
+	local, isLocal := c.destination.(LocalDestination)
+	if isLocal && local.HasName(c.state.Destination) {
+		name = c.state.Destination
+	}
+	if err := c.state.checkJob(store, opening, name); err != nil {
 		return err
 	}
-	file, isFile := c.Destination.(fileDestination)
-	restoredTogether := isFile && file.endsAt(c.state.latest().Receipt)
-	if err := c.lock.refuseOlder(path, c.state); err != nil && !restoredTogether {
+	restoredTogether := isLocal && local.EndsAt(c.state.Latest().Receipt)
+	if err := store.RefuseOlder(c.state); err != nil && !restoredTogether {
 		return err
 	}
 	if c.state.Run == opening.Run {
-		return stream.Usage.Errorf("checkpoint %s has seen this very stream before; it needs a live kcat-read, not a saved copy", path)
+		return stream.Usage.Errorf("checkpoint %s has seen this very stream before; it needs a live kcat-read, not a saved copy", store)
 	}
 	c.state.Run, c.state.TopicIDs = opening.Run, opening.TopicIDs
-	return c.save()
+	return c.save(ctx)
 }
 
 func (c *Committer) settle(ctx context.Context) error {
@@ -113,56 +116,58 @@ func (c *Committer) settle(ctx context.Context) error {
 	if pending == nil {
 		return nil
 	}
-	committed, err := c.Destination.Settle(ctx, c.state.ID, *pending)
+	committed, err := c.destination.Settle(ctx, c.state.ID, *pending)
 	switch {
-	case errors.Is(err, ErrUnknown) && c.Options.Resolve == "":
+	case errors.Is(err, ErrUnknown) && c.options.Resolve == "":
 		return fmt.Errorf("checkpoint %s has a pending wave, of %s: %w. Then run again with --resolve committed or --resolve lost",
-			c.Options.Path, describe(c.state.Done.Offsets, pending.Offsets), err)
+			c.options.Store, describe(c.state.Done.Offsets, pending.Offsets), err)
 	case errors.Is(err, ErrUnknown):
-		committed = c.Options.Resolve == Committed
+		committed = c.options.Resolve == Committed
 	case err != nil:
-		return fmt.Errorf("settling the pending wave of checkpoint %s: %w", c.Options.Path, err)
+		return fmt.Errorf("settling the pending wave of checkpoint %s: %w", c.options.Store, err)
 	}
 	if committed {
 		c.state.Done = *pending
 	}
 	c.state.Pending = nil
-	return c.save()
+	return c.save(ctx)
 }
 
-// Commit commits the rows written so far. The mark is the one that ends them, or nil in a stream without marks.
-func (c *Committer) Commit(ctx context.Context, mark *stream.Mark) error {
-	if c.state == nil {
-		if _, err := c.Destination.Stage(ctx, 0); err != nil {
+func (c *Committer) commit(ctx context.Context, mark *stream.Mark) error {
+	if c.state == nil || c.options.Printed {
+		if _, err := c.destination.Stage(ctx, 0); err != nil {
 			return err
 		}
-		return c.commitStaged(ctx)
+		if err := c.commitStaged(ctx); err != nil {
+			return err
+		}
+		return c.advance(ctx, mark)
 	}
 	wave := Wave{Number: c.state.Done.Number + 1, Offsets: c.state.Done.Offsets.Max(mark.Offsets)}
 	var err error
-	if wave.Receipt, err = c.Destination.Stage(ctx, wave.Number); err != nil {
+	if wave.Receipt, err = c.destination.Stage(ctx, wave.Number); err != nil {
 		return err
 	}
 	c.state.Pending = &wave
 	c.noteTopics(mark)
-	if err := c.save(); err != nil {
+	if err := c.save(ctx); err != nil {
 		return err
 	}
 	if err := c.commitStaged(ctx); err != nil {
 		return fmt.Errorf("%w; run the same command again to settle this wave", err)
 	}
 	c.state.Done, c.state.Pending = wave, nil
-	return c.save()
+	return c.save(ctx)
 }
 
 func (c *Committer) commitStaged(ctx context.Context) error {
-	err := c.Destination.Commit(ctx)
-	c.inDoubt = err != nil
+	err := c.destination.Commit(ctx)
+	c.inDoubt, c.uncommitted = err != nil, err != nil
 	return err
 }
 
-// Skip moves past a mark when nothing has been written since the last commit.
-func (c *Committer) Skip(mark *stream.Mark) error {
+// advance moves the checkpoint past a mark with no wave of its own, since nothing is uncommitted.
+func (c *Committer) advance(ctx context.Context, mark *stream.Mark) error {
 	if c.state == nil {
 		return nil
 	}
@@ -172,18 +177,7 @@ func (c *Committer) Skip(mark *stream.Mark) error {
 	}
 	c.state.Done.Offsets = offsets
 	c.noteTopics(mark)
-	return c.save()
-}
-
-// Done returns the offsets that the checkpoint shows as committed.
-func (c *Committer) Done() stream.Offsets { return c.state.Done.Offsets }
-
-// Close lets another run have the checkpoint.
-func (c *Committer) Close() error {
-	if c.lock == nil {
-		return nil
-	}
-	return c.lock.release()
+	return c.save(ctx)
 }
 
 func (c *Committer) noteTopics(mark *stream.Mark) {
@@ -193,4 +187,20 @@ func (c *Committer) noteTopics(mark *stream.Mark) {
 	c.state.TopicIDs = ids
 }
 
-func (c *Committer) save() error { return c.lock.save(c.Options.Path, c.state) }
+func (c *Committer) save(ctx context.Context) error { return c.options.Store.Save(ctx, c.state) }
+
+// describe lists the source ranges between two sets of offsets.
+func describe(from, to stream.Offsets) string {
+	var ranges []string
+	for _, topic := range slices.Sorted(maps.Keys(to)) {
+		for _, partition := range slices.Sorted(maps.Keys(to[topic])) {
+			if start, end := from[topic][partition], to[topic][partition]; start < end {
+				ranges = append(ranges, fmt.Sprintf("topic %s partition %d offsets %d to %d", topic, partition, start, end-1))
+			}
+		}
+	}
+	if len(ranges) > 8 {
+		ranges = append(ranges[:8], "more that the file lists")
+	}
+	return strings.Join(ranges, ", ")
+}

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,16 +11,6 @@ import (
 	"kpipe/internal/app"
 	"kpipe/internal/stream"
 )
-
-// A Sink is a Destination for the output of a stage.
-type Sink[O stream.Output] interface {
-	Destination
-	// Write takes one batch's output, in input order, and keeps no reference to it.
-	Write(ctx context.Context, out O) error
-}
-
-// ErrEnough, from Write, ends the input early and in good order.
-var ErrEnough = errors.New("enough rows")
 
 // abortTimeout keeps a failed run from waiting long on the destination that failed it.
 const abortTimeout = 10 * time.Second
@@ -31,71 +22,59 @@ func Run[O stream.Output](env *app.Env, options Options, stage stream.Stage[O], 
 	if err != nil {
 		return err
 	}
-	l := &loop[O]{env: env, in: in, sink: sink, Committer: Committer{Destination: sink, Options: options}}
+	l := &loop[O]{Committer: NewCommitter(sink, options), env: env, in: in, sink: sink}
 	if err = l.run(env.Context); err != nil && l.opened {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(env.Context), abortTimeout) // the run may have failed through its context
-		defer cancel()
-		if abortErr := sink.Abort(ctx); abortErr != nil {
-			env.Warnf("%v", abortErr)
-		}
-		kind, _ := stream.KindOf(err)
-		if written := env.Stats.Written.Load(); l.inDoubt {
-			err = kind.Errorf("%w; rows known to be committed: %d", err, written)
-		} else {
-			err = kind.Errorf("%w; %s", err, committedText(written))
-		}
+		err = l.abort(err)
 	}
 	return errors.Join(err, l.Close())
 }
 
-func committedText(rows int64) string {
-	switch rows {
-	case 0:
-		return "nothing was committed"
-	case 1:
-		return "1 row was committed"
-	}
-	return fmt.Sprintf("%d rows were committed", rows)
-}
-
 type loop[O stream.Output] struct {
-	Committer
+	*Committer
 	env  *app.Env
 	in   *app.Input[O]
 	sink Sink[O]
 
-	marks       stream.Sequence
-	latest      *stream.Mark
-	opened      bool
-	uncommitted bool
-	lastCommit  time.Time
-	ticker      *time.Ticker
+	marks      stream.Sequence
+	latest     *stream.Mark
+	unpassed   []byte // the line of the latest mark, until it is passed on
+	lastCommit time.Time
+	ticker     *time.Ticker
 }
 
 func (l *loop[O]) run(ctx context.Context) error {
 	var wake <-chan time.Time
-	if l.Options.Interval > 0 {
-		l.ticker = time.NewTicker(l.Options.Interval)
+	if l.options.Interval > 0 {
+		l.ticker = time.NewTicker(l.options.Interval)
 		wake = l.ticker.C
 	}
+	midStream := ctx
+	if l.options.Printed {
+		// A reader that waits for its sink writes nothing, so no write would show that the sink has gone.
+		midStream = l.env.Stdout.WhileOpen(ctx)
+	}
 	for {
-		b, err := l.in.Next(ctx, wake)
+		waiting := ctx
+		if l.latest != nil && !l.latest.Closes() {
+			waiting = midStream
+		}
+		b, err := l.in.Next(waiting, wake)
 		switch {
 		case errors.Is(err, io.EOF):
 			return l.end(ctx)
 		case err != nil:
 		case b != nil:
 			err = l.batch(ctx, b)
-		case l.uncommitted && !l.marks.Marked() && !l.Options.Atomic:
-			err = l.commit(ctx)
+		case l.uncommitted && l.latest == nil && !l.options.Atomic:
+			err = l.endWave(ctx)
 		}
 		if errors.Is(err, ErrEnough) {
-			return l.commit(ctx)
+			return l.endWave(ctx)
 		}
 		if err != nil {
 			return err
 		}
-		if l.Options.PassMarks && l.latest != nil && l.latest.Closes() {
+		if l.options.PassMarks && !l.options.Printed && l.latest != nil && l.latest.Closes() {
 			return l.end(ctx) // the reader keeps its output open until it sees this mark as done
 		}
 	}
@@ -106,12 +85,12 @@ func (l *loop[O]) batch(ctx context.Context, b *stream.Batch[O]) error {
 		return err
 	}
 	if b.Rows > 0 && !l.opened {
-		if err := l.open(ctx, nil); err != nil {
+		if err := l.begin(ctx); err != nil {
 			return err
 		}
 	}
-	if b.Out.Len() > 0 {
-		l.uncommitted = true
+	if b.Out.Len() > 0 || l.options.Printed && b.Rows > 0 { // a printer also counts the rows that it leaves out
+		l.Wrote()
 		if err := l.sink.Write(ctx, b.Out); err != nil {
 			return err
 		}
@@ -119,91 +98,139 @@ func (l *loop[O]) batch(ctx context.Context, b *stream.Batch[O]) error {
 	if b.Mark == nil {
 		return nil
 	}
-	if err := l.marks.Mark(b.Mark); err != nil {
-		return err
+	return l.mark(ctx, b.Mark, b.MarkLine)
+}
+
+func (l *loop[O]) mark(ctx context.Context, mark *stream.Mark, line []byte) error {
+	o := l.options
+	if !o.AllowCut || o.Store != nil {
+		if err := l.marks.Mark(mark); err != nil {
+			return err
+		}
 	}
-	switch l.latest = b.Mark; {
-	case l.Options.Atomic && b.Mark.Stopped: // at once, since the reader may be waiting for the checkpoint
+	l.latest, l.unpassed = mark, append(l.unpassed[:0], line...)
+	switch {
+	case o.Atomic && mark.Stopped: // at once, since the reader may be waiting for the checkpoint
 		return stream.Incomplete.Errorf("the reader was stopped before its end")
 	case !l.opened:
 		if err := l.pass(); err != nil { // first, since the reader waits for it only so long
 			return err
 		}
-		return l.open(ctx, b.Mark)
-	case l.Options.Atomic && (!b.Mark.Last || l.Options.Path == ""):
+		return l.begin(ctx)
+	case o.Atomic && (!mark.Last || o.Store == nil):
 		return nil // it commits at the end of the input, unless the reader may be waiting for the checkpoint
 	case !l.uncommitted:
-		if err := l.Skip(b.Mark); err != nil {
+		if err := l.Mark(ctx, mark); err != nil {
 			return err
 		}
 		return l.pass()
-	case b.Mark.Closes() || time.Since(l.lastCommit) >= l.Options.Interval:
-		return l.commit(ctx)
+	case mark.Closes() || o.Printed || time.Since(l.lastCommit) >= o.Interval:
+		return l.endWave(ctx)
 	}
 	return nil
 }
 
-func (l *loop[O]) open(ctx context.Context, opening *stream.Mark) error {
-	switch checkpoint := l.Options.Path != ""; {
-	case checkpoint && opening == nil:
+// begin opens the sink, at the opening mark or at the first row of a stream without marks.
+func (l *loop[O]) begin(ctx context.Context) error {
+	checkpoint, printed := l.options.Store != nil, l.options.Printed
+	switch {
+	case checkpoint && l.latest == nil && printed:
+		return stream.Incomplete.Errorf("--confirm needs marks, and rows came without one: give kcat-read that file as --checkpoint")
+	case checkpoint && l.latest == nil:
 		return stream.Incomplete.Errorf("--checkpoint needs marks, and rows came without one: " +
 			"give kcat-read the same --checkpoint, and let marks through every stage")
-	case checkpoint && opening.Source == nil:
-		return stream.Usage.Errorf("kcat-read needs the same --checkpoint, rather than --marks")
-	case checkpoint && l.env.StdinIsFile():
+	case checkpoint && l.latest.Source != nil && l.env.StdinIsFile() && !printed:
 		return stream.Usage.Errorf("--checkpoint needs a live kcat-read on stdin, not a file")
-	case opening == nil && l.lacksProof():
+	case l.latest == nil && l.lacksProof():
 		return stream.Usage.Errorf("the end of a pipe does not prove that the input is complete, so nothing could be committed: " +
 			"give kcat-read --marks, redirect a file to stdin, or add --trust-eof")
 	}
-	l.opened, l.lastCommit = true, time.Now()
-	return l.Open(ctx, opening)
+	l.lastCommit = time.Now()
+	return l.Mark(ctx, l.latest)
 }
 
 // lacksProof reports whether a stream without marks leaves an atomic sink unable to commit.
 func (l *loop[O]) lacksProof() bool {
-	return l.Options.Atomic && !l.Options.TrustEOF && !l.env.StdinIsFile()
+	return l.options.Atomic && !l.options.TrustEOF && !l.env.StdinIsFile()
 }
 
-func (l *loop[O]) commit(ctx context.Context) error {
-	if l.Options.Atomic && l.env.Interrupted() {
+func (l *loop[O]) endWave(ctx context.Context) error {
+	if l.options.Atomic && l.env.Interrupted() {
 		return stream.Incomplete.Errorf("interrupted")
 	}
 	if err := l.env.SyncRejects(); err != nil {
 		return err
 	}
-	if err := l.Commit(ctx, l.latest); err != nil {
+	if err := l.commit(ctx, l.latest); err != nil {
 		return err
 	}
-	l.uncommitted, l.lastCommit = false, time.Now()
+	l.lastCommit = time.Now()
 	if l.ticker != nil {
-		l.ticker.Reset(l.Options.Interval)
+		l.ticker.Reset(l.options.Interval)
 	}
 	return l.pass()
 }
 
-// pass writes the latest mark, before which nothing is uncommitted, for a later stage that keeps the checkpoint.
-func (l *loop[O]) pass() (err error) {
-	if l.Options.PassMarks && l.latest != nil {
-		_, err = l.env.Stdout.Write(l.latest.Append(nil))
+// pass writes the latest mark, before which nothing is uncommitted, for a later stage.
+func (l *loop[O]) pass() error {
+	line := l.unpassed
+	if !l.options.PassMarks || len(line) == 0 {
+		return nil
 	}
+	l.unpassed = line[:0]
+	if printer, ok := l.sink.(MarkPrinter); ok {
+		return printer.PrintMark(line)
+	}
+	_, err := l.env.Stdout.Write(append(line, '\n'))
 	return err
 }
 
 func (l *loop[O]) end(ctx context.Context) error {
-	if err := l.marks.End(); err != nil {
-		return err
-	}
-	if !l.opened {
-		if l.Options.Path != "" || l.lacksProof() {
-			return stream.Incomplete.Errorf("the input ended without a single mark, so nothing was committed; did the reader fail?")
-		}
-		if err := l.open(ctx, nil); err != nil {
+	o := l.options
+	cut := l.marks.End()
+	switch {
+	case cut != nil && !o.AllowCut:
+		return cut
+	case cut != nil, o.Printed && !l.opened:
+		return nil
+	case !l.opened && (o.Store != nil || l.lacksProof()):
+		return stream.Incomplete.Errorf("the input ended without a single mark, so nothing was committed; did the reader fail?")
+	case !l.opened:
+		if err := l.begin(ctx); err != nil {
 			return err
 		}
 	}
-	if l.uncommitted || l.Options.Atomic && l.Options.Path == "" {
-		return l.commit(ctx)
+	if l.uncommitted || o.Atomic && o.Store == nil {
+		return l.endWave(ctx)
 	}
 	return nil
+}
+
+// abort ends a failed run, and adds to its error how much was committed.
+func (l *loop[O]) abort(failure error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.env.Context), abortTimeout) // the run may have failed through its context
+	defer cancel()
+	err := l.sink.Abort(ctx)
+	if l.options.Printed { // only the next stage knows what is committed
+		return cmp.Or(err, failure)
+	}
+	if err != nil {
+		l.env.Warnf("%v", err)
+	}
+	kind, _ := stream.KindOf(failure)
+	written := l.env.Stats.Written.Load()
+	if l.inDoubt {
+		return kind.Errorf("%w; rows known to be committed: %d", failure, written)
+	}
+	return kind.Errorf("%w; %s", failure, committedText(written))
+}
+
+func committedText(rows int64) string {
+	switch rows {
+	case 0:
+		return "nothing was committed"
+	case 1:
+		return "1 row was committed"
+	}
+	return fmt.Sprintf("%d rows were committed", rows)
 }

@@ -8,6 +8,7 @@ import (
 
 	"kpipe/internal/app"
 	"kpipe/internal/delivery"
+	"kpipe/internal/delivery/filestore"
 	"kpipe/internal/stream"
 )
 
@@ -17,7 +18,7 @@ func confirm(env *app.Env) (err error) {
 	if path == "" {
 		return stream.Usage.Errorf("confirm needs --checkpoint FILE")
 	}
-	c := delivery.NewConfirmer(path)
+	c := delivery.NewCommitter(delivery.Unstaged{}, delivery.Options{Store: filestore.New(path)})
 	defer func() { err = errors.Join(err, c.Close()) }()
 	lines := bufio.NewScanner(env.Host.Stdin)
 	lines.Buffer(nil, stream.MaxLine)
@@ -30,7 +31,7 @@ func confirm(env *app.Env) (err error) {
 			return stream.Incomplete.Errorf("expected only the marks of one run, from a sink with --pass-marks; psql needs -q")
 		}
 		run = mark.Run
-		if err := c.Confirm(env.Context, &mark); err != nil {
+		if err := c.Mark(env.Context, &mark); err != nil {
 			return err
 		}
 	}

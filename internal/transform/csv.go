@@ -130,10 +130,9 @@ func (t *csvTable) appendRow(dst []byte, r *tableRow) ([]byte, error) {
 	return t.appendLine(dst, t.ordered), nil
 }
 
-func (*csvTable) commit(dst []byte) []byte { return dst }
-
-func (t *csvTable) finish(dst []byte, whole bool) []byte {
-	if whole && t.places == nil && t.header != nil {
+// finish gives an output without rows its header, if the columns are known.
+func (t *csvTable) finish(dst []byte) []byte {
+	if t.places == nil && t.header != nil {
 		return t.appendHeader(dst, t.header)
 	}
 	return dst

@@ -5,6 +5,7 @@ package transform
 import (
 	"regexp"
 
+	"kpipe/internal/delivery"
 	"kpipe/internal/format"
 	"kpipe/internal/format/formats"
 	"kpipe/internal/schema"
@@ -42,7 +43,7 @@ const (
 // OutputOptions say how rows are printed.
 type OutputOptions struct {
 	Kind    OutputKind
-	Confirm string // the checkpoint in which to save each printed wave as done
+	Confirm delivery.Store // the checkpoint in which to save each printed wave as done
 
 	// For text and CSV.
 	Delimiter, Null string

@@ -45,7 +45,8 @@ const maxIdle = 4 << 20
 
 // Reset empties the output.
 func (o *output) Reset() {
-	if o.Truncate(0); cap(o.bytes) > maxIdle {
+	o.Truncate(0)
+	if cap(o.bytes) > maxIdle {
 		o.bytes, o.rows, o.cells = nil, nil, nil
 	}
 	o.cells = o.cells[:0]

@@ -3,84 +3,44 @@ package transform
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
-	"time"
 
 	"kpipe/internal/app"
+	"kpipe/internal/delivery"
 	"kpipe/internal/stream"
 )
 
-// commitInterval is how often a table commits what a pipe without marks has brought.
-const commitInterval = time.Second
-
-// A printer writes a table. Marks end here, so it is the one to say whether the stream was whole.
+// A printer is the sink of NDJSON, text and CSV. It writes rows to stdout as they come.
 type printer struct {
-	env       *app.Env
-	table     table
-	passMarks bool
-	confirm   *confirmer
-	sequence  stream.Sequence
-	text      []byte
+	delivery.Unstaged
+	env     *app.Env
+	table   lineTable // nil for NDJSON
+	durable bool      // a checkpoint will say that the rows are stored
+	text    []byte
 }
 
-func (p *printer) run(whileOpen context.Context, in *app.Input[*output]) error {
-	err := p.print(whileOpen, in)
-	if errors.Is(err, io.EOF) {
-		err = p.sequence.End()
+func (p *printer) Commit(context.Context) error {
+	if p.durable {
+		return p.env.Stdout.Sync()
 	}
-	p.text = p.table.finish(p.text, err == nil)
-	return cmp.Or(p.flush(), err)
+	return nil
 }
 
-func (p *printer) print(whileOpen context.Context, in *app.Input[*output]) error {
-	var wake <-chan time.Time
-	if !p.env.StdinIsFile() {
-		wake = time.Tick(commitInterval)
+func (p *printer) Write(_ context.Context, out *output) error {
+	if p.table != nil {
+		err := p.addRows(out)
+		return cmp.Or(p.flush(), err)
 	}
-	for ctx := p.env.Context; ; {
-		b, err := in.Next(ctx, wake)
-		if err != nil {
-			return err
-		}
-		if b != nil {
-			if err := p.addBatch(b); err != nil {
-				return err
-			}
-		}
-		if b == nil || b.Mark != nil {
-			if err := p.env.SyncRejects(); err != nil {
-				return err
-			}
-			p.text = p.table.commit(p.text)
-		}
-		if b != nil && b.Mark != nil {
-			if p.passMarks {
-				p.text = appendEcho(p.table.start(p.text, nil), b.MarkLine)
-			}
-			if ctx, wake = whileOpen, nil; b.Mark.Closes() {
-				ctx = p.env.Context
-			}
-		}
-		if err := p.flush(); err != nil {
-			return err
-		}
-		if b == nil {
-			continue
-		}
-		if err := p.confirm.written(b); err != nil {
-			return err
-		}
-	}
-}
-
-func (p *printer) addBatch(b *stream.Batch[*output]) error {
-	if err := p.sequence.Rows(b.Rows); err != nil {
+	if _, err := p.env.Stdout.Write(out.bytes); err != nil {
 		return err
 	}
+	addCounts(p.env, out, out.Len())
+	return nil
+}
+
+func (p *printer) addRows(out *output) error {
 	written := 0
-	defer func() { addCounts(p.env, b.Out, written) }()
-	for rows := b.Out.rows; len(rows) > 0; {
+	defer func() { addCounts(p.env, out, written) }()
+	for rows := out.rows; len(rows) > 0; {
 		n := 1
 		for n < len(rows) && rows[n].line == rows[0].line {
 			n++
@@ -92,10 +52,7 @@ func (p *printer) addBatch(b *stream.Batch[*output]) error {
 		}
 		rows = rows[n:]
 	}
-	if b.Mark == nil {
-		return nil
-	}
-	return p.sequence.Mark(b.Mark)
+	return nil
 }
 
 // addMessage adds all the rows that one line of the input gave, or none, so that its reject can be

@@ -1,14 +1,16 @@
 package transform
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"io"
+	"time"
 
 	"kpipe/internal/app"
+	"kpipe/internal/delivery"
+	sqlsink "kpipe/internal/sink/sql"
 	"kpipe/internal/stream"
 )
+
+// commitInterval is how often SQL commits what a pipe without marks has brought.
+const commitInterval = time.Second
 
 // Run transforms stdin to stdout.
 func Run(env *app.Env, o Options) error {
@@ -20,50 +22,34 @@ func Run(env *app.Env, o Options) error {
 		return err
 	}
 	env.Stdout.Claim()
-	in, err := app.OpenInput(env, stream.Stage[*output]{NewOutput: newOutput, NewWorker: p.newWorker})
-	if err != nil {
-		return err
-	}
-	// A reader that waits for its sink writes nothing, so no write would show that the sink has gone.
-	whileOpen := env.Stdout.WhileOpen(env.Context)
-	confirm := newConfirmer(env, o.Output.Confirm)
-	if p.table == nil {
-		err = copyLines(whileOpen, env, in, confirm)
-	} else {
-		err = (&printer{env: env, table: p.table, confirm: confirm, passMarks: o.Output.PassMarks}).run(whileOpen, in)
-	}
-	err = cmp.Or(err, confirm.close())
+	err = p.print(env, o.Output)
 	if kind, _ := stream.KindOf(err); kind != stream.Closed {
 		p.warn(env)
 	}
 	return err
 }
 
-func copyLines(whileOpen context.Context, env *app.Env, in *app.Input[*output], confirm *confirmer) error {
-	for ctx := env.Context; ; {
-		b, err := in.Next(ctx, nil)
-		if errors.Is(err, io.EOF) {
-			return nil
+// print takes stdin through the workers to stdout. NDJSON passes marks on to the next stage. In a
+// table they end, so it is this stage that says whether the stream was whole.
+func (p *plan) print(env *app.Env, o OutputOptions) error {
+	stage := stream.Stage[*output]{NewOutput: newOutput, NewWorker: p.newWorker}
+	options := delivery.Options{Printed: true, Store: o.Confirm, PassMarks: o.PassMarks}
+	if table, ok := p.table.(sqlTable); ok {
+		if !env.StdinIsFile() {
+			options.Interval = commitInterval
 		}
-		if err != nil {
-			return err
-		}
-		if b.Mark != nil {
-			if confirm == nil {
-				b.Out.bytes = append(append(b.Out.bytes, b.MarkLine...), '\n')
-			}
-			if ctx = whileOpen; b.Mark.Closes() { // now a sink may go before our input ends
-				ctx = env.Context
-			}
-		}
-		if _, err := env.Stdout.Write(b.Out.bytes); err != nil {
-			return err
-		}
-		addCounts(env, b.Out, b.Out.Len())
-		if err := confirm.written(b); err != nil {
-			return err
-		}
+		return delivery.Run(env, options, stage, sqlPrinter{sqlsink.NewScript(table.Table, env.Stdout), env})
 	}
+	sink := &printer{env: env, durable: o.Confirm != nil}
+	sink.table, _ = p.table.(lineTable)
+	if p.table == nil {
+		options.AllowCut, options.PassMarks = true, o.Confirm == nil
+	}
+	err := delivery.Run(env, options, stage, sink)
+	if csv, ok := p.table.(*csvTable); ok && err == nil {
+		_, err = env.Stdout.Write(csv.finish(nil))
+	}
+	return err
 }
 
 func addCounts(env *app.Env, out *output, written int) {

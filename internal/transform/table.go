@@ -7,27 +7,27 @@ import (
 	"slices"
 
 	"kpipe/internal/format"
+	sqlsink "kpipe/internal/sink/sql"
 	"kpipe/internal/stream"
 )
 
-// A table is an output other than NDJSON. Workers spell the cells, on all cores, and the rows are
+// A table is an output other than NDJSON. Workers write the cells, on all cores, and the rows are
 // then put together in order.
 type table interface {
 	// admit refuses a row that the output cannot express. It may give the row another op, or
 	// pass over a tombstone by returning format.Tombstone.
 	admit(r *tableRow, values []cell) error
 	appendCell(dst, value []byte, out *output) ([]byte, error)
+}
 
+// A lineTable is a table that prints each row as a line.
+type lineTable interface {
 	// start comes before the rows of each input line, and is given the first.
 	start(dst []byte, r *tableRow) []byte
 	appendRow(dst []byte, r *tableRow) ([]byte, error)
-	// commit ends a wave.
-	commit(dst []byte) []byte
-	// finish ends the output, which is whole unless the run failed.
-	finish(dst []byte, whole bool) []byte
 }
 
-// A tableRow is a row whose cells are spelled.
+// A tableRow is a row whose cells are written.
 type tableRow struct {
 	op        string // as JSON; empty for a plain row
 	tombstone bool
@@ -44,7 +44,8 @@ func newTable(o OutputOptions, names []string) (table, error) {
 	case CSV:
 		return newCSVTable(cmp.Or(o.Delimiter, ","), o.Null, o.ExactCells, names)
 	case SQL:
-		return newSQLTable(o.Into, o.PrimaryKey, names)
+		t, err := sqlsink.NewTable(o.Into, o.PrimaryKey, names)
+		return sqlTable{t}, err
 	}
 	return nil, nil
 }
@@ -55,9 +56,10 @@ func (w *worker) addCells() (err error) {
 	r := &w.tableRow
 	*r = tableRow{tombstone: w.tombstone, input: w.input.Text, line: w.input.Line}
 	if w.op != nil {
-		// jq and others may have spelled the + with an escape.
+		// jq and others may have written the + with an escape.
 		text, _ := w.arena.Bytes(w.op)
-		if r.op = `"` + string(text) + `"`; !isOp([]byte(r.op)) {
+		r.op = `"` + string(text) + `"`
+		if !isOp([]byte(r.op)) {
 			return fmt.Errorf("__op__ is one of +I, -U, +U and -D, not %.20s", w.op)
 		}
 	}

@@ -39,7 +39,3 @@ func (t *textTable) appendRow(dst []byte, r *tableRow) ([]byte, error) {
 	}
 	return append(dst, '\n'), nil
 }
-
-func (*textTable) commit(dst []byte) []byte { return dst }
-
-func (*textTable) finish(dst []byte, _ bool) []byte { return dst }

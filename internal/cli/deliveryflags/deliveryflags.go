@@ -8,6 +8,7 @@ import (
 
 	"kpipe/internal/app"
 	"kpipe/internal/delivery"
+	"kpipe/internal/delivery/filestore"
 )
 
 // Flags returns the flags that every sink program has.
@@ -28,14 +29,22 @@ func Flags() []cli.Flag {
 // Read reads and checks those flags.
 func Read(f *app.Flags) delivery.Options {
 	o := delivery.Options{
-		Path: f.String("checkpoint"), Resolve: delivery.Outcome(f.String("resolve")),
+		Store: Store(f, "checkpoint"), Path: f.String("checkpoint"), Resolve: delivery.Outcome(f.String("resolve")),
 		Atomic: f.Bool("atomic"), TrustEOF: f.Bool("trust-eof"), PassMarks: f.Bool("pass-marks"),
 	}
 	f.Check(
-		app.OnlyIf("checkpoint", o.Path != "", "needs the name of a file"),
+		app.OnlyIf("checkpoint", o.Store != nil, "needs the name of a file"),
 		app.OnlyIf("resolve", o.Resolve == "" || o.Resolve == delivery.Committed || o.Resolve == delivery.Lost,
 			fmt.Sprintf("is committed or lost, not %q", o.Resolve)),
-		app.OnlyIf("resolve", o.Resolve == "" || o.Path != "", "needs --checkpoint"),
+		app.OnlyIf("resolve", o.Resolve == "" || o.Store != nil, "needs --checkpoint"),
 	)
 	return o
+}
+
+// Store returns the checkpoint store that a flag names, or nil. It is the one list of the kinds of store.
+func Store(f *app.Flags, flag string) delivery.Store {
+	if name := f.String(flag); name != "" {
+		return filestore.New(name)
+	}
+	return nil
 }

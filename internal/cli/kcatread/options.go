@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/deliveryflags"
 	"kpipe/internal/cli/kafkaflags"
 	"kpipe/internal/ranges"
 	kafkasource "kpipe/internal/source/kafka"
@@ -27,7 +28,7 @@ func readOptions(f *app.Flags, now time.Time) *kafkasource.Options {
 	o := &kafkasource.Options{
 		RangesFile: f.String("ranges"), Group: f.String("group"), Reset: f.String("reset"),
 		Plan: f.Bool("plan"), Split: cmp.Or(f.Int64("split"), unlimited),
-		Marks: f.Bool("marks"), Checkpoint: f.String("checkpoint"), OutFile: f.String("out-file"),
+		Marks: f.Bool("marks"), Checkpoint: deliveryflags.Store(f, "checkpoint"), OutFile: f.String("out-file"),
 		WaveRecords: cmp.Or(f.Int64("wave-records"), unlimited), WaveInterval: f.Duration("wave-interval"),
 	}
 	readSelection(f, o)

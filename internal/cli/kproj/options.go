@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/deliveryflags"
 	"kpipe/internal/format"
 	"kpipe/internal/transform"
 )
@@ -34,7 +35,7 @@ func readOutput(f *app.Flags) transform.OutputOptions {
 	return transform.OutputOptions{
 		Kind: kind, Delimiter: app.Parsed(f, "output-delimiter", format.ParseDelimiter), Null: f.String("output-null"),
 		ExactCells: f.Bool("exact-cells"), Into: f.String("into"), PrimaryKey: app.SplitList(f.StringSlice("primary-key")),
-		PassMarks: f.Bool("pass-marks"), Confirm: f.String("confirm"),
+		PassMarks: f.Bool("pass-marks"), Confirm: deliveryflags.Store(f, "confirm"),
 	}
 }
 

@@ -46,7 +46,7 @@ func (w *topicWatch) check(ctx context.Context) ([]kafka.Topic, error) {
 		switch {
 		case replaced:
 			return nil, fmt.Errorf("topic %s was deleted during the read and created anew, so the last rows may be the new topic's", name)
-		case !w.o.Endless || w.o.Pattern == nil || w.o.Checkpoint != "":
+		case !w.o.Endless || w.o.Pattern == nil || w.o.Checkpoint != nil:
 			return nil, fmt.Errorf("topic %s was deleted during the read", name)
 		}
 		w.env.Warnf("topic %s was deleted", name)

@@ -64,10 +64,10 @@ func (g *groupCommitter) commit(ctx context.Context, last bool) error {
 
 // durable cuts written offsets down to what is safe to commit. Any goroutine may call it.
 func (g *groupCommitter) durable(written kafka.Offsets) (kafka.Offsets, error) {
-	if g.o.Checkpoint == "" {
+	if g.o.Checkpoint == nil {
 		return written, g.out.sync()
 	}
-	state, err := delivery.Load(g.o.Checkpoint)
+	state, err := g.o.Checkpoint.Load(g.env.Context)
 	if state == nil {
 		return nil, err
 	}
@@ -76,14 +76,13 @@ func (g *groupCommitter) durable(written kafka.Offsets) (kafka.Offsets, error) {
 
 // awaitSink waits until the checkpoint covers what this run has written, so that the last commit can.
 func (g *groupCommitter) awaitSink(run string) error {
-	if g.o.Group == "" || g.o.Checkpoint == "" || g.out.kept != nil {
+	if g.o.Group == "" || g.o.Checkpoint == nil || g.out.kept != nil {
 		return nil
 	}
 	written := g.written()
-	_, err := delivery.Await(g.env.Context, g.o.Checkpoint, run, 0, func(s *delivery.State) bool {
-		return maps.Equal(clip(written, s.Done.Offsets), written)
+	return delivery.Await(g.env.Context, g.o.Checkpoint, run, func(done stream.Offsets) bool {
+		return maps.Equal(clip(written, done), written)
 	})
-	return sinkGone(err)
 }
 
 func clip(written kafka.Offsets, done stream.Offsets) kafka.Offsets {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"kpipe/internal/app"
+	"kpipe/internal/delivery"
 	"kpipe/internal/kafka/config"
 	"kpipe/internal/kafka/connect"
 	"kpipe/internal/ranges"
@@ -57,10 +58,11 @@ type Options struct {
 	Plan  bool
 	Split int64
 
-	Marks               bool
-	Checkpoint, OutFile string
-	WaveRecords         int64
-	WaveInterval        time.Duration
+	Marks        bool
+	Checkpoint   delivery.Store // nil without one
+	OutFile      string
+	WaveRecords  int64
+	WaveInterval time.Duration
 
 	// Run fills these in.
 	ranges       []ranges.Range

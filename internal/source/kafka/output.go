@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"kpipe/internal/app"
-	"kpipe/internal/delivery"
+	filesink "kpipe/internal/sink/file"
 	"kpipe/internal/stream"
 )
 
@@ -17,8 +17,8 @@ const flushBytes = 256 << 10
 type output struct {
 	*task
 	to   io.Writer
-	file *app.LineFile     // --out-file, unless a checkpoint has it
-	kept *delivery.OutFile // --out-file under a checkpoint, for which the reader is its own sink
+	file *app.LineFile  // --out-file, unless a checkpoint has it
+	kept *filesink.File // --out-file under a checkpoint, for which the reader is its own sink
 	// guard runs each write of a group member, or reports that its partitions have gone to another.
 	guard func(write func() error) bool
 
@@ -41,8 +41,8 @@ func (out *output) open() (err error) {
 	switch {
 	case out.o.OutFile == "":
 		out.to = out.env.Stdout
-	case out.o.Checkpoint != "":
-		out.kept = delivery.NewOutFile(out.env.Files, out.o.OutFile, out.o.Checkpoint)
+	case out.o.Checkpoint != nil:
+		out.kept = filesink.New(out.env.Files, out.o.OutFile, out.o.Checkpoint)
 		out.to = out.kept
 	default:
 		out.file, err = out.env.Files.CreateOutFile(out.o.OutFile)

@@ -65,7 +65,7 @@ func (r *resolver) inRange(p kafka.Partition, offset int64, b bounds) (int64, er
 	}
 	to := b.start[p]
 	switch {
-	case offset > b.high[p] && r.o.Checkpoint != "":
+	case offset > b.high[p] && r.o.Checkpoint != nil:
 		return 0, fmt.Errorf("%s; the topic was truncated, or deleted and created anew, so checkpoint %s no longer fits it", problem, r.o.Checkpoint)
 	case r.o.Reset == ResetEnd:
 		to = b.visible[p]

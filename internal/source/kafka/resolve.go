@@ -156,7 +156,7 @@ func (r *resolver) starts(ctx context.Context, partitions []kafka.Partition) (ka
 			r.loose[p], someReached = true, someReached || offset <= b.high[p]
 		}
 	}
-	if !someReached || r.o.Endless || r.o.Group != "" || r.o.Checkpoint != "" {
+	if !someReached || r.o.Endless || r.o.Group != "" || r.o.Checkpoint != nil {
 		clear(r.loose)
 	}
 	if r.rerun {

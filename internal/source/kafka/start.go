@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"kpipe/internal/delivery"
 	"kpipe/internal/kafka"
 )
 
@@ -14,8 +13,8 @@ func (r *reader) start(ctx context.Context) (err error) {
 	if r.initial, err = r.topics.choose(ctx); err != nil {
 		return err
 	}
-	if r.o.Checkpoint != "" {
-		state, err := delivery.Load(r.o.Checkpoint)
+	if r.o.Checkpoint != nil {
+		state, err := r.o.Checkpoint.Load(ctx)
 		if err != nil {
 			return err
 		}
@@ -45,7 +44,7 @@ func (r *reader) startAlone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.o.Checkpoint != "" {
+	if r.o.Checkpoint != nil {
 		done, err := r.waves.open(ctx, starts)
 		if err != nil {
 			return err
@@ -62,7 +61,7 @@ func (r *reader) startAlone(ctx context.Context) error {
 		r.cursors.add(c)
 	}
 	r.topics.checkedAt = r.cursors.positions()
-	if r.o.Checkpoint == "" {
+	if r.o.Checkpoint == nil {
 		_, err = r.waves.open(ctx, r.cursors.positions())
 	}
 	return err

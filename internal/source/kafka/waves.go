@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"kpipe/internal/app"
 	"kpipe/internal/delivery"
 	"kpipe/internal/kafka"
 	"kpipe/internal/stream"
@@ -37,7 +38,7 @@ func (w *waves) open(ctx context.Context, starts kafka.Offsets) (done stream.Off
 	}
 	w.run, w.began = rand.Text()[:16], time.Now()
 	opening := w.fill(&stream.Mark{}, starts)
-	if w.o.Checkpoint != "" {
+	if w.o.Checkpoint != nil {
 		opening.Source = &w.o.Identity
 		if opening.Source.Cluster, err = w.admin.ClusterID(ctx); err != nil {
 			return nil, err
@@ -50,24 +51,12 @@ func (w *waves) open(ctx context.Context, starts kafka.Offsets) (done stream.Off
 	}
 	w.opened = err == nil
 	switch {
-	case err != nil || w.o.Checkpoint == "":
+	case err != nil || w.o.Checkpoint == nil:
 		return nil, err
 	case w.out.kept != nil:
 		return w.out.kept.Done(), nil
 	}
-	state, err := delivery.Await(ctx, w.o.Checkpoint, w.run, w.o.Connection.Timeout, func(s *delivery.State) bool { return s.Pending == nil })
-	if err != nil {
-		return nil, sinkGone(err)
-	}
-	return state.Done.Offsets, nil
-}
-
-// sinkGone ends the reader as a closed stdout does: the sink has said what is wrong.
-func sinkGone(err error) error {
-	if errors.Is(err, delivery.ErrSinkGone) {
-		return stream.Closed.Wrap(err)
-	}
-	return err
+	return delivery.Handshake(ctx, w.o.Checkpoint, w.run, w.o.Connection.Timeout)
 }
 
 // fill adds what every mark carries.
@@ -77,7 +66,7 @@ func (w *waves) fill(mark *stream.Mark, offsets kafka.Offsets) *stream.Mark {
 	for p, offset := range offsets {
 		mark.Offsets.Set(p.Topic, p.ID, offset)
 	}
-	if w.o.Checkpoint != "" {
+	if w.o.Checkpoint != nil {
 		mark.TopicIDs = map[string]string{}
 		for name, topic := range w.topics.known {
 			mark.TopicIDs[name] = topic.ID
@@ -86,7 +75,7 @@ func (w *waves) fill(mark *stream.Mark, offsets kafka.Offsets) *stream.Mark {
 	return mark
 }
 
-func (w *waves) marked() bool { return w.o.Marks || w.o.Checkpoint != "" }
+func (w *waves) marked() bool { return w.o.Marks || w.o.Checkpoint != nil }
 
 func (w *waves) writeMark(mark *stream.Mark) error {
 	if !w.marked() {
@@ -189,10 +178,7 @@ func (w *waves) end(mark *stream.Mark) error {
 
 // finishing runs a lookup that is still needed after a signal, which leaves it the connect timeout.
 func (w *waves) finishing(lookUp func(context.Context) error) error {
-	ctx, cancel := context.WithCancelCause(w.env.Context)
-	defer cancel(nil)
-	defer context.AfterFunc(w.env.Stopping, func() {
-		time.AfterFunc(w.o.Connection.Timeout, func() { cancel(context.DeadlineExceeded) })
-	})()
+	ctx, cancel := w.env.WithGrace(w.env.Context, app.Grace{Time: w.o.Connection.Timeout, Cause: context.DeadlineExceeded})
+	defer cancel()
 	return lookUp(ctx)
 }

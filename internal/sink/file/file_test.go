@@ -1,4 +1,4 @@
-package delivery
+package filesink
 
 import (
 	"crypto/rand"
@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"kpipe/internal/app"
+	"kpipe/internal/delivery"
+	"kpipe/internal/delivery/filestore"
 	"kpipe/internal/stream"
 )
 
@@ -29,6 +31,12 @@ func (j fileJob) must(err error) {
 	}
 }
 
+func (j fileJob) state() *delivery.State {
+	state, err := filestore.New(j.checkpoint).Load(j.t.Context())
+	j.must(err)
+	return state
+}
+
 func at(offset int64) stream.Offsets { return stream.Offsets{"t": {0: offset}} }
 
 func row(offset int64) string {
@@ -36,8 +44,8 @@ func row(offset int64) string {
 	return string(line)
 }
 
-func (j fileJob) begin() (*OutFile, error) {
-	f := NewOutFile(new(app.Files), j.out, j.checkpoint)
+func (j fileJob) begin() (*File, error) {
+	f := New(new(app.Files), j.out, filestore.New(j.checkpoint))
 	return f, f.Begin(j.t.Context(), &stream.Mark{Run: rand.Text(), Offsets: at(0), Source: &stream.Source{Topics: "t"}})
 }
 
@@ -87,10 +95,7 @@ func TestALineAppendedAfterAKillIsKept(t *testing.T) {
 // A note that a power cut has left behind must not make the job's own rows look like someone else's.
 func TestANoteFromAnEarlierBootIsNotUsed(t *testing.T) {
 	j := killed(t)
-	l, err := acquire(t.Context(), j.checkpoint)
-	j.must(err)
-	j.must(l.write(note{ID: l.note.ID, Wave: 1, OutEnd: 1, Boot: "earlier"}))
-	j.must(l.release())
+	j.must(os.WriteFile(j.checkpoint+app.LockSuffix, []byte(`{"id":"`+j.state().ID+`","wave":1,"out_end":1,"boot":"earlier"}`), 0o666))
 	if left, refused := j.rerun(row(0) + row(1)); refused || left != row(0) {
 		t.Errorf("left %q; refused: %t", left, refused)
 	}
@@ -98,43 +103,30 @@ func TestANoteFromAnEarlierBootIsNotUsed(t *testing.T) {
 
 // The first release kept only a length, and an empty lock file.
 func TestABareLengthResumes(t *testing.T) {
-	length := func(text string) Receipt { return fmt.Append(nil, len(text)) }
+	length := func(text string) delivery.Receipt { return fmt.Append(nil, len(text)) }
 	two := row(0) + row(1)
 	for name, c := range map[string]struct {
-		pending    *Wave
+		pending    *delivery.Wave
 		text, want string
 		refused    bool
 	}{
 		"finished":         {nil, row(0), row(0), false},
 		"killed in a wave": {nil, two + row(2)[:70], row(0), false},
-		"pending":          {&Wave{2, at(2), length(two)}, two + row(2), two, false},
+		"pending":          {&delivery.Wave{Number: 2, Offsets: at(2), Receipt: length(two)}, two + row(2), two, false},
 		"appended to":      {nil, row(0) + "mine\n", row(0) + "mine\n", false},
 		"both":             {nil, two + "mine\n", two + "mine\n", true},
 		"replaced":         {nil, "x" + two, "x" + two, true},
 	} {
 		j := newFileJob(t)
-		state := State{ID: "ID", Source: stream.Source{Topics: "t"}, Destination: "file " + j.out, Done: Wave{1, at(1), length(row(0))}, Pending: c.pending}
-		j.must(state.Save(j.checkpoint))
+		state := delivery.State{
+			ID: "ID", Source: stream.Source{Topics: "t"}, Destination: "file " + j.out,
+			Done: delivery.Wave{Number: 1, Offsets: at(1), Receipt: length(row(0))}, Pending: c.pending,
+		}
+		text, err := state.Encode()
+		j.must(err)
+		j.must(os.WriteFile(j.checkpoint, text, 0o666))
 		if left, refused := j.rerun(c.text); left != c.want || refused != c.refused {
 			t.Errorf("%s: left %q; refused: %t", name, left, refused)
 		}
-	}
-}
-
-func TestACopyWithALostWaveIsOlderThanItsSuccessor(t *testing.T) {
-	j := newFileJob(t)
-	l, err := acquire(t.Context(), j.checkpoint)
-	j.must(err)
-	defer func() { j.must(l.release()) }()
-	done := Wave{Number: 1, Offsets: at(1)}
-	first := &State{ID: "ID", Done: done, Pending: &Wave{Number: 2, Offsets: at(5)}}
-	lost := &State{ID: "ID", Done: done}
-	second := &State{ID: "ID", Done: done, Pending: &Wave{Number: 2, Offsets: at(9)}}
-	for _, s := range []*State{first, lost, second} {
-		j.must(l.save(j.checkpoint, s))
-		j.must(l.refuseOlder(j.checkpoint, s))
-	}
-	if l.refuseOlder(j.checkpoint, first) == nil || l.refuseOlder(j.checkpoint, lost) == nil {
-		t.Error("an older state was admitted")
 	}
 }

@@ -1,4 +1,4 @@
-package transform
+package sqlsink
 
 import (
 	"bytes"
@@ -17,13 +17,27 @@ import (
 // maxName is where PostgreSQL would cut a name short, and so perhaps mean another column.
 const maxName = 63
 
-func newSQLTable(into string, primaryKey, names []string) (table, error) {
+// A Table checks rows and writes their cells. It does not change, so workers can share it.
+type Table struct {
+	into       []byte
+	primaryKey []string
+}
+
+// A Row is a change, or a plain row, whose cells AppendCell has written.
+type Row struct {
+	Op    string // as JSON; empty for a plain row
+	Names []string
+	Cells [][]byte
+}
+
+// NewTable takes the table's name as --into has it. The names of the columns are nil if only rows can tell.
+func NewTable(into string, primaryKey, names []string) (*Table, error) {
 	const name = `("(?:[^"]|"")+"|[^."]+)`
 	parts := regexp.MustCompile(`^(?:` + name + `\.)?(?:` + name + `\.)?` + name + `$`).FindStringSubmatch(into)
 	if parts == nil {
 		return nil, errors.New("--output sql needs --into [SCHEMA.]TABLE")
 	}
-	t := &sqlTable{primaryKey: primaryKey, keys: map[string]struct{}{}}
+	t := &Table{primaryKey: primaryKey}
 	for _, part := range slices.DeleteFunc(parts[1:], func(part string) bool { return part == "" }) {
 		if part[0] == '"' {
 			part = strings.ReplaceAll(part[1:len(part)-1], `""`, `"`)
@@ -64,28 +78,30 @@ func appendNames(dst []byte, names []string) []byte {
 	return append(dst, ')')
 }
 
-func (t *sqlTable) admit(r *tableRow, values []cell) error {
-	if r.tombstone && r.op == "" {
+// Admit refuses a row that SQL cannot express, given which of its columns are null. It makes a
+// tombstone a delete, or returns format.Tombstone if there is no key to delete by.
+func (t *Table) Admit(r *Row, tombstone bool, isNull func(column int) bool) error {
+	if tombstone && r.Op == "" {
 		if t.primaryKey == nil {
 			return format.Tombstone
 		}
-		r.op = format.OpDelete
+		r.Op = format.OpDelete
 	}
-	if t.primaryKey == nil && r.op != "" && r.op != format.OpInsert {
-		return fmt.Errorf("the row is a %s, which takes a --primary-key", r.op[1:3])
+	if t.primaryKey == nil && r.Op != "" && r.Op != format.OpInsert {
+		return fmt.Errorf("the row is a %s, which takes a --primary-key", r.Op[1:3])
 	}
 	for _, key := range t.primaryKey {
-		if i := slices.Index(r.names, key); i < 0 || stream.IsNull(values[i].value) {
-			if r.tombstone { // its key is not among the columns
+		if i := slices.Index(r.Names, key); i < 0 || isNull(i) {
+			if tombstone { // its key is not among the columns
 				return format.Tombstone
 			}
 			return fmt.Errorf("the primary key %s is null or missing", key)
 		}
 	}
-	if len(r.names) == 0 {
+	if len(r.Names) == 0 {
 		return errors.New("the row has no columns")
 	}
-	for _, name := range r.names {
+	for _, name := range r.Names {
 		if err := checkName(name); err != nil {
 			return err
 		}
@@ -93,13 +109,14 @@ func (t *sqlTable) admit(r *tableRow, values []cell) error {
 	return nil
 }
 
-// appendCell writes every value as a literal without a type, which PostgreSQL reads as its column's.
+// AppendCell writes every value as a literal without a type, which PostgreSQL reads as its column's.
 // A backslash only ever stands in an E'...', whose meaning no setting changes.
-func (*sqlTable) appendCell(dst, value []byte, _ *output) ([]byte, error) {
+func AppendCell(dst, value []byte) ([]byte, error) {
 	if stream.IsNull(value) {
 		return append(dst, "NULL"...), nil
 	}
-	text, err := cellText(value)
+	var arena stream.Arena
+	text, err := arena.Bytes(value)
 	switch {
 	case err != nil:
 		return dst, err
@@ -122,9 +139,4 @@ func (*sqlTable) appendCell(dst, value []byte, _ *output) ([]byte, error) {
 		}
 	}
 	return append(dst, '\''), nil
-}
-
-// appendEcho makes psql print a line, which it does only if every statement before has succeeded.
-func appendEcho(dst, line []byte) []byte {
-	return fmt.Appendf(dst, "\\echo '%s'\n", strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(string(line)))
 }

@@ -1,25 +1,29 @@
-package delivery
+package filestore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"kpipe/internal/app"
+	"kpipe/internal/delivery"
 	"kpipe/internal/stream"
 )
 
 const (
 	pollInterval = 5 * time.Millisecond
 
-	// lockPatience covers a killed run that is still exiting, and a reader's glance at the lock.
+	// lockPatience covers a killed run that is still exiting, and a reader that is testing the lock.
 	lockPatience = time.Second
 
 	// noteBytes is one disk sector, so that neither a kill nor a power cut leaves half a note.
@@ -49,6 +53,26 @@ type note struct {
 	Boot   string `json:"boot,omitempty"`
 }
 
+// bootID changes when the machine restarts. Only Linux tells it.
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return cmp.Or(strings.TrimSpace(string(id)), "unknown")
+})
+
+// after returns the note that goes with a newly saved state.
+func (n note) after(s *delivery.State) note {
+	if n.ID != s.ID {
+		n = note{ID: s.ID}
+	}
+	if wave := s.Latest().Number; wave != n.Wave {
+		n.Wave, n.Staged = wave, ""
+	}
+	if s.Pending != nil {
+		n.Staged = s.Pending.Checksum()
+	}
+	return n
+}
+
 func acquire(ctx context.Context, path string) (*lock, error) {
 	name, l := app.RealPath(path)+app.LockSuffix, &lock{}
 	if err := requireRegular(name); err != nil {
@@ -64,7 +88,7 @@ func acquire(ctx context.Context, path string) (*lock, error) {
 		return nil, stream.Usage.Errorf("checkpoint %s: %w", path, err)
 	}
 	if err := l.wait(ctx, path); err != nil {
-		return nil, errors.Join(err, l.release())
+		return nil, errors.Join(err, l.file.Close())
 	}
 	text := make([]byte, noteBytes)
 	n, _ := l.file.ReadAt(text, 0) // a note that cannot be read is as good as none
@@ -93,8 +117,6 @@ func (l *lock) wait(ctx context.Context, path string) error {
 	}
 }
 
-func (l *lock) release() error { return l.file.Close() }
-
 // locked reports whether some run holds the lock.
 func locked(path string) (bool, error) {
 	f, err := os.OpenFile(app.RealPath(path)+app.LockSuffix, os.O_RDONLY|unix.O_NONBLOCK, 0) // a named pipe would block
@@ -121,41 +143,4 @@ func (l *lock) write(n note) error {
 	}
 	l.note = n
 	return nil
-}
-
-// refuseOlder refuses a state that this lock has seen the successor of.
-func (l *lock) refuseOlder(path string, s *State) error {
-	latest := s.latest()
-	if s.ID != l.note.ID || latest.Number > l.note.Wave {
-		return nil
-	}
-	if latest.Number == l.note.Wave && (s.Pending == nil || l.note.Staged == "" || l.note.Staged == s.Pending.checksum()) {
-		return nil
-	}
-	return stream.Usage.Errorf("checkpoint %s is an older copy: it is at wave %d, but this job has since reached wave %d, "+
-		"so going on from it would repeat rows; put the latest copy back, or remove it and empty the destination to load everything again",
-		path, s.Done.Number, l.note.Wave)
-}
-
-// save saves the state and notes its wave, in the order that never leaves the note ahead of the file.
-func (l *lock) save(path string, s *State) error {
-	n := l.note
-	if n.ID != s.ID {
-		n = note{ID: s.ID}
-	}
-	if wave := s.latest().Number; wave != n.Wave {
-		n.Wave, n.Staged = wave, ""
-	}
-	if s.Pending != nil {
-		n.Staged = s.Pending.checksum()
-	}
-	if n.ID == l.note.ID && n.Wave < l.note.Wave { // a pending wave was lost
-		if err := errors.Join(l.write(n), l.file.Sync()); err != nil {
-			return err
-		}
-	}
-	if err := s.Save(path); err != nil {
-		return err
-	}
-	return l.write(n)
 }

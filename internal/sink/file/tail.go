@@ -1,4 +1,4 @@
-package delivery
+package filesink
 
 import (
 	"bufio"
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 
+	"kpipe/internal/delivery"
 	"kpipe/internal/stream"
 )
 
@@ -16,7 +17,7 @@ type tail struct {
 	claimed  bool
 	claimEnd int64
 
-	state   *State
+	state   *delivery.State
 	opening *stream.Mark
 }
 

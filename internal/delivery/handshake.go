@@ -1,0 +1,72 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"kpipe/internal/stream"
+)
+
+const (
+	// sinkPatience is how long a live sink may commit nothing while the reader waits for it.
+	// It is far above what a sink's own timeouts and retries add up to.
+	sinkPatience = 30 * time.Minute
+
+	// The reader looks at the store less often as a wait goes on.
+	minPoll, maxPoll = 5 * time.Millisecond, 200 * time.Millisecond
+)
+
+// errSinkGone ends the reader quietly, as a closed stdout does: the sink has said what is wrong.
+var errSinkGone = stream.Closed.Errorf("the sink has ended")
+
+// Handshake is for a reader that has sent its opening mark. It returns the offsets to start from,
+// once the sink has saved this run's id, which may take patience, and has settled the last run.
+func Handshake(ctx context.Context, store Store, run string, patience time.Duration) (stream.Offsets, error) {
+	state, err := await(ctx, store, run, patience, func(s *State) bool { return s.Pending == nil })
+	if err != nil {
+		return nil, err
+	}
+	return state.Done.Offsets, nil
+}
+
+// Await waits, after the Handshake, until the sink has committed enough.
+func Await(ctx context.Context, store Store, run string, enough func(done stream.Offsets) bool) error {
+	_, err := await(ctx, store, run, 0, func(s *State) bool { return enough(s.Done.Offsets) })
+	return err
+}
+
+func await(ctx context.Context, store Store, run string, patience time.Duration, ready func(*State) bool) (*State, error) {
+	began := time.Now()
+	wave, waveSeen := int64(-1), began
+	for held := true; ; {
+		state, err := store.Load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		ours := state != nil && state.Run == run
+		switch {
+		case ours && ready(state):
+			return state, nil
+		case !held: // only now, since the sink may have saved and exited just after the last Load
+			return nil, errSinkGone
+		case !ours && time.Since(began) > patience:
+			return nil, fmt.Errorf("no sink took on checkpoint %s within %v: the last stage needs the same --checkpoint, "+
+				"and the stages before it must pass marks on at once", store, patience)
+		case ours && state.Done.Number != wave:
+			wave, waveSeen = state.Done.Number, time.Now()
+		case ours && time.Since(waveSeen) > sinkPatience:
+			return nil, fmt.Errorf("the sink holds checkpoint %s but has committed nothing for %v; end it, and run the same command again", store, sinkPatience)
+		}
+		if ours {
+			if held, err = store.Held(ctx); err != nil {
+				return nil, err
+			}
+		}
+		select {
+		case <-time.After(max(minPoll, min(time.Since(began)/20, maxPoll))):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
