@@ -53,6 +53,8 @@ func (doc *document) find(p *path) []byte {
 	var value []byte
 	switch {
 	case len(doc.text) == 0 || doc.text[0] != '{' && doc.text[0] != '[':
+	case p.steps == nil && strings.HasPrefix(p.text, "[") && stream.Find(doc.members, p.text) != nil:
+		// A name such as Logstash's [a][b], of which gjson would make an empty array.
 	case p.steps == nil:
 		// gjson takes the first of repeated names, and its modifiers and literals can make any text.
 		value, _ = stream.CleanJSON([]byte(gjson.GetBytes(stream.WithoutRepeats(doc.text), p.text).Raw))

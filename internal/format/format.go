@@ -43,9 +43,10 @@ type DecodeOptions struct {
 
 // A Report is where a decoder notes what the user should be warned of.
 type Report struct {
-	Surplus       atomic.Int64 // messages with more fields than were declared
-	UnknownFields atomic.Int64 // messages with fields that their schema lacks
-	UnknownEnums  atomic.Int64 // messages with an enum number that their schema has no name for
+	Surplus          atomic.Int64 // messages with more fields than were declared
+	UnknownFields    atomic.Int64 // messages with fields that their schema lacks
+	UnknownEnums     atomic.Int64 // messages with an enum number that their schema has no name for
+	RepeatedCaptures atomic.Int64 // messages in which one name captured different texts
 
 	searched atomic.Bool
 	found    []atomic.Bool // for each declared field

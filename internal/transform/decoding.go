@@ -3,6 +3,7 @@ package transform
 import (
 	"fmt"
 
+	"kpipe/internal/app"
 	"kpipe/internal/format"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
@@ -36,4 +37,29 @@ func openDecoding(o DecodeOptions, sources *schema.Sources, part schema.Part) (*
 		err = fmt.Errorf("--%s %s: %w", part.Flag("format"), f.Name, err)
 	}
 	return &decoding{decoder, f.Name, o.Options, f.Changes, f.Name != "json" || o.Options.Fields != nil}, err
+}
+
+// warn tells of what the decoder dropped or never found.
+func (d *decoding) warn(env *app.Env) {
+	if d == nil {
+		return
+	}
+	o := d.options
+	for _, name := range o.NeverFound() {
+		env.Warnf("the field %s was missing from every message; is it spelled right?", name)
+	}
+	for _, w := range []struct {
+		messages      int64
+		counter, text string
+	}{
+		{o.UnknownFields.Load(), countUnknown, "fields that the Protobuf type lacks were dropped, in %s; is the schema current?"},
+		{o.UnknownEnums.Load(), "unknown_enums", "enum numbers that the Protobuf type has no name for were kept as numbers, in %s; is the schema current?"},
+		{o.Surplus.Load(), countSurplus, "fields beyond the declared ones were dropped, in %s"},
+		{o.RepeatedCaptures.Load(), "repeated_captures", "one name captured several texts, of which only one was kept, in %s; give each part its own name, or capture the whole list"},
+	} {
+		if w.messages > 0 {
+			env.Stats.Counter(w.counter).Add(w.messages)
+			env.Warnf(w.text, plural(w.messages, "message"))
+		}
+	}
 }

@@ -20,25 +20,8 @@ func (p *plan) warn(env *app.Env) {
 			env.Warnf("%s was missing from every row; %s", s.Source, s.probableMistake())
 		}
 	}
-	for _, d := range []*decoding{p.key, p.value} {
-		if d == nil {
-			continue
-		}
-		for _, name := range d.options.NeverFound() {
-			env.Warnf("the field %s was missing from every message; is it spelled right?", name)
-		}
-		if n := d.options.UnknownFields.Load(); n > 0 {
-			env.Stats.Counter(countUnknown).Add(n)
-			env.Warnf("fields that the Protobuf type lacks were dropped, in %s; is the schema current?", plural(n, "message"))
-		}
-		if n := d.options.UnknownEnums.Load(); n > 0 {
-			env.Warnf("enum numbers that the Protobuf type has no name for were kept as numbers, in %s; is the schema current?", plural(n, "message"))
-		}
-		if n := d.options.Surplus.Load(); n > 0 {
-			env.Stats.Counter(countSurplus).Add(n)
-			env.Warnf("fields beyond the declared ones were dropped, in %s", plural(n, "message"))
-		}
-	}
+	p.key.warn(env)
+	p.value.warn(env)
 	switch p.table.(type) {
 	case *textTable:
 		if n := env.Stats.Counter(countDelimiters).Load(); n > 0 {

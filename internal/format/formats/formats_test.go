@@ -11,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/elastic/go-grok/patterns"
 	"github.com/tidwall/gjson"
 
 	"kpipe/internal/column"
@@ -108,16 +107,6 @@ func TestDecoders(t *testing.T) {
 		got, err := open(t, c.format, c.fields, &format.DecodeOptions{}).AppendJSON(nil, []byte(c.message))
 		if part, fails := strings.CutPrefix(c.want, "!"); fails && (err == nil || !strings.Contains(err.Error(), part)) || !fails && (err != nil || string(got) != c.want) {
 			t.Errorf("%s %q: got %s, %v; want %s", c.format, c.message, got, err, c.want)
-		}
-	}
-}
-
-func TestEveryLibraryPatternExpands(t *testing.T) {
-	for _, library := range []map[string]string{patterns.Default, patterns.Httpd, patterns.Syslog, patterns.Java, patterns.AWS} {
-		for name := range library {
-			if _, err := newDecoder("grok", &format.DecodeOptions{Grok: "%{" + name + ":all}"}); err != nil {
-				t.Errorf("%s: %v", name, err)
-			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package log
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,19 +9,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/elastic/go-grok/patterns"
-
 	"kpipe/internal/column"
 	"kpipe/internal/format"
 )
 
-// grok matches a pattern from Elastic's library. It expands the pattern itself, because that
-// library's matcher loses the order of captures, drops empty ones and reads numbers as float64.
+// grok decodes a message into the captures of a pattern.
 type grok struct {
-	expression *regexp.Regexp
-	fields     []column.Field
-	groups     [][]int // for each field, the groups that capture it
-	mismatch   error
+	matcher  *matcher
+	fields   []column.Field
+	report   *format.Report
+	mismatch error
+}
+
+// A capture is one named part of a pattern. Several may have one name.
+type capture struct {
+	name    string
+	hint    *column.Type // from %{PATTERN:name:type}, or nil
+	builtIn bool
+	order   int // in the pattern
+	field   int // or -1 if it is not among the declared ones
 }
 
 const syslogPattern = `^(?:<%{NONNEGINT:priority}>)?(?:%{SYSLOGTIMESTAMP:timestamp}|(?<timestamp>%{TIMESTAMP_ISO8601:timestamp8601})) ` +
@@ -29,12 +36,7 @@ const syslogPattern = `^(?:<%{NONNEGINT:priority}>)?(?:%{SYSLOGTIMESTAMP:timesta
 
 // NewGrok returns a decoder that gives the captures of a grok pattern.
 func NewGrok(o *format.DecodeOptions) (format.Decoder, error) {
-	g, err := compileGrok(cmp.Or(o.Grok, "%{GREEDYDATA:body}"), o.Fields, o.GrokDefinitions)
-	if err != nil {
-		return nil, err
-	}
-	g.noteCaptured(o)
-	return g, nil
+	return newGrok(o, cmp.Or(o.Grok, "%{GREEDYDATA:body}"), o.Grok == "", o.Fields, errors.New("the message does not match the pattern"))
 }
 
 // NewSyslog returns the decoder of BSD syslog lines.
@@ -43,134 +45,166 @@ func NewSyslog(o *format.DecodeOptions) (format.Decoder, error) {
 	if fields == nil {
 		fields, _ = column.ParseFields("timestamp,logsource,program,message,pid")
 	}
-	g, err := compileGrok(syslogPattern, fields, nil)
-	if err != nil {
-		return nil, err
-	}
-	g.mismatch = errors.New("the message is not of the form Mon dd HH:mm:ss host program[pid]: text")
-	g.noteCaptured(o)
-	return g, nil
+	return newGrok(o, syslogPattern, true, fields, errors.New("the message is not of the form Mon dd HH:mm:ss host program[pid]: text"))
 }
 
-// noteCaptured lets NeverFound name the declared fields that no part of the pattern captures.
-func (g *grok) noteCaptured(o *format.DecodeOptions) {
-	o.TrackFields()
-	for i := range o.Fields {
-		o.NoteField(i, g.groups[i] != nil)
-	}
-}
-
-func compileGrok(pattern string, fields []column.Field, definitions map[string]string) (*grok, error) {
+func newGrok(o *format.DecodeOptions, pattern string, builtIn bool, declared []column.Field, mismatch error) (format.Decoder, error) {
 	e := expander{
-		reference: regexp.MustCompile(`%\{(\w+)(?::([^:{}]+))?(?::(\w+))?\}|\(\?P?<([\w.@\[\]-]+)>`),
-		libraries: []map[string]string{
-			definitions, patterns.Syslog, patterns.Squid, patterns.Ruby, patterns.Redis, patterns.Rails, patterns.PostgreSQL,
-			patterns.MongoDB, patterns.MCollective, patterns.Maven, patterns.Junos, patterns.Java, patterns.Firewalls,
-			patterns.Httpd, patterns.HAProxy, patterns.Exim, patterns.Bro, patterns.Bind9, patterns.AWS, patterns.Default,
-		},
+		reference: regexp.MustCompile(`%\{(\w+)(?::([^:{}]*))?(?::([^{}]*))?\}|\(\?P?<([^<>=!()]+)>`),
+		library:   library(),
+	}
+	if !builtIn {
+		e.own = o.GrokDefinitions
+	}
+	if regexp.MustCompile(`%\{DATA:[^{}]+\}$`).MatchString(pattern) { // being lazy, it would always capture nothing
+		pattern += "$"
 	}
 	// A dot takes line breaks too, or GREEDYDATA would cut a stack trace short.
-	expanded := "(?s)" + e.expand(pattern, nil)
+	expression := "(?s)" + e.expand(pattern, builtIn, nil)
 	if e.err != nil {
 		return nil, e.err
 	}
-	expression, err := regexp.Compile(expanded)
+	m, err := newMatcher(expression, e.groups)
 	if err != nil {
 		return nil, fmt.Errorf("%.200s (patterns are RE2, which has no look-around)", err.Error())
 	}
-	if fields == nil {
-		if fields = e.captures; fields == nil {
-			return nil, errors.New("the pattern captures nothing; name a part, as in %{WORD:verb}")
+	g := &grok{m, declared, &o.Report, mismatch}
+	captured := map[int]bool{}
+	for _, group := range e.groups {
+		if c := group.capture; c != nil {
+			c.field = slices.IndexFunc(g.fields, func(f column.Field) bool { return f.Name == c.name })
+			if c.field < 0 && declared == nil {
+				c.field, g.fields = len(g.fields), append(g.fields, column.Field{Name: c.name})
+			}
+			captured[c.field] = true
 		}
 	}
-	g := &grok{expression, fields, make([][]int, len(fields)), errors.New("the message does not match the pattern")}
-	for i, f := range fields {
-		for group, name := range expression.SubexpNames() {
-			if name == groupName(e.capture(f.Name)) {
-				g.groups[i] = append(g.groups[i], group)
-			}
-		}
+	if g.fields == nil {
+		return nil, errors.New("the pattern captures nothing; name a part, as in %{WORD:verb}")
+	}
+	o.TrackFields()
+	for i := range o.Fields {
+		o.NoteField(i, captured[i])
 	}
 	return g, nil
 }
 
+// A captured is the text that a capture took from one message.
+type captured struct {
+	*capture
+	text []byte
+}
+
 func (g *grok) AppendJSON(dst, message []byte) ([]byte, error) {
-	match := g.expression.FindSubmatchIndex(message)
-	if match == nil {
-		return dst, g.mismatch
+	s := g.matcher.searches.Get().(*search)
+	defer g.matcher.searches.Put(s)
+	if found, err := g.matcher.find(s, message); !found {
+		return dst, cmp.Or(err, g.mismatch)
 	}
+	var room [32]captured
+	values := append(room[:0], make([]captured, len(g.fields))...)
+	g.assign(values, s.marks, message)
 	return format.AppendFields(dst, g.fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
-		for _, group := range g.groups[i] {
-			if start, end := match[2*group], match[2*group+1]; start >= 0 {
-				return format.AppendCell(dst, t, message[start:end], start == end && t.Kind != column.Any && t.Kind != column.String)
-			}
+		v := values[i]
+		if v.capture == nil {
+			return t.Append(dst, nil)
 		}
-		return t.Append(dst, nil)
+		if t.Kind == column.Any && !t.NotNull && v.hint != nil {
+			t = v.hint
+		}
+		return format.AppendCell(dst, t, v.text, len(v.text) == 0 && t.Kind != column.Any && t.Kind != column.String)
 	})
 }
 
-// An expander replaces %{PATTERN:name:type} by a regular expression, and lists the names in order.
+// assign gives each field its text, and reports the captures that no field can hold. Of several for one
+// name the first in the pattern counts, and of a group that repeats, the last time round.
+func (g *grok) assign(values []captured, marks []mark, message []byte) {
+	var surplus, repeated bool
+	starts := make([]int, 0, 8)
+	for _, m := range marks {
+		if m.opens() {
+			starts = append(starts, m.at)
+			continue
+		}
+		next := captured{m.step.group.capture, message[starts[len(starts)-1]:m.at]}
+		starts = starts[:len(starts)-1]
+		if next.field < 0 {
+			surplus = surplus || !next.builtIn && len(next.text) > 0
+			continue
+		}
+		v := &values[next.field]
+		repeated = repeated || len(v.text) > 0 && len(next.text) > 0 && !bytes.Equal(v.text, next.text)
+		if len(v.text) == 0 || len(next.text) > 0 && next.order <= v.order {
+			*v = next
+		}
+	}
+	if surplus {
+		g.report.Surplus.Add(1)
+	}
+	if repeated {
+		g.report.RepeatedCaptures.Add(1)
+	}
+}
+
+// An expander replaces %{PATTERN:name:type} by a regular expression, and lists the groups in order.
 type expander struct {
 	reference *regexp.Regexp
-	libraries []map[string]string
-	captures  []column.Field
+	library   map[string]definition
+	own       map[string]string // the user's definitions, which come first
+	groups    []group
 	size      int
 	err       error
 }
 
 // maxExpansion stops definitions that double at each step.
-const maxExpansion = 4 << 20
+const maxExpansion = 1 << 20
 
-func groupName(capture int) string { return fmt.Sprint("capture", capture) }
-
-func (e *expander) capture(name string) int {
-	return slices.IndexFunc(e.captures, func(f column.Field) bool { return f.Name == name })
-}
-
-func (e *expander) expand(pattern string, within []string) string {
-	if e.size += len(pattern) + 1; e.size > maxExpansion {
+func (e *expander) expand(pattern string, builtIn bool, within []string) string {
+	e.size += len(pattern) + 1
+	if e.size > maxExpansion {
 		e.err = errors.New("the pattern is too large once its names are expanded")
 	}
 	return e.reference.ReplaceAllStringFunc(pattern, func(reference string) string {
 		parts := e.reference.FindStringSubmatch(reference)
 		syntax, name, hint := parts[1], parts[2], parts[3]
 		if syntax == "" {
-			return e.open(parts[4], "")
+			return e.open(parts[4], "", builtIn, nil)
 		}
-		library := slices.IndexFunc(e.libraries, func(l map[string]string) bool { return l[syntax] != "" })
+		d, known := e.library[syntax]
+		own, isOwn := e.own[syntax]
+		if isOwn {
+			d = definition{pattern: own}
+		}
 		switch {
 		case e.err != nil:
-		case library < 0:
+		case !known && !isOwn:
 			e.err = fmt.Errorf("there is no pattern %s; --grok-define can add it", syntax)
 		case slices.Contains(within, syntax):
 			e.err = fmt.Errorf("the pattern %s is defined by itself", syntax)
 		default:
-			return e.open(name, hint) + e.expand(e.libraries[library][syntax], append(within, syntax)) + ")"
+			return e.open(name, hint, builtIn, d.boundary) + e.expand(d.pattern, !isOwn, append(within, syntax)) + ")"
 		}
 		return ""
 	})
 }
 
 // open starts a group, which captures if it has a name.
-func (e *expander) open(name, hint string) string {
-	if name == "" {
+func (e *expander) open(name, hint string, builtIn bool, b *boundary) string {
+	if name == "" && b == nil {
 		return "(?:"
 	}
-	if e.capture(name) < 0 {
-		f := column.Field{Name: strings.ToValidUTF8(name, "?")}
-		switch hint { // Logstash's int and float have 64 bits
-		case "":
-		case "int":
-			f.Type.Kind = column.BigInt
-		case "float":
-			f.Type.Kind = column.Double
-		default:
-			var err error
-			if f.Type, err = column.ParseType(hint); err != nil {
-				e.err = err
-			}
-		}
-		e.captures = append(e.captures, f)
+	g := group{boundary: b}
+	if name != "" {
+		g.capture = &capture{name: strings.ToValidUTF8(name, "?"), builtIn: builtIn, order: len(e.groups)}
 	}
-	return "(?P<" + groupName(e.capture(name)) + ">"
+	if name == "__base64__" {
+		e.err = errors.New("a capture cannot be named __base64__, which marks bytes")
+	}
+	if name != "" && hint != "" {
+		// Logstash's int and float have 64 bits.
+		t, err := column.ParseType(cmp.Or(map[string]string{"int": "bigint", "float": "double"}[hint], hint))
+		g.capture.hint, e.err = &t, cmp.Or(e.err, err)
+	}
+	e.groups = append(e.groups, g)
+	return fmt.Sprintf("(?P<%d>", len(e.groups)-1)
 }
