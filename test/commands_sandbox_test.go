@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
+	"kpipe/internal/app"
+	"kpipe/internal/cli/ksandbox"
 	"kpipe/internal/sandbox/broker"
 	"kpipe/internal/sandbox/mcfake"
 )
@@ -75,22 +75,16 @@ func sandboxCommand(s *script, args []string) {
 		name, _, _ := strings.Cut(variable, "=")
 		s.Setenv(name, "")
 	}
-	parser := &cli.App{
-		Flags: broker.Flags(), DisableSliceFlagSeparator: true, HideHelp: true, Writer: io.Discard,
-		Action: func(flags *cli.Context) error {
-			options, err := broker.FromFlags(flags)
-			if err != nil {
-				return err
-			}
-			for _, path := range []*string{&options.CertDir, &options.Keytab} {
-				if *path != "" {
-					*path = s.MkAbs(*path)
-				}
-			}
-			return s.restart(options)
-		},
+	flags, err := app.Program{Flags: ksandbox.ServiceFlags()}.Parse(args...)
+	s.Check(err)
+	options, err := ksandbox.ReadServices(flags)
+	s.Check(err)
+	for _, path := range []*string{&options.Kafka.CertDir, &options.Kafka.Keytab} {
+		if *path != "" {
+			*path = s.MkAbs(*path)
+		}
 	}
-	s.Check(parser.Run(append([]string{"sandbox"}, args...)))
+	s.Check(s.restart(options.Kafka))
 	for _, variable := range s.box.Env() {
 		name, value, _ := strings.Cut(variable, "=")
 		s.Setenv(name, value)

@@ -59,7 +59,7 @@ func newWorld(t *testing.T, client string) *world {
 		brokers, prefix := w.outside, w.prefix
 		t.Cleanup(func() { w.sweep(brokers, func(name string) bool { return strings.HasPrefix(name, prefix) }) })
 	}
-	w.box, err = sandbox.Start(broker.Options{})
+	w.box, err = sandbox.Start(sandbox.Options{})
 	w.must(err)
 	t.Cleanup(func() { w.box.Close() })
 	return w
@@ -129,7 +129,7 @@ func (w *world) maxCompute() *mcfake.Server { return w.box.MaxCompute }
 // restart replaces the sandbox by an empty one with other options.
 func (w *world) restart(options broker.Options) error {
 	w.cluster()
-	box, err := sandbox.Start(options)
+	box, err := sandbox.Start(sandbox.Options{Kafka: options})
 	if err == nil {
 		w.box.Close()
 		w.box = box

@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	"kpipe/internal/job"
+	"kpipe/internal/cli/kjob"
 )
 
-func main() { app.Main(job.Program()) }
+func main() { app.Main(kjob.Program()) }

@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	"kpipe/internal/sandbox"
+	"kpipe/internal/cli/ksandbox"
 )
 
-func main() { app.Main(sandbox.Program()) }
+func main() { app.Main(ksandbox.Program()) }

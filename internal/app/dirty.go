@@ -21,14 +21,22 @@ type dirtyRecords struct {
 	unsynced bool
 }
 
-func (d *dirtyRecords) open(files *Files, limit, path string) (err error) {
-	if limit == "unlimited" {
-		d.limit = math.MaxInt64
-	} else if d.limit, err = strconv.ParseInt(limit, 10, 64); err != nil || d.limit < 0 {
-		return stream.Usage.Errorf("--max-errors is a number or \"unlimited\", not %q", limit)
+// ParseMaxErrors reads the value of --max-errors.
+func ParseMaxErrors(text string) (int64, error) {
+	if text == "unlimited" {
+		return math.MaxInt64, nil
 	}
-	if path == "" {
-		return nil
+	limit, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || limit < 0 {
+		return 0, stream.Usage.Errorf("--max-errors is a number or \"unlimited\", not %q", text)
+	}
+	return limit, nil
+}
+
+func (d *dirtyRecords) open(files *Files, limit, path string) (err error) {
+	d.limit, err = ParseMaxErrors(limit)
+	if err != nil || path == "" {
+		return err
 	}
 	d.path = path
 	d.file, err = files.create("--rejects", path, rejectsFile)

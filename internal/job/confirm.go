@@ -8,17 +8,13 @@ import (
 
 	"kpipe/internal/app"
 	"kpipe/internal/delivery"
-	"kpipe/internal/delivery/filestore"
 	"kpipe/internal/stream"
 )
 
-// confirm leaves a stream that ends early to the stage that cut it, which says why.
-func confirm(env *app.Env) (err error) {
-	path := env.Flags.String("checkpoint")
-	if path == "" {
-		return stream.Usage.Errorf("confirm needs --checkpoint FILE")
-	}
-	c := delivery.NewCommitter(delivery.Unstaged{}, delivery.Options{Store: filestore.New(path)})
+// Confirm saves the offsets of each mark on stdin as done. A sink has passed them on, and leaves
+// out those of waves that it joined. A stream that ends early is left to the stage that cut it.
+func Confirm(env *app.Env, store delivery.Store) (err error) {
+	c := delivery.NewCommitter(delivery.Unstaged{}, delivery.Options{Store: store})
 	defer func() { err = errors.Join(err, c.Close()) }()
 	lines := bufio.NewScanner(env.Host.Stdin)
 	lines.Buffer(nil, stream.MaxLine)

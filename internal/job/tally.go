@@ -7,11 +7,8 @@ import (
 	"kpipe/internal/stream"
 )
 
-func tally(env *app.Env) error {
-	files := env.Flags.StringSlice("stats")
-	if len(files) == 0 {
-		return stream.Usage.Errorf("tally needs --stats FILE")
-	}
+// Tally fails if the summaries in these files count more than limit dirty records in all.
+func Tally(env *app.Env, files []string, limit uint64) error {
 	var sum uint64
 	for _, file := range files {
 		text, err := env.Files.ReadConfig(file)
@@ -24,7 +21,7 @@ func tally(env *app.Env) error {
 		}
 		sum += *stats.Dirty
 	}
-	if limit := env.Flags.Uint64("max-errors"); sum > limit {
+	if sum > limit {
 		return stream.TooDirty.Errorf("the stages skipped %d dirty records in all, and the limit is %d; the other rows are written", sum, limit)
 	}
 	return nil

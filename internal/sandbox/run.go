@@ -19,16 +19,13 @@ import (
 // the stages that it left draining.
 const drainTime = 5 * time.Second
 
-func run(env *app.Env) error {
-	args := env.Flags.Args().Slice()
-	if len(args) == 0 {
-		return stream.Usage.Errorf("run needs a command, as in: ksandbox run --topic orders:3 -- bash")
-	}
+// Run runs a command with the services, and ends with its status.
+func Run(env *app.Env, o Options, args []string) error {
 	signals, release := env.CatchSignals(syscall.SIGQUIT)
 	defer release()
-	s, err := startFromFlags(env.Flags.Context)
+	s, err := Start(o)
 	if err != nil {
-		return err
+		return stream.Usage.Wrap(err)
 	}
 	defer s.Close()
 

@@ -1,4 +1,4 @@
-// Package sandbox is ksandbox: throwaway services on loopback, and the variables
+// Package sandbox does ksandbox's work: throwaway services on loopback, and the variables
 // that point the other programs at them.
 package sandbox
 
@@ -24,8 +24,14 @@ type Sandbox struct {
 	closers []func()
 }
 
+// Options say how the services start.
+type Options struct {
+	Kafka broker.Options
+	SQL   []string // DDL to run in the MaxCompute stand-in
+}
+
 // Start starts all services on free loopback ports.
-func Start(kafka broker.Options) (_ *Sandbox, err error) {
+func Start(o Options) (_ *Sandbox, err error) {
 	s := &Sandbox{Registry: srfake.New()}
 	s.closers = append(s.closers, s.Registry.Close)
 	defer func() {
@@ -41,10 +47,15 @@ func Start(kafka broker.Options) (_ *Sandbox, err error) {
 		return nil, err
 	}
 	s.closers = append(s.closers, s.Stencil.Close)
-	if s.Broker, err = broker.Start(kafka); err != nil {
+	if s.Broker, err = broker.Start(o.Kafka); err != nil {
 		return nil, fmt.Errorf("starting the broker: %w", err)
 	}
 	s.closers = append(s.closers, s.Broker.Close)
+	for _, statement := range o.SQL {
+		if err := s.MaxCompute.Exec(statement); err != nil {
+			return nil, fmt.Errorf("--sql: %w", err)
+		}
+	}
 	return s, nil
 }
 

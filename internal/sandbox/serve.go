@@ -11,19 +11,21 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kpipe/internal/app"
+	"kpipe/internal/stream"
 )
 
-func serve(env *app.Env) error {
-	s, err := startFromFlags(env.Flags.Context)
+// Serve prints the variables of the services, and keeps them up until a signal.
+func Serve(env *app.Env, o Options) error {
+	s, err := Start(o)
 	if err != nil {
-		return err
+		return stream.Usage.Wrap(err)
 	}
 	defer s.Close()
 	variables := append(s.Env(), fmt.Sprint("KPIPE_SANDBOX_PID=", os.Getpid()))
 	if _, err := io.WriteString(env.Stdout, shellCommands(variables, os.Environ())); err != nil {
 		return err
 	}
-	if err := releaseStdout(); err != nil {
+	if err := releaseStdout(env.Host.Stdout); err != nil {
 		return err
 	}
 	<-env.Stopping.Done()
@@ -52,11 +54,15 @@ func shellCommands(variables, inherited []string) string {
 }
 
 // releaseStdout lets a reader of the variables, such as $(...), see their end.
-func releaseStdout() error {
+func releaseStdout(stdout io.Writer) error {
+	file, isFile := stdout.(*os.File)
+	if !isFile {
+		return nil
+	}
 	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = null.Close() }()
-	return unix.Dup2(int(null.Fd()), unix.Stdout)
+	return unix.Dup2(int(null.Fd()), int(file.Fd()))
 }

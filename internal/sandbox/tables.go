@@ -16,15 +16,13 @@ import (
 	"kpipe/internal/stream"
 )
 
-func rows(env *app.Env) error {
-	if env.Flags.NArg() != 1 {
-		return stream.Usage.Errorf("rows takes the name of one table")
-	}
-	return askStandIn(env, http.MethodGet, mcfake.RowsPath+"?table="+url.QueryEscape(env.Flags.Args().First()), "")
+// PrintRows writes a table of a running stand-in as NDJSON.
+func PrintRows(env *app.Env, table string) error {
+	return askStandIn(env, http.MethodGet, mcfake.RowsPath+"?table="+url.QueryEscape(table), "")
 }
 
-func sql(env *app.Env) error {
-	statements := env.Flags.Args().Slice()
+// ExecSQL runs statements in a running stand-in. With none, it reads them from stdin.
+func ExecSQL(env *app.Env, statements []string) error {
 	if len(statements) == 0 {
 		text, err := env.Files.ReadConfig("/dev/stdin")
 		if err != nil {

@@ -12,15 +12,15 @@ import (
 
 	"kpipe/internal/app"
 	"kpipe/internal/cli/kcatread"
+	"kpipe/internal/cli/kjob"
 	"kpipe/internal/cli/kproj"
-	"kpipe/internal/job"
-	"kpipe/internal/sandbox"
+	"kpipe/internal/cli/ksandbox"
 	kafkasink "kpipe/internal/sink/kafka"
 	mcsink "kpipe/internal/sink/maxcompute"
 )
 
 func programs() []app.Program {
-	return []app.Program{kcatread.Program(), kproj.Program(), kafkasink.Program(), mcsink.Program(), job.Program(), sandbox.Program()}
+	return []app.Program{kcatread.Program(), kproj.Program(), kafkasink.Program(), mcsink.Program(), kjob.Program(), ksandbox.Program()}
 }
 
 // generators maps each kind of output to its files, by a pattern of the program's name.

@@ -24,6 +24,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"kpipe/internal/app"
 )
 
 // Options describes a cluster. The zero value is one open node with no topics.
@@ -43,6 +45,8 @@ type Options struct {
 	Keytab          string        // the service's keys, for GSSAPI
 	Mechanisms      []string      // offer only these; by default, all that have credentials
 	SessionLifetime time.Duration // make clients log in again this often
+
+	Files *app.Files // reads CertDir and Keytab; may be nil
 
 	DenyTopics []string
 	DenyGroups []string

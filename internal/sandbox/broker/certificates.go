@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -13,6 +14,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"kpipe/internal/app"
 )
 
 // WriteCertificates makes up an authority, ca.pem, and two pairs that it signs:
@@ -70,8 +73,13 @@ func issue(stem string, template, parent *x509.Certificate, signer *ecdsa.Privat
 	return key, os.WriteFile(stem+".key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600)
 }
 
-func serverTLS(dir string, mutual bool) (*tls.Config, error) {
-	pair, err := tls.LoadX509KeyPair(filepath.Join(dir, "server.pem"), filepath.Join(dir, "server.key"))
+func serverTLS(files *app.Files, dir string, mutual bool) (*tls.Config, error) {
+	certificate, certificateErr := files.ReadConfig(filepath.Join(dir, "server.pem"))
+	key, keyErr := files.ReadConfig(filepath.Join(dir, "server.key"))
+	if err := cmp.Or(certificateErr, keyErr); err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +87,7 @@ func serverTLS(dir string, mutual bool) (*tls.Config, error) {
 	if !mutual {
 		return config, nil
 	}
-	authority, err := os.ReadFile(filepath.Join(dir, "ca.pem"))
+	authority, err := files.ReadConfig(filepath.Join(dir, "ca.pem"))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/sha512"
 	"crypto/tls"
@@ -13,8 +14,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/magiconair/properties"
+
+	krb "kpipe/internal/kafka/config/kerberos"
+
+	"kpipe/internal/app"
 )
 
 // security is what the listeners demand of a client.
@@ -29,6 +33,7 @@ type security struct {
 }
 
 func newSecurity(o Options) (*security, error) {
+	o.Files = cmp.Or(o.Files, new(app.Files))
 	s := &security{first: map[string]step{}, lifetime: o.SessionLifetime}
 	if err := s.offerMechanisms(o); err != nil {
 		return nil, err
@@ -57,9 +62,9 @@ func (s *security) offerMechanisms(o Options) error {
 		s.first["OAUTHBEARER"] = iam(o.IAMKeys)
 	}
 	if o.Keytab != "" {
-		keys, err := keytab.Load(o.Keytab)
+		keys, err := krb.ReadKeytab(o.Files, o.Keytab)
 		if err != nil {
-			return fmt.Errorf("%s is not a readable keytab", o.Keytab)
+			return err
 		}
 		s.first["GSSAPI"] = kerberos(keys)
 	}
@@ -89,7 +94,7 @@ func (s *security) writeFiles(o Options) (err error) {
 		if certs, err = filepath.Abs(certs); err != nil {
 			return err
 		}
-		if s.tls, err = serverTLS(certs, o.MutualTLS); err != nil {
+		if s.tls, err = serverTLS(o.Files, certs, o.MutualTLS); err != nil {
 			return err
 		}
 		protocol = "SSL"

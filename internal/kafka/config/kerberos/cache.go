@@ -51,7 +51,7 @@ func (l *Login) readCache() (cache *credentials.CCache, path string, err error) 
 		return nil, path, fmt.Errorf("a %s ticket cache cannot be read, only a file: set KRB5CCNAME=FILE:/tmp/krb5cc_%s", kind, uid)
 	}
 	cache = new(credentials.CCache)
-	if err := l.readBinary(path, "ticket cache", cache.Unmarshal); err != nil {
+	if err := readBinary(l.files, path, "ticket cache", cache.Unmarshal); err != nil {
 		return nil, path, err
 	}
 	owner := cache.GetClientPrincipalName().PrincipalNameString() + "@" + cache.GetClientRealm()

@@ -11,13 +11,15 @@ import (
 	"github.com/jcmturner/gokrb5/v8/client"
 	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 	"github.com/jcmturner/gokrb5/v8/keytab"
+
+	"kpipe/internal/app"
 )
 
 func (l *Login) fromKeytab() (*client.Client, error) {
 	path := cmp.Or(l.options.Keytab, os.Getenv("KRB5_CLIENT_KTNAME"), os.Getenv("KRB5_KTNAME"), l.profile.defaults["default_keytab_name"], "/etc/krb5.keytab")
 	path = strings.TrimPrefix(path, "FILE:")
-	keys := keytab.New()
-	if err := l.readBinary(path, "keytab", keys.Unmarshal); err != nil {
+	keys, err := ReadKeytab(l.files, path)
+	if err != nil {
 		return nil, err
 	}
 	var names []string
@@ -69,9 +71,15 @@ func isPrincipal(name, wanted string) bool {
 	return wanted == "" || name == wanted || strings.HasPrefix(name, wanted+"@")
 }
 
+// ReadKeytab reads a keytab file.
+func ReadKeytab(files *app.Files, path string) (*keytab.Keytab, error) {
+	keys := keytab.New()
+	return keys, readBinary(files, path, "keytab", keys.Unmarshal)
+}
+
 // readBinary hides the parser's errors, which quote keys, and its panics on a cut file.
-func (l *Login) readBinary(path, kind string, parse func([]byte) error) (err error) {
-	data, err := l.files.ReadConfig(path)
+func readBinary(files *app.Files, path, kind string, parse func([]byte) error) (err error) {
+	data, err := files.ReadConfig(path)
 	if err != nil {
 		return fmt.Errorf("reading the %s: %w", kind, err)
 	}

@@ -1,16 +1,14 @@
-package job
+package kjob
 
 import (
-	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"kpipe/internal/app"
+	"kpipe/internal/job"
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
 	"kpipe/internal/ranges"
@@ -56,46 +54,44 @@ func jobFlags() []cli.Flag {
 	}
 }
 
-func parseOptions(f *cli.Context) (o plan.Options, err error) {
-	// An unset shell variable must not turn an override off.
-	for _, name := range []string{"brokers", "sink-brokers", "checkpoint", "max-errors", "rejects", "scheduled-at", "timezone"} {
-		if f.IsSet(name) && f.String(name) == "" {
-			return o, fmt.Errorf("--%s is empty", name)
-		}
-	}
-	o = plan.Options{
-		Source: plan.Override{Brokers: f.String("brokers")}, Sink: plan.Override{Brokers: f.String("sink-brokers")},
-		Vars: &setting.Vars{Values: map[string]string{}}, Timezone: f.String("timezone"),
+func readOptions(f *app.Flags) job.Options {
+	o := plan.Options{
+		Source: plan.Override{Brokers: f.String("brokers"), Properties: readPairs(f, "property")},
+		Sink:   plan.Override{Brokers: f.String("sink-brokers"), Properties: readPairs(f, "sink-property")},
+		Vars:   &setting.Vars{Values: map[string]string{}}, Timezone: f.String("timezone"),
 		SourceOnly: f.Bool("source-only"), Once: f.Bool("once"), MaxRecords: f.Int64("max-records"),
 		Checkpoint: f.String("checkpoint"), Resolve: f.String("resolve"), MaxErrors: f.String("max-errors"), Rejects: f.String("rejects"),
 		CommitInterval: f.Duration("commit-interval"), Protos: f.StringSlice("proto"), DescriptorSet: f.String("descriptor-set"),
 	}
-	var vars []plan.Property
-	for name, list := range map[string]*[]plan.Property{"var": &vars, "property": &o.Source.Properties, "sink-property": &o.Sink.Properties} {
-		for i, pair := range f.StringSlice(name) {
-			key, value, ok := strings.Cut(pair, "=")
-			if key = strings.TrimSpace(key); !ok || key == "" {
-				return o, fmt.Errorf("--%s takes NAME=VALUE, and number %d is not of that form", name, i+1)
-			}
-			*list = append(*list, plan.Property{Name: key, Value: value})
-		}
-	}
-	for _, v := range vars {
+	for _, v := range readPairs(f, "var") {
 		o.Vars.Values[v.Name] = v.Value
 	}
-	_, countErr := strconv.ParseUint(o.MaxErrors, 10, 63)
-	switch system := f.String("system"); {
-	case system != "" && translators[system] == nil:
-		return o, fmt.Errorf("--system is dataworks, seatunnel, cdap or firehose, not %q", system)
-	case f.IsSet("max-records") && o.MaxRecords < 1:
-		return o, errors.New("--max-records is 1 or more")
-	case countErr != nil && !slices.Contains([]string{"", "unlimited"}, o.MaxErrors):
-		return o, fmt.Errorf("--max-errors is a number or \"unlimited\", not %q", o.MaxErrors)
-	case o.Resolve != "" && o.Checkpoint == "":
-		return o, errors.New("--resolve needs --checkpoint")
+	system := f.String("system")
+	f.Check(
+		app.NotEmpty("brokers sink-brokers checkpoint max-errors rejects scheduled-at timezone"),
+		app.OnlyIf("system", system == "" || job.IsSystem(system), fmt.Sprintf("is dataworks, seatunnel, cdap or firehose, not %q", system)),
+		app.OnlyIf("max-records", o.MaxRecords >= 1, "is 1 or more"),
+		app.OnlyIf("resolve", o.Resolve == "" || o.Checkpoint != "", "needs --checkpoint"),
+	)
+	var err error
+	if o.MaxErrors != "" {
+		_, err = app.ParseMaxErrors(o.MaxErrors)
+		f.Fail(err)
 	}
 	o.ScheduledAt, err = scheduledTime(f.String("scheduled-at"), o.Timezone)
-	return o, err
+	f.Fail(err)
+	return job.Options{Options: o, File: f.Args().First(), System: system, Quiet: f.Bool("quiet")}
+}
+
+// readPairs does not quote a wrong value, which may be a secret.
+func readPairs(f *app.Flags, flag string) (pairs []plan.Property) {
+	for i, pair := range f.StringSlice(flag) {
+		name, value, found := strings.Cut(pair, "=")
+		name = strings.TrimSpace(name)
+		f.Refuse(!found || name == "", "--%s takes NAME=VALUE, and number %d is not of that form", flag, i+1)
+		pairs = append(pairs, plan.Property{Name: name, Value: value})
+	}
+	return pairs
 }
 
 func scheduledTime(text, zoneName string) (_ time.Time, err error) {

@@ -1,21 +1,13 @@
-// Package job is kjob: it turns another system's job file into a pipeline of our programs, and
-// prints it or runs it. It knows nothing of Kafka or MaxCompute but the stages' flags.
-package job
+// Package kjob is the command line of kjob.
+package kjob
 
 import (
-	"io"
-	"maps"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
-
 	"github.com/urfave/cli/v2"
 
 	"kpipe/internal/app"
+	"kpipe/internal/cli/deliveryflags"
+	"kpipe/internal/job"
 	"kpipe/internal/job/generate"
-	"kpipe/internal/job/pipeline"
-	"kpipe/internal/job/plan"
 	"kpipe/internal/stream"
 )
 
@@ -37,12 +29,12 @@ kjob run sync.json --scheduled-at '2019-04-16 01:00:00' \
   --var 'begin=$[yyyymmddhh24-1/24]0000' --var 'end=$[yyyymmddhh24]0000'`,
 		Commands: []app.Program{
 			{
-				Name: "print", Summary: "write the job as a pipeline for bash", Args: "FILE", Flags: jobFlags(), Run: printJob,
+				Name: "print", Summary: "write the job as a pipeline for bash", Args: "FILE", Flags: jobFlags(), Run: withJob(job.Print),
 				Description: "The text holds no secret: it fetches each from the job file with kjob secret when it runs.",
 				Examples:    "# Keep a script to edit\nkjob print orders.conf > orders.sh",
 			},
 			{
-				Name: "run", Summary: "run the job", Args: "FILE", Flags: jobFlags(), OwnSignals: true, Run: runJob,
+				Name: "run", Summary: "run the job", Args: "FILE", Flags: jobFlags(), OwnSignals: true, Run: withJob(job.Run),
 				Description: "It starts the stages without a shell, passes signals on, and exits with the status of the stage\n" +
 					"whose failure came first. Programs are looked for beside kjob, then on PATH.",
 				Examples: "# Load what is new, exactly once\nkjob run bookings.env --once --checkpoint bookings.ckpt",
@@ -84,104 +76,44 @@ kjob run sync.json --scheduled-at '2019-04-16 01:00:00' \
 	}
 }
 
-// open translates the file that the first argument names.
-func open(env *app.Env, arguments int, usage string) (*plan.Job, error) {
-	if env.Flags.NArg() != arguments {
-		return nil, stream.Usage.Errorf("%s takes %s", env.Flags.Command.Name, usage)
-	}
-	o, err := parseOptions(env.Flags.Context)
-	if err != nil {
-		return nil, stream.Usage.Wrap(err)
-	}
-	file := env.Flags.Args().First()
-	text, err := env.Files.ReadConfig(file)
-	if err != nil {
-		return nil, err
-	}
-	j, err := translate(file, string(text), env.Flags.String("system"), o)
-	return j, stream.Usage.Wrap(err)
-}
-
-// build returns the job's pipeline after its notes, or only its refusals if it has any.
-func build(env *app.Env) (*pipeline.Pipeline, error) {
-	const mostRemarks = 100
-	j, err := open(env, 1, "one job file")
-	if err != nil {
-		return nil, err
-	}
-	p := j.Finish()
-	var notes, refusals []string
-	for _, remark := range j.Sheet.Close() {
-		if remark.Refusal {
-			refusals = append(refusals, j.Sheet.Format(remark))
-		} else if !env.Flags.Bool("quiet") {
-			notes = append(notes, "note: "+j.Sheet.Format(remark))
+// withJob returns a command that takes one job file.
+func withJob(do func(*app.Env, job.Options) error) func(*app.Env) error {
+	return func(env *app.Env) error {
+		f := env.Flags
+		f.Refuse(f.NArg() != 1, "%s takes one job file", f.Command.Name)
+		o := readOptions(f)
+		if err := f.Err(); err != nil {
+			return err
 		}
+		return do(env, o)
 	}
-	if len(refusals) > 0 {
-		notes, err = refusals, app.Exit(stream.Usage)
-	}
-	for _, text := range notes[:min(len(notes), mostRemarks)] {
-		env.Notef("%s", text)
-	}
-	if len(notes) > mostRemarks {
-		env.Notef("and %d more", len(notes)-mostRemarks)
-	}
-	return p, err
 }
 
-func printJob(env *app.Env) error {
-	p, err := build(env)
-	if err != nil {
-		return err
-	}
-	file, err := filepath.Abs(env.Flags.Args().First())
-	if err != nil {
-		return err
-	}
-	if info, err := os.Stat(file); p.HasSecrets() && (err != nil || !info.Mode().IsRegular() || strings.HasPrefix(file, "/dev/fd/") || file == "/dev/stdin") {
-		return stream.Usage.Errorf("the printed pipeline fetches its secrets from the job file, which must therefore be a file and not a pipe")
-	}
-	fetch := []string{"kjob", "secret", file}
-	if system := env.Flags.String("system"); system != "" {
-		fetch = append(fetch, "--system", system)
-	}
-	_, err = io.WriteString(env.Stdout, "#!/usr/bin/env bash\n"+p.Script(fetch))
-	return err
-}
-
-func runJob(env *app.Env) error {
-	p, err := build(env)
-	if err != nil {
-		return err
-	}
-	status, err := p.Run(env)
-	if status != 0 {
-		return app.Exit(status)
-	}
-	return err
-}
-
-// printSecret pays no heed to refusals of other settings, which may lack variables that only kjob print was given.
 func printSecret(env *app.Env) error {
-	if app.IsTerminal(env.Host.Stdout) {
-		return stream.Usage.Errorf("secret is for printed pipelines, and does not write to a terminal")
-	}
-	j, err := open(env, 2, "a job file and a secret's name")
-	if err != nil {
+	f := env.Flags
+	f.Refuse(app.IsTerminal(env.Host.Stdout), "secret is for printed pipelines, and does not write to a terminal")
+	f.Refuse(f.NArg() != 2, "secret takes a job file and a secret's name")
+	o := readOptions(f)
+	if err := f.Err(); err != nil {
 		return err
 	}
-	name := env.Flags.Args().Get(1)
-	secret, found := j.Secrets[name]
-	switch {
-	case !found:
-		return stream.Usage.Errorf("%s has no secret %s (it has: %s); if it has changed, print it again",
-			j.Sheet.File, name, strings.Join(slices.Sorted(maps.Keys(j.Secrets)), ", "))
-	case secret.Problem != "":
-		return stream.Usage.Errorf("%s: %s: %s", j.Sheet.File, name, secret.Problem)
+	return job.PrintSecret(env, o, f.Args().Get(1))
+}
+
+func confirm(env *app.Env) error {
+	store := deliveryflags.Store(env.Flags, "checkpoint")
+	if store == nil {
+		return stream.Usage.Errorf("confirm needs --checkpoint FILE")
 	}
-	_, err = io.WriteString(env.Stdout, secret.Value)
-	return err
+	return job.Confirm(env, store)
+}
+
+func tally(env *app.Env) error {
+	f := env.Flags
+	if !f.IsSet("stats") {
+		return stream.Usage.Errorf("tally needs --stats FILE")
+	}
+	return job.Tally(env, f.StringSlice("stats"), f.Uint64("max-errors"))
 }
 
 func generateRows(env *app.Env) error {

@@ -1,18 +1,18 @@
-package broker
+package ksandbox
 
 import (
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"kpipe/internal/kafka"
+	"kpipe/internal/app"
+	"kpipe/internal/sandbox"
+	"kpipe/internal/sandbox/broker"
 )
 
-// Flags returns the flags that FromFlags reads.
-func Flags() []cli.Flag {
+// ServiceFlags returns the flags that run and serve share.
+func ServiceFlags() []cli.Flag {
 	const cluster, secure = "Kafka", "Kafka security"
 	return []cli.Flag{
 		&cli.StringSliceFlag{Category: cluster, Name: "topic", Usage: "create the topic `NAME:PARTITIONS`; settings may follow, as in users:3:cleanup.policy=compact (repeatable)"},
@@ -30,64 +30,32 @@ func Flags() []cli.Flag {
 		&cli.DurationFlag{Category: secure, Name: "sasl-lifetime", Usage: "end each login after `DURATION`, like connections.max.reauth.ms", DefaultText: "never"},
 		&cli.StringSliceFlag{Category: secure, Name: "deny-topic", Usage: "refuse all access to the topic `NAME` (repeatable)"},
 		&cli.StringSliceFlag{Category: secure, Name: "deny-group", Usage: "refuse all access to the group `NAME` (repeatable)"},
+		&cli.StringSliceFlag{Category: "MaxCompute", Name: "sql", Usage: "run the DDL `STATEMENT` in the stand-in first (repeatable)"},
 	}
 }
 
-// FromFlags reads Flags. Its errors are mistakes of usage.
-func FromFlags(c *cli.Context) (Options, error) {
-	o := Options{
-		Nodes: c.Int("nodes"), AutoCreate: c.Bool("auto-create"),
-		Version: c.String("kafka-version"), Advertise: c.String("advertise"),
-		TLS: c.Bool("tls"), MutualTLS: c.Bool("mtls"), CertDir: c.String("certs"),
-		IAMKeys: c.StringSlice("iam"), Keytab: c.String("service-keytab"),
-		Mechanisms: c.StringSlice("sasl-mechanism"), SessionLifetime: c.Duration("sasl-lifetime"),
-		DenyTopics: c.StringSlice("deny-topic"), DenyGroups: c.StringSlice("deny-group"),
+// ReadServices reads and checks those flags.
+func ReadServices(f *app.Flags) (sandbox.Options, error) {
+	o := broker.Options{
+		Nodes: f.Int("nodes"), AutoCreate: f.Bool("auto-create"),
+		Version: f.String("kafka-version"), Advertise: f.String("advertise"),
+		TLS: f.Bool("tls"), MutualTLS: f.Bool("mtls"), CertDir: f.String("certs"),
+		IAMKeys: f.StringSlice("iam"), Keytab: f.String("service-keytab"), Files: f.Files,
+		Mechanisms: f.StringSlice("sasl-mechanism"), SessionLifetime: f.Duration("sasl-lifetime"),
+		DenyTopics: f.StringSlice("deny-topic"), DenyGroups: f.StringSlice("deny-group"),
 	}
-	if o.Nodes < 1 || o.Nodes > 100 {
-		return o, errors.New("--nodes takes a number from 1 to 100")
-	}
-	for _, text := range c.StringSlice("topic") {
-		topic, err := ParseTopic(text)
+	f.Check(app.OnlyIf("nodes", o.Nodes >= 1 && o.Nodes <= 100, "takes a number from 1 to 100"))
+	for _, text := range f.StringSlice("topic") {
+		topic, err := broker.ParseTopic(text)
 		if err != nil {
-			return o, fmt.Errorf("--topic %w", err)
+			f.Fail(fmt.Errorf("--topic %w", err))
 		}
 		o.Topics = append(o.Topics, topic)
 	}
-	for _, text := range c.StringSlice("sasl") {
+	for _, text := range f.StringSlice("sasl") {
 		name, password, _ := strings.Cut(text, ":")
-		if name == "" || password == "" {
-			return o, errors.New("--sasl takes USER:PASSWORD")
-		}
-		o.Users = append(o.Users, User{name, password})
+		f.Refuse(name == "" || password == "", "--sasl takes USER:PASSWORD")
+		o.Users = append(o.Users, broker.User{Name: name, Password: password})
 	}
-	return o, nil
-}
-
-// ParseTopic reads NAME[:PARTITIONS[:SETTING=VALUE]...].
-func ParseTopic(text string) (Topic, error) {
-	const maxPartitions = 100_000
-	parts := strings.Split(text, ":")
-	topic := Topic{Name: parts[0], Partitions: 1, Configs: map[string]string{}}
-	if !kafka.IsTopicName(topic.Name) {
-		return topic, fmt.Errorf("%q: want NAME:PARTITIONS, with one name of letters, digits and . _ -", text)
-	}
-	if len(parts) == 1 {
-		return topic, nil
-	}
-	n, err := strconv.Atoi(parts[1])
-	if err != nil || n < 1 || n > maxPartitions {
-		return topic, fmt.Errorf("%q: want NAME:PARTITIONS, with 1 to %d partitions", text, maxPartitions)
-	}
-	topic.Partitions = int32(n)
-	for _, setting := range parts[2:] {
-		name, value, ok := strings.Cut(setting, "=")
-		if !ok {
-			return topic, fmt.Errorf("%q: want SETTING=VALUE after the partitions, not %q", text, setting)
-		}
-		if _, err := strconv.ParseInt(value, 10, 64); err != nil && (strings.HasSuffix(name, ".ms") || strings.HasSuffix(name, ".bytes")) {
-			return topic, fmt.Errorf("%q: %s takes a whole number", text, name)
-		}
-		topic.Configs[name] = value
-	}
-	return topic, nil
+	return sandbox.Options{Kafka: o, SQL: f.StringSlice("sql")}, f.Err()
 }

@@ -1,10 +1,9 @@
-package sandbox
+// Package ksandbox is the command line of ksandbox.
+package ksandbox
 
 import (
-	"github.com/urfave/cli/v2"
-
 	"kpipe/internal/app"
-	"kpipe/internal/sandbox/broker"
+	"kpipe/internal/sandbox"
 	"kpipe/internal/stream"
 )
 
@@ -29,7 +28,7 @@ func Program() app.Program {
 				"It inherits no others of those names but KPIPE_CLIENT, so they cannot lead it to a real cluster.",
 			Examples: "# Test a script against an empty topic and table\n" +
 				"ksandbox run --topic orders:3 --sql 'CREATE TABLE orders (id BIGINT)' -- ./test.sh",
-			Flags: serviceFlags(), Wraps: true, OwnSignals: true, Run: run,
+			Flags: ServiceFlags(), Wraps: true, OwnSignals: true, Run: run,
 		}, {
 			Name:    "serve",
 			Summary: "keep the services up until a signal, and print their variables",
@@ -38,7 +37,7 @@ func Program() app.Program {
 			Examples: "# Point this shell at a sandbox, and end it later\n" +
 				"eval \"$(ksandbox serve --topic orders:3 &)\"\n" +
 				"kill \"$KPIPE_SANDBOX_PID\"",
-			Flags: serviceFlags(), Run: serve,
+			Flags: ServiceFlags(), Run: serve,
 		}, {
 			Name:        "rows",
 			Summary:     "print a table of the MaxCompute stand-in as NDJSON",
@@ -58,25 +57,29 @@ func Program() app.Program {
 	}
 }
 
-func serviceFlags() []cli.Flag {
-	return append(broker.Flags(),
-		&cli.StringSliceFlag{Category: "MaxCompute", Name: "sql", Usage: "run the DDL `STATEMENT` in the stand-in first (repeatable)"})
+func run(env *app.Env) error {
+	f := env.Flags
+	f.Refuse(f.NArg() == 0, "run needs a command, as in: ksandbox run --topic orders:3 -- bash")
+	o, err := ReadServices(f)
+	if err != nil {
+		return err
+	}
+	return sandbox.Run(env, o, f.Args().Slice())
 }
 
-func startFromFlags(flags *cli.Context) (*Sandbox, error) {
-	options, err := broker.FromFlags(flags)
+func serve(env *app.Env) error {
+	o, err := ReadServices(env.Flags)
 	if err != nil {
-		return nil, stream.Usage.Wrap(err)
+		return err
 	}
-	s, err := Start(options)
-	if err != nil {
-		return nil, stream.Usage.Wrap(err)
-	}
-	for _, statement := range flags.StringSlice("sql") {
-		if err := s.MaxCompute.Exec(statement); err != nil {
-			s.Close()
-			return nil, stream.Usage.Errorf("--sql: %w", err)
-		}
-	}
-	return s, nil
+	return sandbox.Serve(env, o)
 }
+
+func rows(env *app.Env) error {
+	if env.Flags.NArg() != 1 {
+		return stream.Usage.Errorf("rows takes the name of one table")
+	}
+	return sandbox.PrintRows(env, env.Flags.Args().First())
+}
+
+func sql(env *app.Env) error { return sandbox.ExecSQL(env, env.Flags.Args().Slice()) }
