@@ -20,7 +20,8 @@ func normalize(p Program, args []string) (flags, rest []string, err error) {
 			break
 		}
 		if len(arg) < 2 || arg[0] != '-' {
-			if rest = append(rest, arg); p.Wraps {
+			rest = append(rest, arg)
+			if p.Wraps {
 				break
 			}
 			continue

@@ -18,7 +18,8 @@ func ParseDuration(text string) (time.Duration, error) {
 		rest = "0s" + after
 	}
 	d, restErr := time.ParseDuration(rest)
-	if d += time.Duration(days) * 24 * time.Hour; err != nil || restErr != nil || d < 0 {
+	d += time.Duration(days) * 24 * time.Hour
+	if err != nil || restErr != nil || d < 0 {
 		return 0, fmt.Errorf("%q is not a length of time such as 500ms, 30s, 5m, 2h or 7d", text)
 	}
 	return d, nil
@@ -31,7 +32,8 @@ func ParseSize(text string) (int64, error) {
 		number, unit = number[:i], math.Pow(1024, float64(strings.IndexByte("KMG", number[i])+1))
 	}
 	n, err := strconv.ParseFloat(number, 64)
-	if n *= unit; err != nil || !(n >= 0 && n < math.MaxInt64) {
+	n *= unit
+	if err != nil || !(n >= 0 && n < math.MaxInt64) {
 		return 0, fmt.Errorf("%q is not a size such as 4096, 64K or 12M", text)
 	}
 	return int64(n), nil
@@ -41,7 +43,8 @@ func ParseSize(text string) (int64, error) {
 func SplitList(values []string) []string {
 	var items []string
 	for item := range strings.SplitSeq(strings.Join(values, ","), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -23,7 +23,8 @@ func Run[O stream.Output](env *app.Env, options Options, stage stream.Stage[O], 
 		return err
 	}
 	l := &loop[O]{Committer: NewCommitter(sink, options), env: env, in: in, sink: sink}
-	if err = l.run(env.Context); err != nil && l.opened {
+	err = l.run(env.Context)
+	if err != nil && l.opened {
 		err = l.abort(err)
 	}
 	return errors.Join(err, l.Close())

@@ -30,7 +30,8 @@ func translate(file, text, system string, o plan.Options) (*plan.Job, error) {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	j := plan.New(setting.NewSheet(file, root), o)
-	if system = cmp.Or(system, found); system != "firehose" && (len(o.Protos) > 0 || o.DescriptorSet != "") {
+	system = cmp.Or(system, found)
+	if system != "firehose" && (len(o.Protos) > 0 || o.DescriptorSet != "") {
 		j.Sheet.Notef("--proto and --descriptor-set have no effect: they are for Firehose")
 	}
 	translators[system](j)

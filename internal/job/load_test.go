@@ -57,7 +57,8 @@ func TestNoSettingGoesUnnoticed(t *testing.T) {
 				continue
 			}
 			after, err := remarksOn(file.Name, text[:i+1]+`"odd name": [{"x": 1}],`+text[i+1:], false)
-			if tried++; err != nil || !strings.Contains(fmt.Sprint(after), "odd name") {
+			tried++
+			if err != nil || !strings.Contains(fmt.Sprint(after), "odd name") {
 				t.Errorf("%s, at byte %d: %v, %v", file.Name, i, after, err)
 			}
 		}

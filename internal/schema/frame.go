@@ -19,7 +19,8 @@ func CutFrame(message []byte) (id uint32, body []byte, err error) {
 		return 0, nil, fmt.Errorf("not in the schema registry's framing: %d bytes are too few for a schema id", len(message))
 	}
 	// Ids are Java's ints. A registry may answer a larger one as it does a wrong path, which stops the run.
-	if id = binary.BigEndian.Uint32(message[1:]); id > math.MaxInt32 {
+	id = binary.BigEndian.Uint32(message[1:])
+	if id > math.MaxInt32 {
 		return 0, nil, fmt.Errorf("not in the schema registry's framing: %d is too large for a schema id", id)
 	}
 	return id, message[5:], nil
@@ -40,7 +41,8 @@ func cutIndexes(path []int, body []byte) ([]int, []byte, error) {
 	if size <= 0 || count < 0 || count > maxIndexes {
 		return nil, nil, errIndexes
 	}
-	if body = body[size:]; count == 0 {
+	body = body[size:]
+	if count == 0 {
 		return append(path, 0), body, nil
 	}
 	for range count {

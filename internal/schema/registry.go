@@ -146,7 +146,8 @@ func (r *Registry) follow(whole *Registered, references []sr.SchemaReference, se
 		if slices.Contains(*seen, reference.Name) {
 			continue
 		}
-		if *seen = append(*seen, reference.Name); len(*seen) > maxReferences {
+		*seen = append(*seen, reference.Name)
+		if len(*seen) > maxReferences {
 			return fmt.Errorf("there are more than %d", maxReferences)
 		}
 		var found sr.SubjectSchema

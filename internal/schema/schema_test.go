@@ -59,7 +59,8 @@ func TestIndexesMatchConfluents(t *testing.T) {
 func TestCacheLoadsOnceAndStaysBounded(t *testing.T) {
 	loads := 0
 	c := NewCache(func(id uint32) (uint32, error) {
-		switch loads++; id {
+		loads++
+		switch id {
 		case 0:
 			return 0, stream.Failed.Errorf("outage")
 		case 1:
@@ -76,7 +77,8 @@ func TestCacheLoadsOnceAndStaysBounded(t *testing.T) {
 			}
 		})
 	}
-	if group.Wait(); loads != 2 {
+	group.Wait()
+	if loads != 2 {
 		t.Errorf("%d loads of 2 ids", loads)
 	}
 	for id := range uint32(2 * maxCached) {

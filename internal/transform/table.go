@@ -96,7 +96,8 @@ func (w *worker) addCells() (err error) {
 func distinctNames(cells []cell) ([]string, error) {
 	names, seen := make([]string, len(cells)), make(map[string]bool, len(cells))
 	for i, c := range cells {
-		if names[i] = string(c.name); seen[names[i]] {
+		names[i] = string(c.name)
+		if seen[names[i]] {
 			return nil, fmt.Errorf("the row has two columns named %.60q", c.name)
 		}
 		seen[names[i]] = true

@@ -66,7 +66,8 @@ func read(j *plan.Job, stage *setting.Node) {
 	offsets := p.Get("initialPartitionOffsets")
 	for _, pair := range offsets.List() {
 		id, offset, _ := strings.Cut(pair, ":")
-		if id = partition(id, offsets); len(partitions) > 0 && !slices.Contains(partitions, id) {
+		id = partition(id, offsets)
+		if len(partitions) > 0 && !slices.Contains(partitions, id) {
 			offsets.Notef("partition %s is not among partitions, so its offset has no effect", id)
 		} else {
 			r.From = append(r.From, id+"="+position(offset, offsets))
@@ -85,7 +86,8 @@ func read(j *plan.Job, stage *setting.Node) {
 	}
 	schema, exported := p.Get("schema"), stage.Get("outputSchema")
 	if !schema.Given() && len(exported.Items()) > 0 {
-		if schema = exported.Items()[0]; schema.Kind == setting.Object {
+		schema = exported.Items()[0]
+		if schema.Kind == setting.Object {
 			schema = schema.Get("schema")
 		}
 	}

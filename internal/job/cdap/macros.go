@@ -54,7 +54,8 @@ func closing(text string) int {
 		if strings.HasPrefix(text[i:], "${") {
 			open++
 		} else if text[i] == '}' {
-			if open--; open < 0 {
+			open--
+			if open < 0 {
 				return i
 			}
 		}

@@ -69,7 +69,8 @@ func decode(j *plan.Job, p, schema *setting.Node) {
 		}
 		project.Operands = append(project.Operands, plan.Column(f.Name, source))
 	}
-	if record.Fields = slices.DeleteFunc(record.Fields, func(f avroField) bool { return sources[f.Name] != "" }); len(record.Fields) == 0 {
+	record.Fields = slices.DeleteFunc(record.Fields, func(f avroField) bool { return sources[f.Name] != "" })
+	if len(record.Fields) == 0 {
 		schema.Refusef("no field is left for the message")
 	}
 	if err := decodeMessage(project, p.Get("format"), record); err != nil {
@@ -143,7 +144,8 @@ func columnType(text json.RawMessage, depth int) (t column.Type, err error) {
 	a := avroType{Type: text}
 	var name string
 	_ = json.Unmarshal(text, &a) // a bare name leaves it as it is
-	if name = a.LogicalType; name == "" {
+	name = a.LogicalType
+	if name == "" {
 		_ = json.Unmarshal(a.Type, &name) // anything else is no known name
 	}
 	kind, known := kinds[name]

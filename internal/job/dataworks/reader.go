@@ -37,10 +37,12 @@ func (t *translation) readKafka(p *setting.Node) {
 	}
 	if group := p.Get("groupId"); from == "committed" {
 		inConfig := r.Take("group.id")
-		if r.Group, r.Commit = cmp.Or(t.GroupOverride(), group.Trimmed(), inConfig.Value), true; r.Group == "" {
+		r.Group, r.Commit = cmp.Or(t.GroupOverride(), group.Trimmed(), inConfig.Value), true
+		if r.Group == "" {
 			p.Get("beginOffset").Refusef("seekToLast needs groupId, or group.id in kafkaConfig")
 		}
-		if group.Skip(); group.Given() {
+		group.Skip()
+		if group.Given() {
 			inConfig.Node.NoEffect("groupId comes first")
 		}
 	} else {
@@ -49,7 +51,8 @@ func (t *translation) readKafka(p *setting.Node) {
 		r.Take("group.id").Node.NoEffect(why)
 	}
 	waits := p.Get("stopWhenPollEmpty")
-	if r.Follow = !waits.Bool(true); r.Follow && (until != "" || to != "") {
+	r.Follow = !waits.Bool(true)
+	if r.Follow && (until != "" || to != "") {
 		r.Follow = false
 		waits.Notef("the read does not wait for records that are not yet written; it ends at its bound or at the log's end")
 	}
@@ -127,7 +130,8 @@ func (t *translation) readColumns(list *setting.Node) {
 		var c namedColumn
 		if strings.HasPrefix(item.Value, "'") {
 			c.name = item.Literal()
-			if c.source = c.name; len(c.name) < 2 || !strings.HasSuffix(c.name, "'") {
+			c.source = c.name
+			if len(c.name) < 2 || !strings.HasSuffix(c.name, "'") {
 				item.Refusef("a constant lacks its closing quote")
 			}
 		} else if c.name = item.Trimmed(); c.name == "" {

@@ -79,7 +79,8 @@ func timeExpression(text string, at time.Time, business bool) (string, error) {
 	var pattern, offset string
 	unit := "dd"
 	if parts := regexp.MustCompile(`^add_months\((.*),\s*([+-]?)(.*)\)$`).FindStringSubmatch(text); parts != nil {
-		if pattern, offset, unit = parts[1], parts[2]+parts[3], "mm"; parts[2] == "" {
+		pattern, offset, unit = parts[1], parts[2]+parts[3], "mm"
+		if parts[2] == "" {
 			offset = "+" + offset
 		}
 	} else {
@@ -120,7 +121,8 @@ func sum(text string) (*big.Rat, error) {
 			}
 			term.Quo(term, n)
 		default:
-			if total.Add(total, term); token[1] == "-" {
+			total.Add(total, term)
+			if token[1] == "-" {
 				n.Neg(n)
 			}
 			term = n

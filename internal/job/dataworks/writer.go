@@ -55,7 +55,8 @@ func (t *translation) writeKey(s *pipeline.Stage, p *setting.Node) {
 	for _, item := range items {
 		indexes = append(indexes, t.index(item))
 	}
-	if s.Flag("--key", strings.Join(indexes, ",")); keyType != "bytearray" {
+	s.Flag("--key", strings.Join(indexes, ","))
+	if keyType != "bytearray" {
 		s.Flag("--key-type", keyType)
 	}
 	if null := p.Get("nullKeyFormat"); null.Present() {

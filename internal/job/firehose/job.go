@@ -30,7 +30,8 @@ func Translate(j *plan.Job) {
 	case j.SourceOnly:
 		s = j.Project("*").Flag("--format", "protobuf").Flag("--message", message)
 	case !sink.Given() || strings.EqualFold(sink.Trimmed(), "maxcompute"):
-		if s = load(j, env).Flag("--message", message); fromKey {
+		s = load(j, env).Flag("--message", message)
+		if fromKey {
 			s.Flag("--message-from", "key")
 		}
 		refresh(s, env)

@@ -81,7 +81,8 @@ func (p *parser) value(n *setting.Node, spaced string) (rest string, ok bool) {
 	if end >= len(text) {
 		return "", false
 	}
-	if n.Value = text[1:end]; text[0] == '"' {
+	n.Value = text[1:end]
+	if text[0] == '"' {
 		n.Value = p.expand(n.Value, true, &n.Trace)
 	}
 	after, rest, _ := strings.Cut(text[end+1:], "\n")
@@ -101,14 +102,16 @@ func (p *parser) expand(text string, quoted bool, trace *setting.Trace) string {
 		}
 		value, ok := p.vars.Lookup(name, trace)
 		if earlier := p.known[name]; earlier != nil {
-			if value, ok = earlier.Value, true; !isSetting(name) {
+			value, ok = earlier.Value, true
+			if !isSetting(name) {
 				earlier.Skip()
 			}
 			trace.Join(earlier.Trace)
 		} else if !ok {
 			value, ok = os.LookupEnv(name)
 		}
-		switch p.grown += len(value); {
+		p.grown += len(value)
+		switch {
 		case p.grown > maxGrowth:
 			trace.Fail("its variables grow too large")
 			return ""

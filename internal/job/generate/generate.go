@@ -35,7 +35,8 @@ func ParseColumn(spec string) (c Column, err error) {
 	if i < 0 || !slices.Contains([]string{"string", "long", "double", "bool", "date", "bytes"}, spec[:i]) {
 		return c, errors.New("a column is TYPE=VALUE or TYPE~LOW,HIGH, of type string, long, double, bool, date or bytes")
 	}
-	if c.kind = spec[:i]; spec[i] == '=' {
+	c.kind = spec[:i]
+	if spec[i] == '=' {
 		c.constant, err = constant(c.kind, spec[i+1:])
 		return c, err
 	}

@@ -34,7 +34,8 @@ func merge(n *setting.Node) {
 		previous, replaced := map[string]*setting.Node{}, map[*setting.Node]bool{}
 		for _, m := range n.Children {
 			if earlier := previous[m.Name]; earlier != nil && (earlier.Kind == setting.Object || m.Kind == setting.Object) {
-				if replaced[earlier] = true; earlier.Kind == m.Kind {
+				replaced[earlier] = true
+				if earlier.Kind == m.Kind {
 					m.Children = append(earlier.Children, m.Children...)
 				}
 			}

@@ -55,9 +55,11 @@ type parser struct {
 func Parse(text string, vars *setting.Vars) (*setting.Node, error) {
 	p := &parser{rest: text, line: 1}
 	var fields []field
-	if p.skipBlank(); p.take("{") {
+	p.skipBlank()
+	if p.take("{") {
 		fields = p.fields("}")
-		if p.skipBlank(); p.rest != "" {
+		p.skipBlank()
+		if p.rest != "" {
 			p.fail("expected nothing after the closing }")
 		}
 	} else {
@@ -111,7 +113,8 @@ func (p *parser) skipBlank() {
 // fields reads up to the closing bracket, which is empty at the top of a file without braces.
 func (p *parser) fields(closing string) (fields []field) {
 	opened := p.line
-	if p.depth++; p.depth > setting.MaxDepth {
+	p.depth++
+	if p.depth > setting.MaxDepth {
 		p.fail(fmt.Sprintf("nested more than %d deep", setting.MaxDepth))
 	}
 	defer func() { p.depth-- }()
@@ -155,7 +158,8 @@ func (p *parser) name() string {
 	if !found {
 		p.fail("expected the name of a setting" + p.before())
 	}
-	switch p.skipBlank(); {
+	p.skipBlank()
+	switch {
 	case p.take("=") || p.take(":"):
 		p.skipBlank()
 	case strings.HasPrefix(p.rest, "+="):

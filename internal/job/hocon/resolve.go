@@ -45,7 +45,8 @@ func (r *resolver) run() (*setting.Node, error) {
 }
 
 func (r *resolver) spend(line, work int) bool {
-	if r.work += work; r.err == nil && (r.work > maxWork || len(r.open) > 2*setting.MaxDepth) {
+	r.work += work
+	if r.err == nil && (r.work > maxWork || len(r.open) > 2*setting.MaxDepth) {
 		r.err = setting.SyntaxError(line, "the file has too many values, or its substitutions multiply them")
 	}
 	return r.err == nil
@@ -70,7 +71,8 @@ func (r *resolver) resolve(v *value) *setting.Node {
 		if n == nil || !r.spend(v.line, len(n.Value)+1) {
 			continue
 		}
-		if text.WriteString(n.Value); joined == nil {
+		text.WriteString(n.Value)
+		if joined == nil {
 			joined = n
 		} else {
 			r.join(joined, n, v.line)
@@ -79,7 +81,8 @@ func (r *resolver) resolve(v *value) *setting.Node {
 	if joined == nil {
 		return nil
 	}
-	if joined.Line, joined.Value = v.line, ""; joined.Kind == setting.Scalar {
+	joined.Line, joined.Value = v.line, ""
+	if joined.Kind == setting.Scalar {
 		joined.Value = text.String()
 	}
 	return joined
@@ -120,7 +123,8 @@ func (r *resolver) piece(v *value, p piece) *setting.Node {
 	case reference, optionalReference:
 		return r.substitute(v, p)
 	default:
-		if n.Kind = setting.Object; p.kind == array {
+		n.Kind = setting.Object
+		if p.kind == array {
 			n.Kind = setting.Array
 		}
 		for _, f := range p.fields {
@@ -144,13 +148,15 @@ func (r *resolver) substitute(v *value, p piece) *setting.Node {
 	s.fromRoot(name)
 	n := &setting.Node{Kind: setting.Scalar}
 	var ok bool
-	if n.Value, ok = r.vars.Lookup(name, &n.Trace); ok {
+	n.Value, ok = r.vars.Lookup(name, &n.Trace)
+	if ok {
 		return n
 	}
 	if inFile := r.latest(s.found); inFile != nil {
 		return inFile
 	}
-	switch n.Value, ok = os.LookupEnv(name); {
+	n.Value, ok = os.LookupEnv(name)
+	switch {
 	case ok:
 	case hasFallback:
 		n.Value = fallback
@@ -192,7 +198,8 @@ type search struct {
 func (s *search) fromRoot(path string) {
 	for _, f := range s.root.pieces[0].fields {
 		before := len(s.found)
-		if s.in(f, path); len(s.found) > before {
+		s.in(f, path)
+		if len(s.found) > before {
 			s.shared[f.value] = true
 		}
 	}
@@ -203,7 +210,8 @@ func (s *search) in(f field, path string) {
 		return
 	}
 	if f.name == path {
-		if s.ended = s.open[f.value]; !s.ended {
+		s.ended = s.open[f.value]
+		if !s.ended {
 			s.found = append(s.found, f.value)
 		}
 		return

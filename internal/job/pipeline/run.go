@@ -192,13 +192,15 @@ func supervise(processes []*process, signals <-chan os.Signal) []ending {
 			} else if killed && processes[e.stage].overdue {
 				e.status = int(stream.Incomplete)
 			}
-			if endings = append(endings, e); e.status != 0 && e.stage > lastFailed {
+			endings = append(endings, e)
+			if e.status != 0 && e.stage > lastFailed {
 				lastFailed, grace = e.stage, time.After(graceTime)
 			}
 		case <-grace:
 			// A stage that waits for input would notice only at its next write. The reader watches its stdout.
 			for _, p := range processes[:lastFailed] {
-				if p.abandoned = p != processes[0] || p.Stdin; p.abandoned {
+				p.abandoned = p != processes[0] || p.Stdin
+				if p.abandoned {
 					p.signal(syscall.SIGKILL)
 				}
 			}

@@ -199,7 +199,8 @@ func (j *Job) passProperties(s *pipeline.Stage, fromFile, overrides []Property, 
 		j.need(variable, "put the line "+p.Name+"=VALUE in it")
 	}
 	secret.Value = text.String()
-	if j.Secrets[secretName] = secret; needed {
+	j.Secrets[secretName] = secret
+	if needed {
 		j.PassSecret(s, "KPIPE_PROPERTIES", secretName, secret)
 	}
 }

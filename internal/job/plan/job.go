@@ -147,7 +147,8 @@ func (j *Job) Write(c Connection, oneTopic bool) *pipeline.Stage {
 	for _, p := range slices.Concat(c.Properties, j.Source.Properties, j.Sink.Properties) {
 		last[p.Name] = strings.ToLower(p.Value)
 	}
-	switch j.sink = (sink{marks: true, stage: s}); {
+	j.sink = (sink{marks: true, stage: s})
+	switch {
 	case !oneTopic:
 		j.sink.cannot = "its rows choose their topic"
 	case last["acks"] == "0" || last["acks"] == "1" || last["enable.idempotence"] == "false":
@@ -166,7 +167,8 @@ func (j *Job) Load(atomic bool) *pipeline.Stage {
 	if j.CommitInterval > 0 && !atomic {
 		s.Flag("--commit-interval", j.CommitInterval.String())
 	}
-	if j.sink = (sink{marks: true, stage: s}); atomic {
+	j.sink = (sink{marks: true, stage: s})
+	if atomic {
 		j.sink.cannot = "it commits everything at once; to repeat it, run it again"
 	}
 	return s

@@ -155,7 +155,8 @@ func (db *database) uri() string {
 	if db.user != "" {
 		uri += escape(db.user) + "@"
 	}
-	if uri += db.hosts + "/" + escape(db.name); len(db.parameters) > 0 {
+	uri += db.hosts + "/" + escape(db.name)
+	if len(db.parameters) > 0 {
 		uri += "?" + strings.ReplaceAll(db.parameters.Encode(), "+", "%20")
 	}
 	return uri

@@ -71,7 +71,8 @@ func (t *translation) addWriter(c plan.Connection, topic *setting.Node) *pipelin
 func (t *translation) encode(s *pipeline.Stage, p *setting.Node) {
 	format, delimiter := p.Get("format"), p.Get("field_delimiter")
 	mode := format.Choice("json", "json", "text", "canal_json", "debezium_json", "avro")
-	if s.Flag("--mode", mode); t.changes() && !strings.HasSuffix(mode, "_json") {
+	s.Flag("--mode", mode)
+	if t.changes() && !strings.HasSuffix(mode, "_json") {
 		cmp.Or(format, p).Refusef("the source gives updates and deletes, which %s would turn into inserts; write canal_json or debezium_json", mode)
 	}
 	if mode == "text" {

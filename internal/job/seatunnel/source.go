@@ -46,7 +46,8 @@ func (t *translation) read(p *setting.Node, streaming bool) {
 	r.Group = cmp.Or(t.GroupOverride(), p.Get("consumer.group").Trimmed(), "Nexus-Consumer-Group")
 	r.Commit = p.Get("commit_on_checkpoint").Bool(true)
 	t.readTables(p)
-	if r.From = starts(t.tables); !r.Commit && !slices.ContainsFunc(t.tables, func(t table) bool { return t.start == "committed" }) {
+	r.From = starts(t.tables)
+	if !r.Commit && !slices.ContainsFunc(t.tables, func(t table) bool { return t.start == "committed" }) {
 		p.Get("consumer.group").NoEffect("the job neither starts at the group's offsets nor commits any")
 	}
 	t.reader = t.Read(r)
@@ -60,11 +61,13 @@ func (t *translation) read(p *setting.Node, streaming bool) {
 	p.Idle(oneProcess, "parallelism")
 	p.Idle("a read never ends on an empty poll", "poll.timeout")
 	for _, table := range t.tables {
-		if t.project = t.Project("*"); len(t.tables) > 1 {
+		t.project = t.Project("*")
+		if len(t.tables) > 1 {
 			t.project.Operands = nil
 			t.project.Flag("--keep").Flag("--only-topic", table.regexp())
 		}
-		if table.apply(t.project); table.skips {
+		table.apply(t.project)
+		if table.skips {
 			t.SkipDirty(t.project)
 		}
 	}
@@ -82,7 +85,8 @@ func (t *translation) readTables(p *setting.Node) {
 	if list := cmp.Or(p.Get("table_list"), p.Get("tables_configs")); list.Given() {
 		p.Get("topic").Refusef("it cannot go with table_list")
 		p.Idle("each entry of table_list has its own", tableOptions...)
-		if entries = list.Items(); len(entries) == 0 || len(entries) > maxTables {
+		entries = list.Items()
+		if len(entries) == 0 || len(entries) > maxTables {
 			list.Refusef("it needs from 1 to %d entries", maxTables)
 			return
 		}
@@ -92,7 +96,8 @@ func (t *translation) readTables(p *setting.Node) {
 	}
 	for _, entry := range entries {
 		table := table{node: entry, decoding: readDecoding(entry)}
-		if table.skips = skips(entry, general) == "skip"; entry.Get("pattern").Bool(false) {
+		table.skips = skips(entry, general) == "skip"
+		if entry.Get("pattern").Bool(false) {
 			table.pattern = plan.Pattern(entry.Need("topic"))
 		} else {
 			table.topics = plan.Topics(entry.Need("topic"))
@@ -140,7 +145,8 @@ func (t *table) readStart() {
 		return
 	}
 	members := offsets.Leaves()
-	if t.start = "beginning"; len(members) == 0 {
+	t.start = "beginning"
+	if len(members) == 0 {
 		p.Lacks("start_mode.offsets")
 	}
 	for _, m := range members {

@@ -54,7 +54,8 @@ func tooDeep(text string) int {
 		case c == '}' || c == ']':
 			depth--
 		case c == '{' || c == '[':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return i
 			}
 		}

@@ -244,7 +244,8 @@ func (n *Node) Refusef(format string, args ...any) {
 		return
 	}
 	n.remark(true, ": "+fmt.Sprintf(format, args...))
-	if n.Skip(); n != nil {
+	n.Skip()
+	if n != nil {
 		n.refused = true
 	}
 }

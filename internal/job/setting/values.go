@@ -90,7 +90,8 @@ func (n *Node) List() []string {
 	var list []string
 	for _, item := range n.Items() {
 		for text := range strings.SplitSeq(item.Text(), ",") {
-			if text = strings.TrimSpace(text); text != "" {
+			text = strings.TrimSpace(text)
+			if text != "" {
 				list = append(list, text)
 			}
 		}

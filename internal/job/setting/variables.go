@@ -34,7 +34,8 @@ func (t *Trace) Miss(name string) {
 func (t *Trace) Join(part Trace) {
 	t.Vars = append(t.Vars, part.Vars...)
 	slices.Sort(t.Vars)
-	if t.Vars = slices.Compact(t.Vars); t.Problem == "" {
+	t.Vars = slices.Compact(t.Vars)
+	if t.Problem == "" {
 		t.Unset, t.Problem = part.Unset, part.Problem
 	}
 }

@@ -115,7 +115,8 @@ func (s *Settings) readTLS(p *properties) (t *TLS, err error) {
 	p.choice("ssl.protocol", "TLS", "TLSv1.2", "TLSv1.3", "TLSv1.1", "TLSv1", "SSL")
 	p.choice("ssl.keymanager.algorithm", "SunX509", "NewSunX509", "PKIX", "IbmX509")
 	p.choice("ssl.trustmanager.algorithm", "PKIX", "SunX509", "IbmX509", "IbmPKIX")
-	if t.readVersions(p); p.err != nil {
+	t.readVersions(p)
+	if p.err != nil {
 		return t, nil
 	}
 	if err := errors.Join(t.readSuites(p), t.readTrust(p), t.readIdentities(p)); err != nil {

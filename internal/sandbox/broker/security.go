@@ -73,7 +73,8 @@ func (s *security) offerMechanisms(o Options) error {
 			return fmt.Errorf("no accounts for the SASL mechanism %s: PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512 need --sasl, OAUTHBEARER --iam, and GSSAPI --service-keytab", name)
 		}
 	}
-	if s.mechanisms = o.Mechanisms; len(s.mechanisms) == 0 {
+	s.mechanisms = o.Mechanisms
+	if len(s.mechanisms) == 0 {
 		s.mechanisms = slices.Sorted(maps.Keys(s.first))
 	}
 	return nil

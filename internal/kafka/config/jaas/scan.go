@@ -45,14 +45,16 @@ func scan(text string) ([]token, error) {
 				size = len(text)
 			}
 		case strings.HasPrefix(text, "/*"):
-			if size = strings.Index(text[2:], "*/") + 4; size < 4 {
+			size = strings.Index(text[2:], "*/") + 4
+			if size < 4 {
 				return nil, fmt.Errorf("line %d: a comment is not closed", line)
 			}
 		case strings.IndexByte(punctuation, c) >= 0:
 			tokens = append(tokens, token{kind: kind(c), line: line})
 		case c == '"' || c == '\'':
 			var value string
-			if value, size = unquote(text); size == 0 {
+			value, size = unquote(text)
+			if size == 0 {
 				return nil, fmt.Errorf("line %d: a quote is not closed", line)
 			}
 			tokens = append(tokens, token{quoted, value, line})

@@ -18,7 +18,8 @@ func openPEM(data []byte, password string, withKeys bool) (c contents, err error
 	data = regexp.MustCompile(`\s*(-----(BEGIN|END) [A-Z0-9 ]+-----)\s*`).ReplaceAll(data, []byte("\n$1\n"))
 	for blocks := bytes.Count(data, []byte("-----BEGIN ")); blocks > 0; blocks-- {
 		var block *pem.Block
-		if block, data = pem.Decode(data); block == nil {
+		block, data = pem.Decode(data)
+		if block == nil {
 			return c, errors.New("damaged PEM text")
 		}
 		switch {
