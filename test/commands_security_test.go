@@ -48,8 +48,7 @@ func init() {
 // roundTripCommand writes with each client to a new topic, and reads all of it back with each.
 // The first reader's log is left in stderr.
 func roundTripCommand(s *script, flags []string) {
-	s.broker()
-	topic := "t" + rand.Text()
+	topic := s.prefix + "t" + rand.Text()
 	s.Check(s.createTopic(broker.Topic{Name: topic}))
 	for _, client := range clients() {
 		s.verbosely(0, client, `{"by":"`+client+`"}`, "kwrite", slices.Concat(flags, []string{"-t", topic}))
@@ -69,7 +68,6 @@ func roundTripCommand(s *script, flags []string) {
 
 // refusedCommand wants the same failure from the reader and the writer, on topic t.
 func refusedCommand(s *script, args []string) {
-	s.broker()
 	for _, program := range []string{"kcat-read", "kwrite"} {
 		rows, log := s.verbosely(s.number(args[0]), "", `{"a":1}`, program, slices.Concat(args[2:], []string{"-t", "t"}))
 		if rows != "" || !regexp.MustCompile(`(?m)^`+program+`: .*`+args[1]).MatchString(log) {

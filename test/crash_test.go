@@ -190,6 +190,9 @@ func (w *world) killNodes(random *rand.Rand) {
 // checkpoint what recovery works from: the pending wave, and the length to cut the file back to.
 func TestCrashFailsWithoutRecovery(t *testing.T) {
 	forEachDelivery(t, allDestinations, func(d *delivery) {
+		if d.outside != "" {
+			d.skip("checks the crash test itself, whatever the broker")
+		}
 		for c := newCrasher(d); c.runs < 200; {
 			c.crashOnce()
 			state := c.state()

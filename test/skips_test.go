@@ -32,7 +32,7 @@ func (w *world) noteOutcome() {
 		outcomes.ran++
 		return
 	}
-	reason := cmp.Or(w.skipReason, "lacks a program or data; -v tells which")
+	reason := cmp.Or(w.skipReason, "for a reason that -v shows")
 	outcomes.skipped[reason] = append(outcomes.skipped[reason], w.t.Name())
 }
 
