@@ -63,7 +63,7 @@ func (w *world) apache() *apache.Cluster {
 
 // privateCluster moves the test to a cluster that it has to itself, and whose nodes it may
 // disturb. Call it before all else. A setting is NAME=VALUE. It skips as apache does.
-func (w *world) privateCluster(nodes int, settings ...string) *apache.Cluster {
+func (w *world) privateCluster(nodes int, settings ...string) {
 	w.t.Helper()
 	w.apache()
 	all := apache.FastFailover()
@@ -84,7 +84,6 @@ func (w *world) privateCluster(nodes int, settings ...string) *apache.Cluster {
 		w.restoreNodes()
 		w.sweep(w.outside, func(name string) bool { return !strings.HasPrefix(name, "__") })
 	})
-	return w.real
 }
 
 func lentClusterFor(key string) *lentCluster {

@@ -219,7 +219,7 @@ func (w *world) partitionsWithRepeatedKeys(ends map[int32]kadm.ListedOffset) (re
 		fetches := client.PollFetches(ctx)
 		w.must(fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) {
-			key := fmt.Sprint(r.Partition, "/", r.Key)
+			key := fmt.Sprintf("%d/%s", r.Partition, r.Key)
 			if seen[key] && !r.Attrs.IsControl() && !slices.Contains(repeating, r.Partition) {
 				repeating = append(repeating, r.Partition)
 			}

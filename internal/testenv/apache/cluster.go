@@ -39,7 +39,7 @@ const (
 // On Linux its nodes end with this process, however that ends.
 func Start(ctx context.Context, o Options) (_ *Cluster, err error) {
 	if _, err := os.Stat(filepath.Join(o.Home, driversJar)); err != nil {
-		return nil, fmt.Errorf(`Apache Kafka is not installed; run "make kafka": %w`, err)
+		return nil, fmt.Errorf(`run "make kafka" to install Apache Kafka: %w`, err)
 	}
 	c := &Cluster{}
 	if c.Dir, err = os.MkdirTemp("", "kpipe-kafka-"); err != nil {
