@@ -19,7 +19,7 @@ func Transcode(name string, inner Decoder) (Decoder, error) {
 	}
 	switch charset {
 	case nil:
-		return nil, fmt.Errorf("unknown encoding %q; try a name such as GBK, GB18030, Big5, Shift_JIS, ISO-8859-1 or UTF-16", name)
+		return nil, fmt.Errorf("unknown encoding %q; give the one that the messages were written in, by a name such as GBK, GB18030, Big5, Shift_JIS or UTF-16", name)
 	case unicode.UTF8:
 		return inner, nil
 	}

@@ -44,7 +44,7 @@ func (r *Row) Parse(line []byte) error {
 	if err := s.finish(line, s.object(line, 0, 1, &r.Members, fields)); err != nil {
 		r.reset(line)
 		if last := line[len(line)-1]; s.failedAt == len(line) && (last == '{' || last == '[' || last == ',') {
-			return fmt.Errorf("%w; if the input is pretty-printed, put each object on one line with jq -c", err)
+			return fmt.Errorf("%w; if the input is pretty-printed, put each object on one line with jq -c"+oldJQ, err)
 		}
 		return err
 	}
@@ -103,11 +103,13 @@ func AppendObject(dst []byte, members []Member) []byte {
 	return append(dst, '}')
 }
 
+const oldJQ = " (jq 1.7 or later, since older ones round long numbers)"
+
 func notAnObject(line []byte) error {
 	if bytes.HasPrefix(line, []byte("[")) {
-		return errors.New("a top-level array, where one JSON object a line is expected; unpack it with: jq -c '.[]'")
+		return errors.New("a top-level array, where one JSON object a line is expected; unpack it with: jq -c '.[]'" + oldJQ)
 	}
-	return errors.New("not a JSON object; for plain text, kproj and kwrite take --input lines")
+	return errors.New("not a JSON object; if every line is plain text, kproj and kwrite take --input lines")
 }
 
 // Place names the row for a message: by topic, partition and offset if it has them, else by line.

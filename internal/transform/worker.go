@@ -101,7 +101,7 @@ func (w *worker) decodeValue() error {
 	if raw == nil { // a flat row can itself be a JSON message
 		switch {
 		case w.value.name != "json" && !w.value.changes:
-			return errors.New("the row has none; for plain text, use --input lines")
+			return errors.New("the row has none; to decode one of its columns, select that first with kproj __value__=COLUMN")
 		case !w.value.typed:
 			return nil
 		}

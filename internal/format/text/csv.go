@@ -31,7 +31,8 @@ func NewCSV(o *format.DecodeOptions) (format.Decoder, error) {
 
 func (c *csv) AppendJSON(dst, message []byte) ([]byte, error) {
 	message = bytes.TrimPrefix(message, []byte("\ufeff"))
-	if message = bytes.TrimSuffix(bytes.TrimSuffix(message, []byte("\n")), []byte("\r")); len(message) == 0 {
+	message = bytes.TrimSuffix(bytes.TrimSuffix(message, []byte("\n")), []byte("\r"))
+	if len(message) == 0 {
 		return dst, format.Empty
 	}
 	parts := splitter{rest: message, delimiter: c.delimiter}
@@ -45,7 +46,7 @@ func (c *csv) AppendJSON(dst, message []byte) ([]byte, error) {
 		}
 		text := parts.next()
 		if bytes.ContainsAny(text, "\"\r\n") {
-			return dst, errors.New("a quote or a line break is outside quotes; for a literal split use --format tsv --delimiter")
+			return dst, unquotedError(text)
 		}
 		return format.AppendCell(dst, t, text, len(text) == 0)
 	})
@@ -53,6 +54,17 @@ func (c *csv) AppendJSON(dst, message []byte) ([]byte, error) {
 		err = fmt.Errorf("the message has more than the %d declared fields", len(c.fields))
 	}
 	return dst, err
+}
+
+// unquotedError does not offer a literal split, which would cut every quoted field at its delimiters.
+func unquotedError(text []byte) error {
+	switch {
+	case bytes.HasPrefix(bytes.TrimLeft(text, " \t"), []byte(`"`)):
+		return errors.New("a space comes before its opening quote, which RFC 4180 does not allow")
+	case bytes.IndexByte(text, '"') >= 0:
+		return errors.New("a quote is outside quotes; RFC 4180 quotes such a field and doubles the quote")
+	}
+	return errors.New("a line break is outside quotes; a message holds one record")
 }
 
 // quoted returns the content of the next part, which starts with a quote.
@@ -63,13 +75,15 @@ func (s *splitter) quoted() ([]byte, error) {
 		if i < 0 {
 			return nil, errors.New("a quote is never closed")
 		}
-		if end += i + 1; end == len(s.rest) || s.rest[end] != '"' {
+		end += i + 1
+		if end == len(s.rest) || s.rest[end] != '"' {
 			break
 		}
 		end++
 	}
 	text := s.rest[1 : end-1]
-	if s.rest = s.rest[end:]; len(s.next()) > 0 {
+	s.rest = s.rest[end:]
+	if len(s.next()) > 0 {
 		return nil, errors.New("text follows a closing quote")
 	}
 	if bytes.IndexByte(text, '"') >= 0 {
