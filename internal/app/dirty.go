@@ -57,7 +57,7 @@ func (e *Env) Reject(record stream.Dirty) error {
 	}
 	switch n := e.Stats.Dirty.Add(1); {
 	case n > d.limit && d.limit == 0:
-		return stream.TooDirty.Errorf("%s: %w (a dirty record; --max-errors allows some)", record.Place, record.Cause)
+		return stream.TooDirty.Errorf("%s: %w (a dirty record; --max-errors allows some, and --rejects keeps them)", record.Place, record.Cause)
 	case n > d.limit:
 		return stream.TooDirty.Errorf("%s: %w (dirty record %d, and --max-errors is %d)", record.Place, record.Cause, n, d.limit)
 	case n <= namedDirty:

@@ -144,7 +144,7 @@ func (l *loop[O]) begin(ctx context.Context) error {
 		return stream.Usage.Errorf("--checkpoint needs a live kcat-read on stdin, not a file")
 	case l.latest == nil && l.lacksProof():
 		return stream.Usage.Errorf("the end of a pipe does not prove that the input is complete, so nothing could be committed: " +
-			"give kcat-read --marks, redirect a file to stdin, or add --trust-eof")
+			"give kcat-read --marks, redirect a file to stdin, or add --trust-eof if the command before the pipe cannot fail half way")
 	}
 	l.lastCommit = time.Now()
 	return l.Mark(ctx, l.latest)

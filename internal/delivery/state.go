@@ -92,7 +92,7 @@ func Decode(name string, text []byte) (*State, error) {
 	}
 	if err != nil {
 		return nil, stream.Usage.Errorf("checkpoint %s is damaged (%w); put back a copy only if it was made after the last run, "+
-			"since an older one would repeat rows, or else remove it and empty the destination to load everything again", name, err)
+			"since an older one would repeat rows, or else, if the source still has every record, remove it and empty the destination to load everything again", name, err)
 	}
 	return &state, nil
 }

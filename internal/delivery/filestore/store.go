@@ -66,7 +66,7 @@ func (s *Store) RefuseOlder(state *delivery.State) error {
 		return nil
 	}
 	return stream.Usage.Errorf("checkpoint %s is an older copy: it is at wave %d, but this job has since reached wave %d, "+
-		"so going on from it would repeat rows; put the latest copy back, or remove it and empty the destination to load everything again",
+		"so going on from it would repeat rows; put the latest copy back, or, if the source still has every record, remove it and empty the destination to load everything again",
 		s.path, state.Done.Number, n.Wave)
 }
 

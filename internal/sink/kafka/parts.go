@@ -104,7 +104,7 @@ func (b *builder) checkTombstone() error {
 	if c, _ := b.cell(b.value); c.json != nil || own != nil && stream.IsNull(own) {
 		return nil
 	}
-	return fmt.Errorf("--value %s: the row has no such column, and only a null makes a tombstone; --null-value would stand in for it", b.value.name)
+	return fmt.Errorf("--value %s: the row has no such column, and only a null makes a tombstone; is it spelled right?", b.value.name)
 }
 
 // checkNothingElse refuses a flat row with a column that would be lost beside its __value__.

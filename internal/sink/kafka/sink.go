@@ -175,7 +175,7 @@ func (s *sink) watchTimestamp(m *kafka.Message, t *topic, now int64) {
 	case t.brokerTime:
 		s.env.Warnf("topic %s has message.timestamp.type=LogAppendTime, so the broker's clock replaces the rows' timestamps", t.Name)
 	case t.retention > 0 && m.Timestamp >= 0 && m.Timestamp < now-t.retention.Milliseconds():
-		s.env.Warnf("line %d is stamped %s, older than the retention of topic %s (%v), so the broker may soon delete it; --timestamp now would prevent that",
+		s.env.Warnf("line %d is stamped %s, older than the retention of topic %s (%v), so the broker may soon delete it; a longer retention.ms would keep it",
 			m.Line, time.UnixMilli(m.Timestamp).UTC().Format(time.RFC3339), t.Name, t.retention)
 	default:
 		return

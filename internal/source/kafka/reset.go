@@ -12,7 +12,7 @@ import (
 func (r *resolver) withoutOffset(p kafka.Partition, b bounds) (int64, error) {
 	switch r.o.Reset {
 	case ResetFail:
-		return 0, fmt.Errorf("group %s has no committed offset for %s; --reset beginning or --reset end says where to start", r.o.offsetGroup, p)
+		return 0, fmt.Errorf("group %s has no committed offset for %s; --reset beginning reads the records that are there, and --reset end skips them", r.o.offsetGroup, p)
 	case ResetEnd:
 		return b.visible[p], nil
 	}
@@ -70,7 +70,7 @@ func (r *resolver) inRange(p kafka.Partition, offset int64, b bounds) (int64, er
 	case r.o.Reset == ResetEnd:
 		to = b.visible[p]
 	case r.o.Reset != ResetBeginning:
-		return 0, fmt.Errorf("%s; --reset beginning or --reset end would go on from there", problem)
+		return 0, fmt.Errorf("%s; --reset beginning reads the records that are there, and --reset end skips them", problem)
 	}
 	r.env.Warnf("%s; going on from %d", problem, to)
 	r.env.Stats.Counter("skipped_offsets").Add(max(to-offset, 0))
