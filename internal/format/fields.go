@@ -2,7 +2,6 @@ package format
 
 import (
 	"fmt"
-	"sync/atomic"
 
 	"kpipe/internal/column"
 )
@@ -28,24 +27,16 @@ func AppendCell(dst []byte, t *column.Type, text []byte, blank bool) ([]byte, er
 	return t.AppendText(dst, text)
 }
 
-// TrackFields prepares for NoteField. A format that finds declared fields by name calls it once.
-func (o *DecodeOptions) TrackFields() { o.found = make([]atomic.Bool, len(o.Fields)) }
-
-// NoteField records whether a message had the declared field with this index.
-func (r *Report) NoteField(i int, found bool) {
-	// Loading first keeps the cores from fighting over the cache line.
-	if found && !r.found[i].Load() {
-		r.found[i].Store(true)
-	}
-	if !r.searched.Load() {
-		r.searched.Store(true)
-	}
+// TrackFields returns a Presence for each declared field, for a format that finds them by name.
+func (o *DecodeOptions) TrackFields() []column.Presence {
+	o.presence = make([]column.Presence, len(o.Fields))
+	return o.presence
 }
 
 // NeverFound returns the declared fields that every message so far has lacked.
 func (o *DecodeOptions) NeverFound() (names []string) {
-	for i := range o.found {
-		if o.searched.Load() && !o.found[i].Load() {
+	for i := range o.presence {
+		if o.presence[i].AlwaysMissing() {
 			names = append(names, o.Fields[i].Name)
 		}
 	}

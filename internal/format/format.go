@@ -48,8 +48,7 @@ type Report struct {
 	UnknownEnums     atomic.Int64 // messages with an enum number that their schema has no name for
 	RepeatedCaptures atomic.Int64 // messages in which one name captured different texts
 
-	searched atomic.Bool
-	found    []atomic.Bool // for each declared field
+	presence []column.Presence // of each declared field
 }
 
 // An Encoder writes one message format. It is safe for concurrent use. Formats of change data

@@ -53,7 +53,7 @@ func (p *picker) AppendJSON(dst, message []byte) (_ []byte, err error) {
 	}
 	next := 0
 	return column.AppendRow(dst, message, p.Fields, func(t *column.Type, dst, value []byte) ([]byte, error) {
-		p.NoteField(next, value != nil)
+		p.presence[next].Record(value != nil)
 		next++
 		return convert(t, dst, value)
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"kpipe/internal/column"
@@ -60,13 +61,13 @@ func unknownKind(member, kind string) error {
 // A decoder turns the events of one dialect into change rows.
 type decoder struct {
 	*format.DecodeOptions
+	presence []column.Presence
 	// read fills in the event. It names the table even if it then fails.
 	read func(message object, e *event) error
 }
 
 func newDecoder(o *format.DecodeOptions, read func(message object, e *event) error) (format.Decoder, error) {
-	o.TrackFields()
-	return &decoder{o, read}, nil
+	return &decoder{o, o.TrackFields(), read}, nil
 }
 
 func excludes(filter *regexp.Regexp, name string) bool {
@@ -104,6 +105,7 @@ func (c *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 	case len(e.images) == 0:
 		return dst, format.Empty
 	}
+	c.recordFields(e.images)
 	start := len(dst)
 	for _, image := range e.images {
 		if dst, err = c.appendColumns(appendAttribute(e.appendHead(dst, image.op), stream.Value), image.row, &e); err != nil {
@@ -114,6 +116,15 @@ func (c *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 		}
 	}
 	return dst, nil
+}
+
+// recordFields comes before any conversion, so that a dirty field does not hide those after it.
+func (c *decoder) recordFields(images []image) {
+	for i := range c.presence {
+		if p := &c.presence[i]; !p.Found() {
+			p.Record(slices.ContainsFunc(images, func(m image) bool { return indexNear(m.row, c.Fields[i].Name, i) >= 0 }))
+		}
+	}
 }
 
 func appendAttribute(dst []byte, a stream.Attribute) []byte {
@@ -138,7 +149,6 @@ func (c *decoder) appendColumns(dst []byte, row object, e *event) (_ []byte, err
 	if c.Fields != nil {
 		return format.AppendFields(dst, c.Fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
 			at := indexNear(row, c.Fields[i].Name, i)
-			c.NoteField(i, at >= 0)
 			if at < 0 {
 				return t.Append(dst, nil)
 			}

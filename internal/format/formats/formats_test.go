@@ -8,6 +8,7 @@ import (
 	"os"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -227,4 +228,22 @@ func FuzzGrok(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestADirtyFieldHidesNoOther(t *testing.T) {
+	for name, messages := range map[string][]string{
+		"json":         {`{}`, `{"a":"x","b":1}`},
+		"maxwell_json": {`{"type":"insert","data":{}}`, `{"type":"insert","data":{"a":"x","b":1}}`},
+	} {
+		o := new(format.DecodeOptions)
+		d := open(t, name, "a:int,b,typo", o)
+		for i, message := range messages {
+			if _, err := d.AppendJSON(nil, []byte(message)); (err != nil) != (i == 1) {
+				t.Fatalf("%s: %v", message, err)
+			}
+		}
+		if got := o.NeverFound(); !slices.Equal(got, []string{"typo"}) {
+			t.Errorf("%s: never found %v", name, got)
+		}
+	}
 }

@@ -82,9 +82,9 @@ func newGrok(o *format.DecodeOptions, pattern string, builtIn bool, declared []c
 	if g.fields == nil {
 		return nil, errors.New("the pattern captures nothing; name a part, as in %{WORD:verb}")
 	}
-	o.TrackFields()
-	for i := range o.Fields {
-		o.NoteField(i, captured[i])
+	presence := o.TrackFields()
+	for i := range presence {
+		presence[i].Record(captured[i])
 	}
 	return g, nil
 }
