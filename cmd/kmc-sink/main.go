@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	mcsink "kpipe/internal/sink/maxcompute"
+	"kpipe/internal/cli/kmcsink"
 )
 
-func main() { app.Main(mcsink.Program()) }
+func main() { app.Main(kmcsink.Program()) }

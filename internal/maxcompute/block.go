@@ -9,6 +9,8 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+
+	"kpipe/internal/value"
 )
 
 // Compression is how a block travels. Its value is the Content-Encoding.
@@ -73,7 +75,7 @@ type Block struct {
 }
 
 // write sends b as one stream of records for the given columns.
-func (b Block) write(w io.Writer, columns []Field, compression Compression) error {
+func (b Block) write(w io.Writer, columns []value.Field, compression Compression) error {
 	out, err := newBlockWriter(w, compression)
 	if err != nil {
 		return err

@@ -137,16 +137,20 @@ func TestParseType(t *testing.T) {
 		"Decimal":                             "DECIMAL(38,18)",
 		" map< long , array<decimal(9)> > ":   "MAP<BIGINT,ARRAY<DECIMAL(9,0)>>",
 		"struct<`a``;b`:char(2),select:json>": "STRUCT<`a``;b`:CHAR(2),`select`:JSON>",
-		"":                                    `type "": expected a type such as BIGINT, STRING, DECIMAL(18,2) or ARRAY<INT> at ""`,
-		"decimal(4,5)":                        `type "decimal(4,5)": expected a scale from 0 to 4 at "5)"`,
-		"int); drop table t":                  `type "int); drop table t": expected the end at "); drop table t"`,
-		"array<int":                           `type "array<int": expected ">" at ""`,
+		"":                                    `type "": expected a type such as BIGINT, STRING, DECIMAL(18,2) or ARRAY<INT> at the end`,
+		"row<a:bool,b:bytes,c:varchar(3),d:datetime>": "STRUCT<`a`:BOOLEAN,`b`:BINARY,`c`:VARCHAR(3),`d`:DATETIME>",
+		"map<timestamp_tz,timestamp_ntz(seconds)>":    "MAP<TIMESTAMP,TIMESTAMP_NTZ>",
+		"array<timestamp(dd/MM/yyyy HH:mm)>":          "ARRAY<TIMESTAMP>",
+		"time":                                        `type "time": expected a type such as BIGINT, STRING, DECIMAL(18,2) or ARRAY<INT> at "time"`,
+		"decimal(4,5)":                                `type "decimal(4,5)": expected a scale from 0 to 4 at "5)"`,
+		"int); drop table t":                          `type "int); drop table t": expected the end at "); drop table t"`,
+		"array<int":                                   `type "array<int": expected ">" at the end`,
 	} {
 		got, err := ParseDeclaredType(text)
 		if err != nil {
 			equal(t, text, err.Error(), want)
 		} else {
-			equal(t, text, got.String(), want)
+			equal(t, text, TypeText(&got), want)
 		}
 	}
 }

@@ -19,6 +19,8 @@ import (
 
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
+
+	"kpipe/internal/value"
 )
 
 type step struct {
@@ -120,11 +122,11 @@ func sameSubmission(t *testing.T, got, want []byte) {
 	}
 }
 
-func fields(definitions ...string) []Field {
-	return parseStoredType("struct<" + strings.Join(definitions, ",") + ">").Fields
+func fields(definitions ...string) []value.Field {
+	return parseStoredType("struct<"+strings.Join(definitions, ",")+">", 0).Fields
 }
 
-func blockOf(columns []Field, values [][]any) Block {
+func blockOf(columns []value.Field, values [][]any) Block {
 	rows := encodeRows(columns, values)
 	packed := must(new(Packer).Pack(rows.Data))
 	b := Block{Chunks: func(yield func(Chunk, error) bool) { yield(Chunk{packed, &Table{Columns: columns}}, nil) }}
@@ -146,12 +148,12 @@ func TestRequestsAgreeWithTheSDKs(t *testing.T) {
 	people := fields("id:bigint", "name:string")
 	a, b := blockOf(people, file.A), blockOf(people, file.B)
 	events := fields("id:bigint", "ts:timestamp", "item:struct<sku:string,tags:array<string>>")
-	text := &Type{Kind: String}
+	text := value.Type{Kind: value.String}
 
 	describe := func(c *Client) error { _, err := c.Describe(ctx); return err }
 	execute := func(sql string) func(*Client) error { return func(c *Client) error { return c.Execute(ctx, sql, nil) } }
-	grow := func(have, want []Field) func(*Client) error {
-		statements, _, _ := Grow(TableName{"demo", "raw", "events"}, have, want)
+	grow := func(have, grown []value.Field) func(*Client) error {
+		statements := must(AlterTable(TableName{"demo", "raw", "events"}, have, grown))
 		return execute(strings.Join(statements, ""))
 	}
 	putA := func(compression Compression) func(*Client) error {
@@ -173,7 +175,7 @@ func TestRequestsAgreeWithTheSDKs(t *testing.T) {
 		"get_table": {schema: "raw", table: "events", run: func(c *Client) error {
 			table, err := c.Describe(ctx)
 			if err == nil {
-				equal(t, "columns", definitions(table.Columns, ","), definitions(events, ","))
+				equal(t, "columns", definitions(table.Columns, " ", ","), definitions(events, " ", ","))
 				key := table.PartitionKeys[0]
 				equal(t, "partition", key.Name+" "+key.Source+" "+string(key.Unit), "dt ts day")
 			}
@@ -182,13 +184,13 @@ func TestRequestsAgreeWithTheSDKs(t *testing.T) {
 		"get_table_missing":        {table: "nope", run: describe, wantErr: "no such table: demo.nope"},
 		"get_table_missing_v4_sts": {table: "nope", token: "FAKE/sts+token==", run: describe, wantErr: "no such table: demo.nope"},
 		"create_table_auto_partition": {schema: "raw", run: execute(must(CreateTable(TableName{"demo", "raw", "events"},
-			&Table{events, []PartitionKey{{Field{Name: "dt", Type: text}, "ts", Day}}}, TableOptions{Lifecycle: 30})))},
+			&Table{Columns: events, PartitionKeys: []PartitionKey{{Field: value.Field{Name: "dt", Type: text}, Source: "ts", Unit: Day}}}, TableOptions{Lifecycle: 30})))},
 		"create_table_static_partition": {run: execute(must(CreateTable(TableName{"demo", "", "orders"},
-			&Table{fields("id:bigint", "amount:decimal(18,2)", "attrs:map<string,string>"),
-				[]PartitionKey{{Field: Field{Name: "ds", Type: text}}, {Field: Field{Name: "region", Type: text}}}},
+			&Table{Columns: fields("id:bigint", "amount:decimal(18,2)", "attrs:map<string,string>"),
+				PartitionKeys: []PartitionKey{{Field: value.Field{Name: "ds", Type: text}}, {Field: value.Field{Name: "region", Type: text}}}},
 			TableOptions{Properties: map[string]string{"table.format.version": "2"}})))},
-		"add_columns":             {schema: "raw", run: grow(events, fields("ID:int", "note:string", "extra:array<struct<k:string,v:int>>"))},
-		"add_struct_field":        {schema: "raw", run: grow(fields("extra:array<struct<k:string>>"), fields("extra:array<struct<w:double,k:string>>"))},
+		"add_columns":             {schema: "raw", run: grow(events, slices.Concat(events, fields("note:string", "extra:array<struct<k:string,v:int>>")))},
+		"add_struct_field":        {schema: "raw", run: grow(fields("extra:array<struct<k:string>>"), fields("extra:array<struct<k:string,w:double>>"))},
 		"add_partition_after_409": {run: execute("alter table demo.orders add if not exists partition (ds='20250304',region='id');")},
 		"ddl_fails":               {run: execute("creat table x;"), wantErr: "ODPS-0130161:[1,1] Parse exception"},
 		"batch_upload": {discover: true, run: func(c *Client) error {

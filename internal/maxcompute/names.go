@@ -47,8 +47,7 @@ func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
 
 func isWordRune(r rune) bool { return isLetter(r) || '0' <= r && r <= '9' || r == '_' }
 
-// IsNameRune reports whether the name of a column or field may hold r.
-func IsNameRune(r rune) bool { return isWordRune(r) || unicode.Is(unicode.Han, r) }
+func isNameRune(r rune) bool { return isWordRune(r) || unicode.Is(unicode.Han, r) }
 
 func isName(name string, allowed func(rune) bool) bool {
 	return name != "" && len(name) <= maxNameBytes && strings.TrimLeftFunc(name, allowed) == ""
@@ -56,7 +55,7 @@ func isName(name string, allowed func(rune) bool) bool {
 
 // CheckName reports whether the service would refuse the name of a column or field.
 func CheckName(name string) error {
-	if !isName(name, IsNameRune) {
+	if !isName(name, isNameRune) {
 		return fmt.Errorf("name %.140q must be 1 to %d bytes of ASCII letters, digits and underscores, or Chinese characters", name, maxNameBytes)
 	}
 	return nil

@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
+	"time"
+
+	"kpipe/internal/value"
 )
 
 // The tags that end a record and that make up a block's trailer.
@@ -13,8 +16,7 @@ const (
 	tagChecksum  = "\xf8\xff\xff\x7f"
 )
 
-// castagnoli makes its table on first use only.
-func castagnoli() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) }
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Record builds one row in the tunnel's format, which borrows Protobuf's
 // varints but is not Protobuf. Call Column and a value's method for each column
@@ -43,19 +45,31 @@ func (r *Record) Rewind(p Position) { r.wire, r.summed = r.wire[:p.data], r.summ
 // Since returns the bytes written after the row had the given length.
 func (r *Record) Since(length int) Value { return r.wire[length:] }
 
-// Column starts the value of the column with the given index, counted from 0.
-func (r *Record) Column(index int, kind Kind) {
-	wireType := uint64(2)
-	switch kind {
-	case Boolean, TinyInt, SmallInt, Int, BigInt, Date, DateTime:
-		wireType = 0
-	case Double:
-		wireType = 1
-	case Float:
-		wireType = 5
+// A Tag says which column a value is in.
+type Tag struct{ number, wireType uint32 }
+
+// ColumnTag returns the tag of the column with the given index, counted from 0.
+func ColumnTag(index int, t *value.Type) Tag {
+	tag := Tag{number: uint32(index + 1), wireType: 2}
+	switch {
+	case isVarint(t):
+		tag.wireType = 0
+	case t.Kind == value.Double:
+		tag.wireType = 1
+	case t.Kind == value.Float:
+		tag.wireType = 5
 	}
-	r.wire = binary.AppendUvarint(r.wire, uint64(index+1)<<3|wireType)
-	r.summed = binary.LittleEndian.AppendUint32(r.summed, uint32(index+1))
+	return tag
+}
+
+func isVarint(t *value.Type) bool {
+	return t.Kind == value.Boolean || t.Kind.IsInteger() || t.Kind == value.Date || IsDateTime(t)
+}
+
+// Column starts a column's value.
+func (r *Record) Column(tag Tag) {
+	r.wire = binary.AppendUvarint(r.wire, uint64(tag.number<<3|tag.wireType))
+	r.summed = binary.LittleEndian.AppendUint32(r.summed, tag.number)
 }
 
 // Bool writes a BOOLEAN.
@@ -67,7 +81,7 @@ func (r *Record) Bool(v bool) {
 	r.wire, r.summed = append(r.wire, b), append(r.summed, b)
 }
 
-// Int writes an integer of any width, a DATE in days or a DATETIME in milliseconds.
+// Int writes an integer of any width.
 func (r *Record) Int(v int64) {
 	r.wire = binary.AppendVarint(r.wire, v)
 	r.summed = binary.LittleEndian.AppendUint64(r.summed, uint64(v))
@@ -91,11 +105,19 @@ func (r *Record) Bytes(v []byte) {
 	r.summed = append(r.summed, v...)
 }
 
-// Timestamp writes a TIMESTAMP, or a TIMESTAMP_NTZ as if its wall clock were UTC's.
-func (r *Record) Timestamp(seconds int64, nanos int32) {
-	r.Int(seconds)
-	r.wire = binary.AppendVarint(r.wire, int64(nanos))
-	r.summed = binary.LittleEndian.AppendUint32(r.summed, uint32(nanos))
+// Time writes a value of any time type, and drops the digits that it does not keep.
+// The wall clock of a DATE or TIMESTAMP_NTZ is given as a time in UTC.
+func (r *Record) Time(t *value.Type, at time.Time) {
+	switch {
+	case t.Kind == value.Date:
+		r.Int(at.Truncate(24*time.Hour).Unix() / value.SecondsPerDay)
+	case IsDateTime(t):
+		r.Int(at.UnixMilli())
+	default:
+		r.Int(at.Unix())
+		r.wire = binary.AppendVarint(r.wire, int64(at.Nanosecond()))
+		r.summed = binary.LittleEndian.AppendUint32(r.summed, uint32(at.Nanosecond()))
+	}
 }
 
 // Count starts an ARRAY of n items. A MAP is an array of keys and then one of
@@ -109,15 +131,30 @@ func (r *Record) Item() { r.wire = append(r.wire, 0) }
 func (r *Record) NullItem() { r.wire = append(r.wire, 1) }
 
 // AppendTo ends the row and adds it to rows.
-func (r *Record) AppendTo(rows *Rows) { rows.add(r.wire, r.summed) }
+func (r *Record) AppendTo(rows *Rows) {
+	sum := crc32.Checksum(r.summed, castagnoli)
+	rows.Data = binary.AppendUvarint(append(append(rows.Data, r.wire...), tagEndRecord...), uint64(sum))
+	rows.sums = binary.LittleEndian.AppendUint32(rows.sums, sum)
+}
 
 // Value is one encoded value.
 type Value []byte
 
-// Int reads back what Record.Int wrote, or the seconds of a timestamp.
+// Int reads back what Record.Int wrote.
 func (v Value) Int() int64 {
 	n, _ := binary.Varint(v)
 	return n
+}
+
+// Time reads back what Record.Time wrote, without the nanoseconds of a timestamp.
+func (v Value) Time(t *value.Type) time.Time {
+	switch {
+	case t.Kind == value.Date:
+		return time.Unix(v.Int()*value.SecondsPerDay, 0).UTC()
+	case IsDateTime(t):
+		return time.UnixMilli(v.Int()).UTC()
+	}
+	return time.Unix(v.Int(), 0).UTC()
 }
 
 // Bytes reads back what Record.Bytes wrote.
@@ -130,12 +167,6 @@ func (v Value) Bytes() []byte {
 type Rows struct {
 	Data []byte
 	sums []byte // each record's checksum
-}
-
-func (r *Rows) add(wire, summed []byte) {
-	sum := crc32.Checksum(summed, castagnoli())
-	r.Data = binary.AppendUvarint(append(append(r.Data, wire...), tagEndRecord...), uint64(sum))
-	r.sums = binary.LittleEndian.AppendUint32(r.sums, sum)
 }
 
 // Count is the number of records.
@@ -168,7 +199,7 @@ type Trailer struct {
 // Add notes that rows come next in the block.
 func (t *Trailer) Add(rows *Rows) {
 	t.Count += int64(rows.Count())
-	t.sum = crc32.Update(t.sum, castagnoli(), rows.sums)
+	t.sum = crc32.Update(t.sum, castagnoli, rows.sums)
 }
 
 // Bytes returns what ends the block.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"kpipe/internal/value"
 )
 
 func TestErrorsInEveryForm(t *testing.T) {
@@ -89,9 +91,9 @@ func TestStoredTypesKeepWhatIsKnown(t *testing.T) {
 		"struct<>": "struct<>",
 		"int>":     "int>",
 	} {
-		got := parseStoredType(text)
-		equal(t, text, got.String(), want)
-		equal(t, text, got.Kind == Unsupported, text == want)
+		got := parseStoredType(text, 0)
+		equal(t, text, TypeText(&got), want)
+		equal(t, text, got.Kind == value.Null, text == want)
 	}
 }
 
@@ -131,8 +133,8 @@ func TestOnlySomeColumnsAreGenerated(t *testing.T) {
 func FuzzDefinitions(f *testing.F) {
 	f.Add("struct<a:vector(float,3),`b`:map<int,decimal(5)>>", `[{"leafExprDesc":{"constant":"day"}},{"functionCall":{"name":"trunc_time"}}]`)
 	f.Fuzz(func(t *testing.T, typeText, steps string) {
-		stored := parseStoredType(typeText)
-		equal(t, "a type extends itself", extendsType(stored, stored), true)
+		stored := parseStoredType(typeText, 0)
+		equal(t, "a type extends itself", extendsType(&stored, &stored), true)
 		if e := parseExpression(text(steps)); e.source != "" && !strings.Contains(e.sql, e.source) {
 			t.Errorf("got %+v", e)
 		}
@@ -159,7 +161,7 @@ func TestVerifyComparesBlocks(t *testing.T) {
 func TestAnUploadNeedsOnlyAnIDAndColumns(t *testing.T) {
 	client, _ := scripted(t, `201|{"UploadID":7,"MaxFieldSize":"","Schema":{"columns":[{"name":"ID","type":"BIGINT","nullable":"False","column_id":""}]}}`)
 	u := must(client.StartUpload(t.Context(), "", fields("id:bigint"), false))
-	equal(t, "upload", fmt.Sprintln(u.ID, u.MaxCellBytes, u.Columns[0].NotNull), "7 8388608 true\n")
+	equal(t, "upload", fmt.Sprintln(u.ID, u.MaxCellBytes, u.Columns[0].Type.NotNull), "7 8388608 true\n")
 }
 
 func TestInstancesInEveryForm(t *testing.T) {

@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"kpipe/internal/value"
 )
 
 const (
@@ -50,7 +52,7 @@ var errRunning = errors.New("the statement is still running")
 
 // Execute runs one DDL statement to its end. A lost reply makes it run again,
 // so the statement must say IF NOT EXISTS. columns are the table's, once it has run.
-func (c *Client) Execute(ctx context.Context, statement string, columns []Field) error {
+func (c *Client) Execute(ctx context.Context, statement string, columns []value.Field) error {
 	if len(statement) > maxStatementBytes {
 		return fmt.Errorf("the statement has %d bytes, and the limit is %d", len(statement), maxStatementBytes)
 	}
@@ -91,7 +93,7 @@ func (c *Client) Execute(ctx context.Context, statement string, columns []Field)
 	return c.await(ctx, "/instances/"+path.Base(location.Path))
 }
 
-func (c *Client) hints(columns []Field) map[string]string {
+func (c *Client) hints(columns []value.Field) map[string]string {
 	threeTier := c.cfg.Table.Schema != ""
 	hints := map[string]string{
 		"odps.namespace.schema":        strconv.FormatBool(threeTier),
@@ -103,7 +105,7 @@ func (c *Client) hints(columns []Field) map[string]string {
 	if threeTier {
 		hints["odps.sql.allow.namespace.schema"] = "true"
 	}
-	if slices.ContainsFunc(columns, func(f Field) bool { return f.Type.hasExtendedScale() }) {
+	if hasExtendedScale(&value.Type{Fields: columns}) {
 		hints["odps.sql.decimal2.extended.scale.enable"] = "true"
 	}
 	maps.Copy(hints, c.cfg.Hints)
@@ -111,9 +113,9 @@ func (c *Client) hints(columns []Field) map[string]string {
 }
 
 // hasExtendedScale reports whether t holds a DECIMAL with a scale that needs a hint.
-func (t *Type) hasExtendedScale() bool {
-	return t != nil && (t.Scale > 18 || t.Key.hasExtendedScale() || t.Elem.hasExtendedScale() ||
-		slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.hasExtendedScale() }))
+func hasExtendedScale(t *value.Type) bool {
+	return t != nil && (t.Scale > 18 || hasExtendedScale(t.Key) || hasExtendedScale(t.Elem) ||
+		slices.ContainsFunc(t.Fields, func(f value.Field) bool { return hasExtendedScale(&f.Type) }))
 }
 
 // await polls an instance. Terminated does not mean that it succeeded: its task says.

@@ -7,20 +7,24 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	"kpipe/internal/value"
 )
 
 // Table is a table's definition.
 type Table struct {
-	Columns       []Field
+	Columns       []value.Field
+	Generated     map[string]string // by column, the expression that gives its values, such as CurrentTime
 	PartitionKeys []PartitionKey
 }
 
 // PartitionKey is a partition column. In an auto-partitioned table its value is Source, a column
 // or CurrentTime, cut to Unit. A key that is Generated in any other way has no Source.
 type PartitionKey struct {
-	Field
-	Source string
-	Unit   TimeUnit
+	value.Field
+	Generated string // the expression, or empty
+	Source    string
+	Unit      TimeUnit
 }
 
 // ErrNoTable is returned by Describe for a table that does not exist.
@@ -129,7 +133,8 @@ func parseDefinition(body []byte) (d definition, err error) {
 	if err := doc.Schema.decode(&d); err != nil {
 		return d, fmt.Errorf("its schema: %w", err)
 	}
-	switch d.tableType = strings.ToUpper(strings.TrimSpace(doc.Type)); {
+	d.tableType = strings.ToUpper(strings.TrimSpace(doc.Type))
+	switch {
 	case d.IsMaterializedView.is("true"):
 		d.tableType = "MATERIALIZED_VIEW"
 	case d.IsVirtualView.is("true"):
@@ -177,15 +182,18 @@ func parseTable(body []byte) (*Table, error) {
 	if len(d.Columns) == 0 {
 		return nil, errors.New("the reply lists no columns")
 	}
-	t := &Table{Columns: parseColumns(d.Columns)}
+	t := &Table{Columns: parseColumns(d.Columns), Generated: map[string]string{}}
 	for i, column := range t.Columns {
 		if d.isIngestionTime(column.Name) {
-			t.Columns[i].Generated = CurrentTime
+			t.Generated[column.Name] = CurrentTime
+		} else if sql := d.Columns[i].expression().sql; sql != "" {
+			t.Generated[column.Name] = sql
 		}
 	}
 	for i, field := range parseColumns(d.PartitionKeys) {
-		key := PartitionKey{Field: field}
-		if e := d.PartitionKeys[i].expression(); e.source != "" && e.unit != "" {
+		e := d.PartitionKeys[i].expression()
+		key := PartitionKey{Field: field, Generated: e.sql}
+		if e.source != "" && e.unit != "" {
 			key.Source, key.Unit = e.source, e.unit
 		}
 		t.PartitionKeys = append(t.PartitionKeys, key)
@@ -193,15 +201,11 @@ func parseTable(body []byte) (*Table, error) {
 	return t, nil
 }
 
-func parseColumns(columns []columnJSON) []Field {
-	fields := make([]Field, len(columns))
+func parseColumns(columns []columnJSON) []value.Field {
+	fields := make([]value.Field, len(columns))
 	for i, c := range columns {
-		fields[i] = Field{
-			Name:      string(c.Name),
-			Type:      parseStoredType(string(c.Type)),
-			NotNull:   c.IsNullable.is("false") || c.Nullable.is("false"),
-			Generated: c.expression().sql,
-		}
+		fields[i] = value.Field{Name: string(c.Name), Type: parseStoredType(string(c.Type), 0)}
+		fields[i].Type.NotNull = c.IsNullable.is("false") || c.Nullable.is("false")
 	}
 	return fields
 }

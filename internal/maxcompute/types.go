@@ -1,284 +1,175 @@
 package maxcompute
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
+
+	"kpipe/internal/value"
 )
 
-// Kind is a column type without its parameters.
-type Kind uint8
-
-// The kinds of MaxCompute's type system 2.0.
+// A column's type is a value.Type. JSON is the kind Any, TIMESTAMP is TimestampTZ, and TIMESTAMP_NTZ is
+// Timestamp. CHAR and DATETIME differ from VARCHAR and TIMESTAMP by their Native names. A type that the
+// client cannot encode, such as GEOGRAPHY, has the kind Null, since only NULL can be written to it.
 const (
-	Boolean Kind = iota + 1
-	TinyInt
-	SmallInt
-	Int
-	BigInt
-	Float
-	Double
-	Decimal
-	String
-	Varchar
-	Char
-	Binary
-	JSON
-	Date
-	DateTime
-	Timestamp
-	TimestampNTZ
-	Array
-	Map
-	Struct
-	// Unsupported is any type whose values the client cannot encode, such as GEOGRAPHY. It can still be NULL.
-	Unsupported
+	nativeChar     = "CHAR"
+	nativeDateTime = "DATETIME"
 )
 
-var kindNames = [...]string{
-	Boolean: "BOOLEAN", TinyInt: "TINYINT", SmallInt: "SMALLINT", Int: "INT", BigInt: "BIGINT",
-	Float: "FLOAT", Double: "DOUBLE", Decimal: "DECIMAL", String: "STRING", Varchar: "VARCHAR",
-	Char: "CHAR", Binary: "BINARY", JSON: "JSON", Date: "DATE", DateTime: "DATETIME",
-	Timestamp: "TIMESTAMP", TimestampNTZ: "TIMESTAMP_NTZ", Array: "ARRAY", Map: "MAP", Struct: "STRUCT",
+// kindNames has the kinds that MaxCompute has a type for.
+var kindNames = map[value.Kind]string{
+	value.Boolean: "BOOLEAN", value.TinyInt: "TINYINT", value.SmallInt: "SMALLINT", value.Int: "INT", value.BigInt: "BIGINT",
+	value.Float: "FLOAT", value.Double: "DOUBLE", value.Decimal: "DECIMAL", value.String: "STRING", value.Bytes: "BINARY",
+	value.Any: "JSON", value.Date: "DATE", value.TimestampTZ: "TIMESTAMP", value.Timestamp: "TIMESTAMP_NTZ",
+	value.Array: "ARRAY", value.Map: "MAP", value.Row: "STRUCT",
 }
 
-// IsInteger reports whether k is one of TINYINT to BIGINT.
-func (k Kind) IsInteger() bool { return TinyInt <= k && k <= BigInt }
+// IsDateTime reports whether t is DATETIME, an instant in whole milliseconds.
+func IsDateTime(t *value.Type) bool { return t.Native == nativeDateTime }
 
-// IsText reports whether k is STRING, VARCHAR or CHAR.
-func (k Kind) IsText() bool { return String <= k && k <= Char }
-
-// IsTime reports whether k is DATE, DATETIME or one of the timestamps.
-func (k Kind) IsTime() bool { return Date <= k && k <= TimestampNTZ }
-
-// Type is a column's type. It is not changed once built.
-type Type struct {
-	Kind             Kind
-	Length           int     // of VARCHAR and CHAR, in characters
-	Precision, Scale int     // of DECIMAL
-	Key              *Type   // of MAP
-	Elem             *Type   // ARRAY's elements, MAP's values
-	Fields           []Field // of STRUCT
-	Text             string  // of Unsupported, as the service wrote it
-}
-
-// Field is a table's column or a struct's field.
-type Field struct {
-	Name    string
-	Type    *Type
-	NotNull bool
-	// Generated is the expression that gives a column its values, such as CurrentTime, or empty.
-	Generated string
-}
-
-// FieldIndex finds a name as the service does, ignoring case. It returns -1 if there is none.
-func FieldIndex(fields []Field, name string) int {
-	return slices.IndexFunc(fields, func(f Field) bool { return strings.EqualFold(f.Name, name) })
-}
-
-// String returns t as DDL.
-func (t *Type) String() string {
-	if t.Kind == Unsupported {
-		return t.Text
-	}
-	name := kindNames[t.Kind]
-	switch t.Kind {
-	case Decimal:
+// TypeText returns t as DDL.
+func TypeText(t *value.Type) string {
+	name := cmp.Or(t.Native, kindNames[t.Kind])
+	switch {
+	case t.Kind == value.Decimal:
 		return fmt.Sprintf("%s(%d,%d)", name, t.Precision, t.Scale)
-	case Varchar, Char:
-		return fmt.Sprintf("%s(%d)", name, t.Length)
-	case Array:
-		return fmt.Sprintf("%s<%s>", name, t.Elem)
-	case Map:
-		return fmt.Sprintf("%s<%s,%s>", name, t.Key, t.Elem)
-	case Struct:
-		fields := make([]string, len(t.Fields))
-		for i, f := range t.Fields {
-			fields[i] = quoteName(f.Name) + ":" + f.Type.String()
-		}
-		return name + "<" + strings.Join(fields, ",") + ">"
+	case t.Length > 0:
+		return fmt.Sprintf("%s(%d)", cmp.Or(t.Native, "VARCHAR"), t.Length)
+	case t.Kind == value.Array:
+		return name + "<" + TypeText(t.Elem) + ">"
+	case t.Kind == value.Map:
+		return name + "<" + TypeText(t.Key) + "," + TypeText(t.Elem) + ">"
+	case t.Kind == value.Row:
+		return name + "<" + definitions(t.Fields, ":", ",") + ">"
 	}
 	return name
 }
 
-// parseStoredType reads a type as the service writes it, where a bare DECIMAL is the legacy (54,18).
-// The service gains types, so whatever part the client does not know is Unsupported.
-func parseStoredType(text string) *Type {
-	p := typeParser{rest: text, stored: true}
-	t := p.parse(0)
-	if strings.TrimSpace(p.rest) != "" {
-		return &Type{Kind: Unsupported, Text: text}
+func definitions(fields []value.Field, beforeType, separator string) string {
+	parts := make([]string, len(fields))
+	for i, f := range fields {
+		parts[i] = quoteName(f.Name) + beforeType + TypeText(&f.Type)
 	}
-	return t
+	return strings.Join(parts, separator)
 }
 
-// ParseDeclaredType reads a type as DDL has it, where a bare DECIMAL is (38,18).
-func ParseDeclaredType(text string) (*Type, error) {
-	p := typeParser{rest: text}
-	t := p.parse(0)
-	if strings.TrimSpace(p.rest) != "" {
-		p.fail("the end")
-	}
-	if p.err != nil {
-		return nil, fmt.Errorf("type %.200q: %w", text, p.err)
+// ParseDeclaredType reads a user's type. It takes the names, units and patterns that all programs
+// share, but TIMESTAMP and DATETIME are instants and a bare DECIMAL is (38,18), as in MaxCompute's DDL.
+func ParseDeclaredType(text string) (value.Type, error) {
+	t, err := parseType(text, false, 0)
+	if err != nil {
+		return t, fmt.Errorf("type %.200q: %w", text, err)
 	}
 	return t, nil
 }
 
-// typeParser keeps its first error and reads nothing after it.
+// parseStoredType reads a type as the service writes it, where a bare DECIMAL is the legacy (54,18).
+// The service gains types, so a part that the client does not know is no error.
+func parseStoredType(text string, depth int) value.Type {
+	t, err := parseType(text, true, depth)
+	if err != nil {
+		return value.Type{Kind: value.Null, Native: text}
+	}
+	return t
+}
+
+func parseType(text string, stored bool, depth int) (value.Type, error) {
+	p := typeParser{value.NewTypeScanner(text), stored}
+	t := p.parse(depth)
+	if ahead := p; ahead.Until("") != "" {
+		p.Expected("the end")
+	}
+	return t, p.Finish()
+}
+
 type typeParser struct {
-	rest   string
+	value.TypeScanner
 	stored bool // the text is the service's, not a user's
-	err    error
 }
 
 const maxTypeDepth = 512
 
-// kindAliases lets the names that other kpipe programs use stand for MaxCompute's.
-var kindAliases = map[string]Kind{"BOOL": Boolean, "SHORT": SmallInt, "INTEGER": Int, "LONG": BigInt, "BYTES": Binary}
-
-func (p *typeParser) parse(depth int) *Type {
-	if !p.stored || p.err != nil {
-		return p.parseKnown(depth)
+func (p *typeParser) parse(depth int) value.Type {
+	start := *p
+	name := p.Keyword()
+	kind, known := value.KindNamed(name)
+	if !known || kindNames[kind] == "" || depth > maxTypeDepth {
+		*p = start
+		p.Expected("a type such as BIGINT, STRING, DECIMAL(18,2) or ARRAY<INT>")
+		return value.Type{}
 	}
-	whole := p.rest[:typeLength(p.rest)]
-	p.rest = p.rest[len(whole):]
-	inner := typeParser{rest: whole, stored: true}
-	t := inner.parseKnown(depth)
-	if inner.err != nil || strings.TrimSpace(inner.rest) != "" {
-		return &Type{Kind: Unsupported, Text: strings.TrimSpace(whole)}
+	t := value.Type{Kind: kind}
+	switch name {
+	case "timestamp":
+		t.Kind = value.TimestampTZ
+	case "datetime":
+		t.Kind, t.Native = value.TimestampTZ, nativeDateTime
+	case "char":
+		t.Native, t.Length = nativeChar, p.length(255)
+	case "varchar":
+		t.Length = p.length(65535)
 	}
-	return t
-}
-
-// typeLength finds where the type at the start of text ends, by its brackets alone.
-func typeLength(text string) int {
-	depth, quoted := 0, false
-	for i, c := range text {
-		switch {
-		case c == '`':
-			quoted = !quoted
-		case quoted:
-		case c == '<' || c == '(':
-			depth++
-		case depth == 0 && (c == '>' || c == ','):
-			return i
-		case c == '>' || c == ')':
-			depth--
-		}
-	}
-	return len(text)
-}
-
-func (p *typeParser) parseKnown(depth int) *Type {
-	before := p.rest
-	name := strings.ToUpper(p.word())
-	t := &Type{Kind: kindAliases[name]}
-	if i := slices.Index(kindNames[:], name); i > 0 {
-		t.Kind = Kind(i)
-	}
-	if t.Kind == 0 || depth > maxTypeDepth {
-		p.rest = before
-		p.fail("a type such as BIGINT, STRING, DECIMAL(18,2) or ARRAY<INT>")
-		return t
-	}
-	switch t.Kind {
-	case Decimal:
-		t.Precision, t.Scale = 38, 18
-		widest := 38
-		if p.stored {
-			t.Precision, widest = 54, 76
-		}
-		if p.accept("(") {
-			t.Precision, t.Scale = p.number("a precision", 1, widest), 0
-			if p.accept(",") {
-				t.Scale = p.number("a scale", 0, t.Precision)
-			}
-			p.expect(")")
-		}
-	case Varchar, Char:
-		longest := 65535
-		if t.Kind == Char {
-			longest = 255
-		}
-		p.expect("(")
-		t.Length = p.number("a length", 1, longest)
-		p.expect(")")
-	case Array, Map:
-		p.expect("<")
-		if t.Kind == Map {
-			t.Key = p.parse(depth + 1)
-			p.expect(",")
-		}
-		t.Elem = p.parse(depth + 1)
-		p.expect(">")
-	case Struct:
-		p.expect("<")
-		for more := true; more; more = p.accept(",") {
-			name := p.fieldName()
-			p.expect(":")
-			t.Fields = append(t.Fields, Field{Name: name, Type: p.parse(depth + 1)})
-		}
-		p.expect(">")
+	switch {
+	case kind == value.Decimal:
+		t.Precision, t.Scale = p.digits()
+	case kind == value.Array, kind == value.Map, kind == value.Row:
+		p.parts(&t, depth+1)
+	case !p.stored && t.Length == 0:
+		t.TimeFormat = p.TimeFormat(t.Kind)
 	}
 	return t
 }
 
-func (p *typeParser) fieldName() string {
-	if !p.accept("`") {
-		if end := strings.IndexAny(p.rest, ":<>,"); p.stored && end > 0 { // the service may leave any name bare
-			name := strings.TrimSpace(p.rest[:end])
-			p.rest = p.rest[end:]
-			return name
-		}
-		return p.word()
-	}
-	var name string
-	for {
-		part, rest, closed := strings.Cut(p.rest, "`")
-		if !closed {
-			p.fail("a closing back-quote")
-			return name
-		}
-		var doubled bool
-		if p.rest, doubled = strings.CutPrefix(rest, "`"); !doubled {
-			return name + part
-		}
-		name += part + "`"
-	}
-}
-
-func (p *typeParser) word() string {
-	text := strings.TrimSpace(p.rest)
-	p.rest = strings.TrimLeftFunc(text, IsNameRune)
-	return text[:len(text)-len(p.rest)]
-}
-
-func (p *typeParser) number(what string, lowest, highest int) int {
-	before := p.rest
-	n, err := strconv.Atoi(p.word())
-	if err != nil || n < lowest || n > highest {
-		p.rest = before
-		p.fail(fmt.Sprintf("%s from %d to %d", what, lowest, highest))
-	}
+func (p *typeParser) length(longest int) int {
+	p.Need("(")
+	n := p.Int("a length", 1, longest)
+	p.Need(")")
 	return n
 }
 
-func (p *typeParser) accept(token string) (ok bool) {
-	p.rest, ok = strings.CutPrefix(strings.TrimSpace(p.rest), token)
-	return ok
+func (p *typeParser) digits() (precision, scale int) {
+	usual, widest := 38, 38
+	if p.stored {
+		usual, widest = 54, 76
+	}
+	if !p.Take("(") {
+		return usual, 18
+	}
+	precision = p.Int("a precision", 1, widest)
+	if p.Take(",") {
+		scale = p.Int("a scale", 0, precision)
+	}
+	p.Need(")")
+	return precision, scale
 }
 
-func (p *typeParser) expect(token string) {
-	if !p.accept(token) {
-		p.fail(strconv.Quote(token))
+func (p *typeParser) parts(t *value.Type, depth int) {
+	p.Need("<")
+	if t.Kind == value.Map {
+		t.Key = new(p.part(depth))
+		p.Need(",")
 	}
+	if t.Kind != value.Row {
+		t.Elem = new(p.part(depth))
+	}
+	for more := t.Kind == value.Row; more; more = p.Take(",") {
+		name := p.fieldName()
+		p.Need(":")
+		t.Fields = append(t.Fields, value.Field{Name: name, Type: p.part(depth)})
+	}
+	p.Need(">")
 }
 
-func (p *typeParser) fail(want string) {
-	if p.err == nil {
-		p.err = fmt.Errorf("expected %s at %.40q", want, p.rest)
+func (p *typeParser) part(depth int) value.Type {
+	if p.stored {
+		return parseStoredType(p.Skip(), depth)
 	}
-	p.rest = ""
+	return p.parse(depth)
+}
+
+func (p *typeParser) fieldName() string {
+	if p.stored && !p.Next("`") { // the service may leave any name bare
+		return p.Until(":<>,")
+	}
+	return p.Name()
 }

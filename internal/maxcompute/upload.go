@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"kpipe/internal/value"
 )
 
 // UploadID is the only handle on an upload: no call lists them.
@@ -28,7 +30,7 @@ func (u UploadID) String() string {
 // Upload is a batch session: rows for one partition that appear together, at its commit.
 type Upload struct {
 	UploadID
-	Columns      []Field
+	Columns      []value.Field
 	MaxCellBytes int
 }
 
@@ -83,7 +85,7 @@ func parseSession(rep reply) (s sessionJSON, err error) {
 
 // StartUpload opens an upload that takes rows encoded for columns, and creates
 // the partition if need be. With overwrite, its commit replaces the partition.
-func (c *Client) StartUpload(ctx context.Context, partition string, columns []Field, overwrite bool) (*Upload, error) {
+func (c *Client) StartUpload(ctx context.Context, partition string, columns []value.Field, overwrite bool) (*Upload, error) {
 	req, err := c.tunnelRequest(ctx, http.MethodPost, UploadID{Partition: partition})
 	if err != nil {
 		return nil, err

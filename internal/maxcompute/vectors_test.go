@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"kpipe/internal/testenv"
+	"kpipe/internal/value"
 )
 
 // The vectors are output of Alibaba's Go SDK.
@@ -98,15 +99,15 @@ func TestRecordsEqualTheSDKs(t *testing.T) {
 }
 
 // encodeRows takes values as the vectors spell them.
-func encodeRows(columns []Field, values [][]any) *Rows {
+func encodeRows(columns []value.Field, values [][]any) *Rows {
 	var rows Rows
 	var r Record
 	for _, row := range values {
 		r.Reset()
 		for i, v := range row {
 			if v != nil {
-				r.Column(i, columns[i].Type.Kind)
-				encodeValue(&r, columns[i].Type, v)
+				r.Column(ColumnTag(i, &columns[i].Type))
+				encodeValue(&r, &columns[i].Type, v)
 			}
 		}
 		r.AppendTo(&rows)
@@ -114,10 +115,10 @@ func encodeRows(columns []Field, values [][]any) *Rows {
 	return &rows
 }
 
-func encodeValue(r *Record, t *Type, v any) {
+func encodeValue(r *Record, t *value.Type, v any) {
 	text, _ := v.(string)
 	list, _ := v.([]any)
-	item := func(t *Type, v any) {
+	item := func(t *value.Type, v any) {
 		if v == nil {
 			r.NullItem()
 			return
@@ -126,45 +127,42 @@ func encodeValue(r *Record, t *Type, v any) {
 		encodeValue(r, t, v)
 	}
 	switch t.Kind {
-	case Boolean:
+	case value.Boolean:
 		r.Bool(v.(bool))
-	case TinyInt, SmallInt, Int:
+	case value.TinyInt, value.SmallInt, value.Int:
 		r.Int(int64(v.(float64)))
-	case BigInt:
+	case value.BigInt:
 		r.Int(must(strconv.ParseInt(text, 10, 64)))
-	case Float:
+	case value.Float:
 		r.Float(float32(must(strconv.ParseFloat(text, 32))))
-	case Double:
+	case value.Double:
 		r.Double(must(strconv.ParseFloat(text, 64)))
-	case Decimal, String, Varchar, Char, JSON:
+	case value.Decimal, value.String, value.Any:
 		r.Bytes([]byte(text))
-	case Binary:
+	case value.Bytes:
 		r.Bytes(must(hex.DecodeString(text)))
-	case Date:
-		r.Int(must(time.Parse(time.DateOnly, text)).Unix() / 86400)
-	case DateTime:
-		r.Int(must(time.Parse(time.RFC3339, text)).UnixMilli())
-	case Timestamp, TimestampNTZ:
-		if t.Kind == TimestampNTZ {
+	case value.Date:
+		r.Time(t, must(time.Parse(time.DateOnly, text)))
+	case value.TimestampTZ, value.Timestamp:
+		if t.Kind == value.Timestamp {
 			text += "Z"
 		}
-		at := must(time.Parse(time.RFC3339, text))
-		r.Timestamp(at.Unix(), int32(at.Nanosecond()))
-	case Array:
+		r.Time(t, must(time.Parse(time.RFC3339, text)))
+	case value.Array:
 		r.Count(len(list))
 		for _, e := range list {
 			item(t.Elem, e)
 		}
-	case Map:
-		for side, t := range []*Type{t.Key, t.Elem} {
+	case value.Map:
+		for side, t := range []*value.Type{t.Key, t.Elem} {
 			r.Count(len(list))
 			for _, pair := range list {
 				item(t, pair.([]any)[side])
 			}
 		}
-	case Struct:
+	case value.Row:
 		for i, f := range t.Fields {
-			item(f.Type, list[i])
+			item(&f.Type, list[i])
 		}
 	default:
 		panic(fmt.Sprint("no encoder for ", t))

@@ -5,28 +5,31 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
+
+	"kpipe/internal/value"
 )
 
 // Extends reports whether wide is narrow, perhaps with columns or struct
 // fields added at the end: the only change that rows already encoded survive.
-func Extends(wide, narrow []Field) bool {
-	return len(wide) >= len(narrow) && slices.EqualFunc(wide[:len(narrow)], narrow, func(w, n Field) bool {
-		return strings.EqualFold(w.Name, n.Name) && extendsType(w.Type, n.Type)
+func Extends(wide, narrow []value.Field) bool {
+	return len(wide) >= len(narrow) && slices.EqualFunc(wide[:len(narrow)], narrow, func(w, n value.Field) bool {
+		return strings.EqualFold(w.Name, n.Name) && extendsType(&w.Type, &n.Type)
 	})
 }
 
-func extendsType(w, n *Type) bool {
+func extendsType(w, n *value.Type) bool {
 	if w == nil || n == nil {
 		return w == n
 	}
-	return w.Kind == n.Kind && w.Length == n.Length && w.Precision == n.Precision && w.Scale == n.Scale &&
+	sameName := w.Native == n.Native || w.Kind == value.Null // the API and the tunnel may spell an unknown type differently
+	return w.Kind == n.Kind && sameName && w.Length == n.Length && w.Precision == n.Precision && w.Scale == n.Scale &&
 		extendsType(w.Key, n.Key) && extendsType(w.Elem, n.Elem) && Extends(w.Fields, n.Fields)
 }
 
 // widen appends records that were encoded for the columns narrow as the
 // columns wide need them, with a NULL for each new struct field. NULLs are not
 // summed, so every checksum stays right.
-func widen(dst, records []byte, narrow, wide []Field) []byte {
+func widen(dst, records []byte, narrow, wide []value.Field) []byte {
 	w := widener{out: dst, in: records}
 	for len(w.in) > 0 {
 		end := bytes.HasPrefix(w.in, []byte(tagEndRecord))
@@ -34,7 +37,7 @@ func widen(dst, records []byte, narrow, wide []Field) []byte {
 			w.varint()
 		} else {
 			i := tag>>3 - 1
-			w.value(narrow[i].Type, wide[i].Type)
+			w.value(&narrow[i].Type, &wide[i].Type)
 		}
 	}
 	return w.out
@@ -50,28 +53,30 @@ func (w *widener) varint() int {
 	return int(v)
 }
 
-func (w *widener) value(narrow, wide *Type) {
+func (w *widener) value(narrow, wide *value.Type) {
+	if isVarint(narrow) {
+		w.varint()
+		return
+	}
 	switch narrow.Kind {
-	case Boolean, TinyInt, SmallInt, Int, BigInt, Date, DateTime:
-		w.varint()
-	case Float:
+	case value.Float:
 		w.take(4)
-	case Double:
+	case value.Double:
 		w.take(8)
-	case Decimal, String, Varchar, Char, Binary, JSON:
+	case value.Decimal, value.String, value.Bytes, value.Any:
 		w.take(w.varint())
-	case Timestamp, TimestampNTZ:
+	case value.TimestampTZ, value.Timestamp:
 		w.varint()
 		w.varint()
-	case Array:
+	case value.Array:
 		w.array(narrow.Elem, wide.Elem)
-	case Map:
+	case value.Map:
 		w.array(narrow.Key, wide.Key)
 		w.array(narrow.Elem, wide.Elem)
-	case Struct:
-		for i, f := range wide.Fields {
+	case value.Row:
+		for i := range wide.Fields {
 			if i < len(narrow.Fields) {
-				w.item(narrow.Fields[i].Type, f.Type)
+				w.item(&narrow.Fields[i].Type, &wide.Fields[i].Type)
 			} else {
 				w.out = append(w.out, 1)
 			}
@@ -79,13 +84,13 @@ func (w *widener) value(narrow, wide *Type) {
 	}
 }
 
-func (w *widener) array(narrow, wide *Type) {
+func (w *widener) array(narrow, wide *value.Type) {
 	for range w.varint() {
 		w.item(narrow, wide)
 	}
 }
 
-func (w *widener) item(narrow, wide *Type) {
+func (w *widener) item(narrow, wide *value.Type) {
 	if null := w.varint(); null == 0 {
 		w.value(narrow, wide)
 	}

@@ -13,14 +13,14 @@ import (
 	"kpipe/internal/app"
 	"kpipe/internal/cli/kcatread"
 	"kpipe/internal/cli/kjob"
+	"kpipe/internal/cli/kmcsink"
 	"kpipe/internal/cli/kproj"
 	"kpipe/internal/cli/ksandbox"
 	kafkasink "kpipe/internal/sink/kafka"
-	mcsink "kpipe/internal/sink/maxcompute"
 )
 
 func programs() []app.Program {
-	return []app.Program{kcatread.Program(), kproj.Program(), kafkasink.Program(), mcsink.Program(), kjob.Program(), ksandbox.Program()}
+	return []app.Program{kcatread.Program(), kproj.Program(), kafkasink.Program(), kmcsink.Program(), kjob.Program(), ksandbox.Program()}
 }
 
 // generators maps each kind of output to its files, by a pattern of the program's name.

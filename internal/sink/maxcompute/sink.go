@@ -10,8 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"kpipe/internal/app"
 	"kpipe/internal/delivery"
 	mc "kpipe/internal/maxcompute"
+	"kpipe/internal/sink/maxcompute/encode"
+	"kpipe/internal/sink/maxcompute/upload"
 	"kpipe/internal/stream"
 )
 
@@ -23,113 +26,114 @@ const (
 
 // sink is the table as a destination of the commit loop.
 type sink struct {
-	*target
-	uploader *uploader
+	*Options
+	env      *app.Env
+	client   *mc.Client
+	target   *target
+	uploader *upload.Uploader
 	mu       sync.Mutex // keeps the descriptors' timer apart from the commit loop
 
-	waiting      []deferredRow // for the table to be created or to grow
+	waiting      deferredRows // for the table to be created or to grow
 	waitingBytes int
-	staged       []stagedUpload
+	staged       []upload.Staged
 	ignored      int64 // values left out
 	keyless      int64 // rows for a NULL partition
+	warnedOfEnum bool
 }
 
 var _ delivery.Sink[*output] = (*sink)(nil)
 
-func (s *sink) Name() string { return "maxcompute:" + strings.ToLower(s.name.String()) }
+func (s *sink) Name() string { return "maxcompute:" + strings.ToLower(s.Service.Table.String()) }
 
 func (s *sink) Open(ctx context.Context, _ delivery.Session) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.open(ctx)
+	return s.target.open(ctx)
 }
 
 func (s *sink) Write(ctx context.Context, out *output) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.send(ctx, out); err != nil {
+	if err := s.send(ctx, &out.encoded); err != nil {
 		return err
 	}
 	for _, row := range out.deferred {
 		s.waiting = append(s.waiting, deferredRow{slices.Clone(row.text), row.line})
 		s.waitingBytes += len(row.text)
 	}
-	if s.table != nil || s.protobuf != nil || len(s.waiting) >= sampleRows || s.waitingBytes >= sampleBytes {
-		return s.catchUp(ctx)
+	if s.target.table != nil || s.Shape.Protobuf != nil || len(s.waiting) >= sampleRows || s.waitingBytes >= sampleBytes {
+		return s.writeWaiting(ctx)
 	}
 	return nil
 }
 
-func (s *sink) send(ctx context.Context, out *output) error {
-	if len(out.placed) == 0 {
+func (s *sink) send(ctx context.Context, batch *encode.Batch) error {
+	if len(batch.Rows) == 0 {
 		return nil
 	}
-	s.ignored += out.ignored
-	if s.dryRun {
+	s.ignored += batch.Ignored
+	if batch.UnknownEnum != "" && !s.warnedOfEnum && !s.Encoding.IgnoreUnknown {
+		s.warnedOfEnum = true
+		s.env.Warnf("%s; such values are stored as their numbers", batch.UnknownEnum)
+	}
+	if s.DryRun {
 		return nil
 	}
-	s.uploader.table = s.table
-	return s.uploader.add(ctx, out)
+	return s.uploader.Add(ctx, s.target.table, batch)
 }
 
-// catchUp makes the table fit the waiting rows, as far as it may, and then encodes them.
-func (s *sink) catchUp(ctx context.Context) error {
+// writeWaiting makes the table fit the waiting rows, as far as it may, and then encodes them.
+func (s *sink) writeWaiting(ctx context.Context) error {
 	rows := s.waiting
-	if s.waiting, s.waitingBytes = nil, 0; len(rows) == 0 {
+	s.waiting, s.waitingBytes = nil, 0
+	if len(rows) == 0 {
 		return nil
 	}
-	if err := s.fit(ctx, rows); err != nil {
+	if err := s.target.fit(ctx, rows); err != nil {
 		return err
 	}
-	var row stream.Row
-	out := &output{plan: s.plan.Load()}
-	var e *encoder
-	if out.plan != nil {
-		e = newEncoder(s.config, out.plan)
-		e.settled, e.now = true, time.Now()
+	var batch encode.Batch
+	add := s.target.whyNoTable
+	if plan := s.target.plan.Load(); plan != nil {
+		e := encode.NewEncoder(plan)
+		e.Final, e.Now = true, time.Now()
+		add = func(row *stream.Row) error { return e.Encode(row, &batch) }
 	}
-	for _, r := range rows {
-		row.Line = r.line
-		err := row.Parse(r.text)
-		if err == nil && e != nil {
-			err = e.encode(&row, out)
-		} else if err == nil {
-			err = s.whyNoTable(&row)
-		}
-		if err != nil {
-			if err := s.env.Reject(row.Dirty(err)); err != nil {
+	for row := range rows.parsed {
+		if cause := add(row); cause != nil {
+			if err := s.env.Reject(row.Dirty(cause)); err != nil {
 				return err
 			}
 		}
 	}
-	return s.send(ctx, out)
+	return s.send(ctx, &batch)
 }
 
 // Stage uploads what is left. The receipt lists the uploads, which is all that is needed to finish them.
 func (s *sink) Stage(ctx context.Context, _ int64) (delivery.Receipt, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := errors.Join(s.catchUp(ctx), s.env.SyncRejects()); err != nil || s.dryRun {
+	if err := errors.Join(s.writeWaiting(ctx), s.env.SyncRejects()); err != nil || s.DryRun {
 		return nil, err
 	}
-	if len(s.uploader.parts) > 0 {
+	if !s.uploader.IsEmpty() {
 		// If another writer has grown the table, uploads begun before that are replaced while they still can be.
-		if err := s.reread(ctx); err != nil {
+		if err := s.target.reread(ctx); err != nil {
 			return nil, err
 		}
 	}
-	s.uploader.table = s.table
-	if s.upload.overwrite {
+	if s.Upload.Overwrite {
 		if err := s.replaceEmpty(); err != nil {
 			return nil, err
 		}
 	}
 	var err error
-	if s.staged, err = s.uploader.stage(ctx); err != nil || len(s.staged) == 0 {
+	s.staged, err = s.uploader.Stage(ctx, s.target.table)
+	if err != nil || len(s.staged) == 0 {
 		return nil, err
 	}
-	if s.delivery.Atomic && s.env.Interrupted() { // uploading may have taken long
-		return nil, stream.Incomplete.Errorf("interrupted")
+	if s.Delivery.Atomic && s.env.Interrupted() { // uploading may have taken long
+		return nil, app.ErrInterrupted
 	}
 	return json.Marshal(s.staged)
 }
@@ -137,18 +141,18 @@ func (s *sink) Stage(ctx context.Context, _ int64) (delivery.Receipt, error) {
 // replaceEmpty gives an upload to each partition that an overwrite names and no row went to.
 func (s *sink) replaceEmpty() error {
 	const refusal = "there are no rows for %s, and replacing it with nothing takes --allow-empty"
-	p := s.plan.Load()
+	p := s.target.plan.Load()
 	if p == nil { // with no rows to infer its columns from, the table was never created
-		if s.allowEmpty {
+		if s.AllowEmpty {
 			return nil
 		}
-		return fmt.Errorf(refusal, "table "+s.name.String())
+		return fmt.Errorf(refusal, "table "+s.Service.Table.String())
 	}
-	for _, partition := range p.named {
-		if s.uploader.parts[partition] == nil && !s.allowEmpty {
-			return fmt.Errorf(refusal, partitionText(partition))
+	for _, partition := range p.Layout.Named {
+		if !s.uploader.Has(partition) && !s.AllowEmpty {
+			return fmt.Errorf(refusal, upload.PartitionText(partition))
 		}
-		if _, err := s.uploader.part(partition); err != nil {
+		if err := s.uploader.Include(partition); err != nil {
 			return err
 		}
 	}
@@ -165,7 +169,7 @@ func (s *sink) Commit(ctx context.Context) error {
 			s.keyless += u.Rows
 		}
 	}
-	return finishAll(uploads, func(u stagedUpload) error {
+	return upload.CommitAll(uploads, func(u upload.Staged) error {
 		err := s.client.Commit(ctx, u.UploadID)
 		if err == nil {
 			s.env.Stats.Written.Add(u.Rows)
@@ -178,15 +182,15 @@ func (s *sink) Commit(ctx context.Context) error {
 // Settle finishes the pending uploads. It never reports a wave as lost: a commit
 // that the killed run had sent could land at any time.
 func (s *sink) Settle(ctx context.Context, _ string, pending delivery.Wave) (bool, error) {
-	var uploads []stagedUpload
+	var uploads []upload.Staged
 	if len(pending.Receipt) > 0 {
 		if err := json.Unmarshal(pending.Receipt, &uploads); err != nil {
 			return false, fmt.Errorf("its receipt: %w", err)
 		}
 	}
-	err := finishAll(uploads, func(u stagedUpload) error { return s.client.Finish(ctx, u.UploadID) })
-	if f, ok := errors.AsType[*commitFailure](err); ok && f.final() {
-		advice := "look for those rows in table " + s.name.String()
+	err := upload.CommitAll(uploads, func(u upload.Staged) error { return s.client.Finish(ctx, u.UploadID) })
+	if f, ok := errors.AsType[*upload.CommitError](err); ok && f.Final() {
+		advice := "look for those rows in table " + s.Service.Table.String()
 		if len(uploads) > 1 { // an upload that the service has forgotten may be committed too
 			advice += "; --resolve lost loads the whole wave again, so first delete its rows from every partition that has them"
 		}
@@ -194,6 +198,11 @@ func (s *sink) Settle(ctx context.Context, _ string, pending delivery.Wave) (boo
 	}
 	return err == nil, err
 }
+
+// inDoubt is a delivery.ErrUnknown with the message of its cause.
+type inDoubt struct{ error }
+
+func (*inDoubt) Is(target error) bool { return target == delivery.ErrUnknown }
 
 // Abort has nothing to do: the service has no such call, and an upload that is never committed expires.
 func (*sink) Abort(context.Context) error { return nil }

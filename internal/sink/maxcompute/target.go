@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -14,22 +12,24 @@ import (
 
 	"kpipe/internal/app"
 	mc "kpipe/internal/maxcompute"
+	"kpipe/internal/sink/maxcompute/encode"
 	"kpipe/internal/stream"
+	"kpipe/internal/table"
+	"kpipe/internal/value"
 )
 
 // A target keeps the table, and the workers' plan for it, in step with the
 // rows. The sink calls it under its lock; workers only load the plan.
 type target struct {
-	*config
-	env    *app.Env
-	client *mc.Client
-	plan   atomic.Pointer[plan]
+	*Options
+	env      *app.Env
+	client   *mc.Client
+	messages *encode.Messages // nil if values are JSON
+	plan     atomic.Pointer[encode.Plan]
 
-	opened bool
-	table  *mc.Table                               // nil until it exists
-	types  map[protoreflect.MessageDescriptor]bool // those that the table has been fitted to
-
-	lookedUp map[string]time.Time // when each gap last caused a refresh
+	opened    bool
+	table     *mc.Table            // nil until it exists
+	refreshed map[string]time.Time // when each DescriptorError last caused a refresh
 }
 
 // open reads the table and makes the changes that need no rows, if that is still to do.
@@ -39,75 +39,72 @@ func (t *target) open(ctx context.Context) (err error) {
 	}
 	t.opened = true
 	t.table, err = t.client.Describe(ctx)
-	if missing := errors.Is(err, mc.ErrNoTable); missing && !t.create {
+	if missing := errors.Is(err, mc.ErrNoTable); missing && !t.Create {
 		return fmt.Errorf("%w; --create creates it", err)
 	} else if err != nil && !missing {
 		return err
 	}
-	if t.protobuf != nil && t.protobuf.messages.Descriptor() != nil {
-		return t.follow(ctx, nil, t.protobuf.messages.Descriptor())
+	if t.hasOneType() {
+		return t.update(ctx, nil, t.messages.Descriptor())
 	}
-	if t.table == nil && (t.protobuf != nil || len(t.declared) == 0) {
+	if t.table == nil && (t.messages != nil || len(t.Shape.Declared) == 0) {
 		return nil
 	}
-	return t.follow(ctx, nil)
+	return t.update(ctx, nil)
 }
 
 // fit makes the changes that some rows call for.
-func (t *target) fit(ctx context.Context, rows []deferredRow) error {
-	var inferred []mc.Field
+func (t *target) fit(ctx context.Context, rows deferredRows) error {
+	var inferred []value.Field
 	if t.table == nil {
-		inferred = t.infer(rows, nil)
-	} else if t.evolve {
-		inferred = t.infer(rows, t.table.Columns)
+		inferred = t.Shape.Infer(rows.parsed, nil)
+	} else if t.Shape.Evolve {
+		inferred = t.Shape.Infer(rows.parsed, t.table.Columns)
 	}
 	types, err := t.newTypes(rows)
 	if err != nil {
 		return err
 	}
-	if len(types) > 0 || len(inferred) > 0 && (t.table != nil || t.protobuf == nil) {
-		if err := t.follow(ctx, inferred, types...); err != nil {
+	if len(types) > 0 || len(inferred) > 0 && (t.table != nil || t.messages == nil) {
+		if err := t.update(ctx, inferred, types...); err != nil {
 			return err
 		}
 	}
-	return t.refreshForGaps(ctx, rows)
+	return t.refreshFor(ctx, rows)
 }
 
 // whyNoTable says what is wrong with a row from which no table could be made.
 func (t *target) whyNoTable(row *stream.Row) error {
-	_, err := t.jsonColumns(row, new([]stream.Member))
-	if err == nil && t.protobuf != nil {
-		_, _, err = t.protobuf.resolve(row, new(stream.Arena))
+	_, err := t.Shape.JSONColumns(row, new([]stream.Member))
+	if err == nil && t.messages != nil {
+		_, _, err = t.messages.Find(row, new(stream.Arena))
 	}
-	if err == nil {
-		err = errors.New("no field has a name and a value to make a column from; declare the table with --column")
-	}
-	return err
+	return cmp.Or(err, errors.New("no field has a name and a value to make a column from; declare the table with --column"))
 }
 
-// follow creates or grows the table for the inferred columns and the message
+// update creates or grows the table for the inferred columns and the message
 // types, as far as the flags allow, and gives the workers a plan for the result.
-func (t *target) follow(ctx context.Context, inferred []mc.Field, types ...protoreflect.MessageDescriptor) error {
-	want, err := t.wantedColumns(inferred, types)
+func (t *target) update(ctx context.Context, inferred []value.Field, types ...protoreflect.MessageDescriptor) error {
+	wanted, err := t.Shape.Wanted(inferred, types)
 	if err != nil {
 		return stream.Usage.Wrap(err)
 	}
-	statements, table, err := t.design(want)
+	statements, result, err := t.design(wanted)
 	if err != nil {
-		return fmt.Errorf("table %s: %w", t.name, err)
+		return fmt.Errorf("table %s: %w", t.Service.Table, err)
 	}
 	if t.plan.Load() != nil && len(statements)+len(types) == 0 {
 		return nil
 	}
 	// Plan first, so that a table is never changed for a load that cannot go on.
-	p, err := t.planFor(table, types)
+	p, err := t.planFor(result, types)
 	if err != nil {
 		return err
 	}
-	if err := t.execute(ctx, statements, table, t.table != nil || len(inferred) > 0); err != nil {
+	if err := t.execute(ctx, statements, result, t.table != nil || len(inferred) > 0); err != nil {
 		return err
 	}
-	if len(statements) > 0 && !t.dryRun {
+	if len(statements) > 0 && !t.DryRun {
 		// Another writer may have got there first, with other types or in another order.
 		return t.reread(ctx, types...)
 	}
@@ -117,146 +114,89 @@ func (t *target) follow(ctx context.Context, inferred []mc.Field, types ...proto
 
 // reread plans for the table as it is now.
 func (t *target) reread(ctx context.Context, types ...protoreflect.MessageDescriptor) error {
-	table, err := t.client.Describe(ctx)
+	now, err := t.client.Describe(ctx)
 	if err != nil {
 		return err
 	}
-	if t.table != nil && !mc.Extends(table.Columns, t.table.Columns) {
-		return fmt.Errorf("columns of table %s were dropped, moved or retyped during the load", t.name)
+	if t.table != nil && !mc.Extends(now.Columns, t.table.Columns) {
+		return fmt.Errorf("columns of table %s were dropped, moved or retyped during the load", t.Service.Table)
 	}
-	if t.plan.Load() != nil && len(types) == 0 && mc.Extends(t.table.Columns, table.Columns) {
+	if t.plan.Load() != nil && len(types) == 0 && mc.Extends(t.table.Columns, now.Columns) {
 		return nil
 	}
-	p, err := t.planFor(table, types)
+	p, err := t.planFor(now, types)
 	if err == nil {
 		t.adopt(p)
 	}
 	return err
 }
 
-func (t *target) adopt(p *plan) {
-	t.table, t.types = p.table, p.messages
+func (t *target) adopt(p *encode.Plan) {
+	t.table = p.Table
 	t.plan.Store(p)
 }
 
-// wantedColumns lists the metadata, the messages' fields and the other columns. A declared type wins.
-func (t *target) wantedColumns(inferred []mc.Field, types []protoreflect.MessageDescriptor) ([][]mc.Field, error) {
-	metadata := t.metadataFields()
-	groups := [][]mc.Field{metadata}
-	for _, descriptor := range types {
-		fields, err := t.protoColumns(descriptor)
-		if err != nil {
-			return nil, err
-		}
-		for i, f := range fields {
-			if mc.FieldIndex(metadata, f.Name) >= 0 {
-				return nil, fmt.Errorf("field %s of %s has the name of a metadata column; see --metadata-namespace", f.Name, descriptor.FullName())
-			}
-			if d := mc.FieldIndex(t.declared, f.Name); d >= 0 {
-				fields[i].Type = t.declared[d].Type
-			}
-		}
-		groups = append(groups, fields)
-	}
-	var stamps []mc.Field
-	for _, field := range t.partitionBy {
-		if isTimeAttribute(field) {
-			stamps = append(stamps, mc.Field{Name: columnName(field), Type: t.timestampType})
-		}
-	}
-	return append(groups, t.declared, inferred, stamps), nil
-}
-
 // design returns the statements that the wanted columns call for, and the table that they would make.
-func (t *target) design(want [][]mc.Field) (statements []string, table *mc.Table, err error) {
-	if t.table != nil && !t.evolve {
-		return nil, t.table, nil
-	}
-	var columns []mc.Field
-	for _, group := range want {
-		columns = mc.Merge(columns, group)
-	}
+func (t *target) design(wanted []value.Field) ([]string, *mc.Table, error) {
 	if t.table == nil {
-		if table, err = t.newTable(columns); err != nil {
+		d, err := t.Shape.Create(wanted)
+		if err != nil {
 			return nil, nil, stream.Usage.Wrap(err)
 		}
-		statement, err := mc.CreateTable(t.name, table, t.tableOptions)
-		return []string{statement}, table, stream.Usage.Wrap(err)
+		created := fromDefinition(d)
+		statement, err := mc.CreateTable(t.Service.Table, created, t.NewTable)
+		return []string{statement}, created, stream.Usage.Wrap(err)
 	}
-	columns = slices.DeleteFunc(columns, func(f mc.Field) bool {
-		isKey := slices.ContainsFunc(t.table.PartitionKeys, func(key mc.PartitionKey) bool { return sameColumn(key.Name, f.Name) })
-		return isKey || !f.Type.Kind.IsTime() && slices.ContainsFunc(t.partitionBy, func(field string) bool { return sameColumn(field, f.Name) })
-	})
-	if statements, columns, err = mc.Grow(t.name, t.table.Columns, columns); len(statements) == 0 {
+	if !t.Shape.Evolve {
+		return nil, t.table, nil
+	}
+	grown := *t.table
+	grown.Columns = t.Shape.Grow(toDefinition(t.table), wanted)
+	statements, err := mc.AlterTable(t.Service.Table, t.table.Columns, grown.Columns)
+	if len(statements) == 0 {
 		return nil, t.table, err
 	}
-	return statements, &mc.Table{Columns: columns, PartitionKeys: t.table.PartitionKeys}, err
+	return statements, &grown, err
 }
 
-// newTable adds the partition columns that the flags ask for. A field that is
-// a partition value leaves the columns, while a time stays and is cut.
-func (t *target) newTable(columns []mc.Field) (*mc.Table, error) {
-	text := &mc.Type{Kind: mc.String}
-	var keys []mc.PartitionKey
-	take := func(i int) *mc.Type {
-		defer func() { columns = slices.Delete(columns, i, i+1) }()
-		return columns[i].Type
+func toDefinition(t *mc.Table) table.Definition {
+	d := table.Definition{Columns: t.Columns}
+	for _, key := range t.PartitionKeys {
+		d.Keys = append(d.Keys, table.Key{
+			Field: key.Field, Generated: key.Generated, Source: key.Source, Unit: table.Unit(key.Unit), FromLoadTime: key.Source == mc.CurrentTime,
+		})
 	}
-	for _, field := range t.partitionBy {
-		key := mc.PartitionKey{Field: mc.Field{Name: cmp.Or(t.partitionColumn, columnName(field)), Type: text}}
-		i := findColumn(columns, field)
-		_, isAttribute := stream.AttributeNamed([]byte(field))
-		switch {
-		case i >= 0 && columns[i].Type.Kind.IsTime():
-			key.Name, key.Source, key.Unit = cmp.Or(t.partitionColumn, defaultTimeKey), columns[i].Name, t.unit()
-		case t.cutsAnyKey():
-			key.Name = cmp.Or(t.partitionColumn, defaultTimeKey)
-		case i >= 0 && mc.FieldIndex(t.metadataFields(), field) < 0:
-			key.Type = take(i)
-		case i < 0 && !isAttribute && (t.protobuf != nil || len(t.declared) == 0):
-			return nil, fmt.Errorf("--partition-by names %s, and the rows have no such field", field)
-		}
-		keys = append(keys, key)
-	}
-	var fixed []mc.PartitionKey
-	for _, spec := range t.partitions[:min(1, len(t.partitions))] {
-		for _, item := range spec {
-			key := mc.PartitionKey{Field: mc.Field{Name: item.column, Type: text}}
-			if k := slices.IndexFunc(keys, func(k mc.PartitionKey) bool { return sameColumn(k.Name, key.Name) }); k >= 0 {
-				key, keys = keys[k], slices.Delete(keys, k, k+1)
-			} else if i := mc.FieldIndex(columns, key.Name); i >= 0 {
-				key.Type = take(i)
-			}
-			fixed = append(fixed, key)
-		}
-	}
-	keys = append(fixed, keys...)
-	for i, key := range keys {
-		if k := key.Type.Kind; !k.IsInteger() && !k.IsText() {
-			return nil, fmt.Errorf("%s is %s, and a partition needs text, an integer or a time", key.Name, key.Type)
-		}
-		if len(keys) > 1 { // the service generates a partition value only for a single level
-			keys[i].Source, keys[i].Unit = "", ""
-		}
-	}
-	return &mc.Table{Columns: columns, PartitionKeys: keys}, nil
+	return d
 }
 
-func (t *target) planFor(table *mc.Table, types []protoreflect.MessageDescriptor) (*plan, error) {
-	p, err := newPlan(t.config, table)
+func fromDefinition(d table.Definition) *mc.Table {
+	t := &mc.Table{Columns: d.Columns}
+	for _, key := range d.Keys {
+		t.PartitionKeys = append(t.PartitionKeys, mc.PartitionKey{Field: key.Field, Source: key.Source, Unit: mc.TimeUnit(key.Unit)})
+	}
+	return t
+}
+
+func (t *target) planFor(version *mc.Table, types []protoreflect.MessageDescriptor) (*encode.Plan, error) {
+	layout, err := table.NewLayout(&t.Shape, toDefinition(version))
+	p := &encode.Plan{Options: &t.Encoding, Shape: &t.Shape, Table: version, Layout: layout, Messages: t.messages}
+	if err == nil {
+		err = p.Check()
+	}
+	if err == nil && t.Upload.Overwrite && layout.Named == nil {
+		err = fmt.Errorf("it is partitioned by %s; --overwrite replaces only partitions that --partition names in full", layout.KeysText())
+	}
 	if err != nil {
-		return nil, stream.Usage.Errorf("table %s: %w", t.name, err)
+		return nil, stream.Usage.Errorf("table %s: %w", t.Service.Table, err)
 	}
-	p.messages = map[protoreflect.MessageDescriptor]bool{}
-	if len(types) == 0 || t.protobuf.messages.Descriptor() == nil {
-		maps.Copy(p.messages, t.types)
+	// A new version of the one type replaces the old, while a registry's types add up.
+	if earlier := t.plan.Load(); earlier != nil && (len(types) == 0 || !t.hasOneType()) {
+		p.KeepTypes(earlier)
 	}
-	e := newEncoder(t.config, p)
 	for _, descriptor := range types {
-		if _, err := e.bind(descriptor, e.root, false); err != nil {
-			return nil, fmt.Errorf("table %s cannot follow message %s: %w", t.name, descriptor.FullName(), err)
+		if err := p.AddType(descriptor); err != nil {
+			return nil, fmt.Errorf("table %s cannot follow message %s: %w", t.Service.Table, descriptor.FullName(), err)
 		}
-		p.messages[descriptor] = true
 	}
 	return p, nil
 }
@@ -264,7 +204,7 @@ func (t *target) planFor(table *mc.Table, types []protoreflect.MessageDescriptor
 // execute runs statements, and shows those that the user has not spelled out.
 func (t *target) execute(ctx context.Context, statements []string, result *mc.Table, show bool) error {
 	for _, statement := range statements {
-		if t.dryRun {
+		if t.DryRun {
 			if _, err := fmt.Fprintln(t.env.Stdout, statement); err != nil {
 				return err
 			}
@@ -274,7 +214,7 @@ func (t *target) execute(ctx context.Context, statements []string, result *mc.Ta
 			t.env.Notef("%s", statement)
 		}
 		if err := t.client.Execute(ctx, statement, result.Columns); err != nil {
-			return fmt.Errorf("changing table %s: %w; the statement was: %.2000s", t.name, err, statement)
+			return fmt.Errorf("changing table %s: %w; the statement was: %.2000s", t.Service.Table, err, statement)
 		}
 	}
 	return nil

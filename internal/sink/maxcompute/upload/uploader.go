@@ -1,4 +1,6 @@
-package mcsink
+// Package upload takes encoded rows to the tunnel, and commits them. Rows gather by partition
+// into blocks, which stay in a spool until their commit so that they can be sent again.
+package upload
 
 import (
 	"context"
@@ -13,6 +15,7 @@ import (
 
 	"kpipe/internal/app"
 	mc "kpipe/internal/maxcompute"
+	"kpipe/internal/sink/maxcompute/encode"
 )
 
 const (
@@ -24,22 +27,21 @@ const (
 	maxNewUploads = 3
 )
 
-type uploadOptions struct {
-	compression mc.Compression
-	parallel    int
-	blockBytes  int64
-	spoolLimit  int64
-	overwrite   bool
-	// atomic keeps each partition in one upload, so that its rows appear together.
-	atomic bool
+// Options say how rows are sent.
+type Options struct {
+	Compression mc.Compression
+	Parallel    int // blocks in flight
+	BlockBytes  int64
+	SpoolLimit  int64
+	Overwrite   bool
+	// Atomic keeps each partition in one upload, so that its rows appear together.
+	Atomic bool
 }
 
-// An uploader takes the rows of one commit to the service. Rows gather by
-// partition into blocks in the spool, and full blocks are sent while more rows
-// come. Nothing here commits, so an upload that fails can always be abandoned
-// for a new one.
-type uploader struct {
-	uploadOptions
+// An Uploader sends the rows of one commit. Full blocks are sent while more rows come.
+// It commits nothing, so an upload that fails can always be abandoned for a new one.
+type Uploader struct {
+	options    Options
 	client     *mc.Client
 	blocksSent *atomic.Int64
 
@@ -62,7 +64,7 @@ type part struct {
 	tailTable *mc.Table
 	open      block
 	blocks    []*block
-	forgotten bool // some blocks are no longer in the spool
+	unspooled bool // some blocks are no longer in the spool
 
 	mu     sync.Mutex // for the goroutines that send its blocks
 	upload *mc.Upload
@@ -76,17 +78,30 @@ type block struct {
 	largestCell int   // in the load so far
 }
 
-// A stagedUpload holds all its rows and lacks only a commit.
-type stagedUpload struct {
+// Staged is an upload that holds all its rows and lacks only a commit.
+type Staged struct {
 	mc.UploadID
 	Rows int64 `json:"rows"`
 }
 
-func newUploader(options uploadOptions, client *mc.Client, blocksSent *atomic.Int64) *uploader {
-	return &uploader{uploadOptions: options, client: client, blocksSent: blocksSent, parts: map[string]*part{}, spool: spool{limit: options.spoolLimit}}
+// New returns an Uploader that counts the blocks it has sent in blocksSent.
+func New(options Options, client *mc.Client, blocksSent *atomic.Int64) *Uploader {
+	return &Uploader{options: options, client: client, blocksSent: blocksSent, parts: map[string]*part{}, spool: spool{limit: options.SpoolLimit}}
 }
 
-func (u *uploader) part(partition string) (*part, error) {
+// IsEmpty reports whether no upload is open.
+func (u *Uploader) IsEmpty() bool { return len(u.parts) == 0 }
+
+// Has reports whether a partition has an open upload.
+func (u *Uploader) Has(partition string) bool { return u.parts[partition] != nil }
+
+// Include gives a partition an upload even if it gets no rows.
+func (u *Uploader) Include(partition string) error {
+	_, err := u.part(partition)
+	return err
+}
+
+func (u *Uploader) part(partition string) (*part, error) {
 	p := u.parts[partition]
 	if p == nil {
 		if len(u.parts) == mc.MaxPartitions {
@@ -98,27 +113,29 @@ func (u *uploader) part(partition string) (*part, error) {
 	return p, nil
 }
 
-func (u *uploader) add(ctx context.Context, out *output) error {
-	u.largestCell = max(u.largestCell, out.largestCell)
+// Add takes a batch of rows. The table is the newest known, and may be wider than the batch's.
+func (u *Uploader) Add(ctx context.Context, table *mc.Table, batch *encode.Batch) error {
+	u.table, u.largestCell = table, max(u.largestCell, batch.LargestCell)
 	var from mc.Position
-	for i, row := range out.placed {
-		if i+1 < len(out.placed) && out.placed[i+1].partition == row.partition {
+	for i, row := range batch.Rows {
+		if i+1 < len(batch.Rows) && batch.Rows[i+1].Partition == row.Partition {
 			continue
 		}
-		p, err := u.part(row.partition)
+		p, err := u.part(row.Partition)
 		if err != nil {
 			return err
 		}
-		if p.tailTable != out.plan.table {
+		if p.tailTable != batch.Table {
 			if err := u.pack(ctx, p); err != nil {
 				return err
 			}
-			p.tailTable = out.plan.table
+			p.tailTable = batch.Table
 		}
 		u.tails -= p.tail.Memory()
-		p.tail.Append(&out.rows, from, row.end)
+		p.tail.Append(&batch.Records, from, row.End)
 		u.tails += p.tail.Memory()
-		if from = row.end; len(p.tail.Data) >= chunkBytes {
+		from = row.End
+		if len(p.tail.Data) >= chunkBytes {
 			if err := u.pack(ctx, p); err != nil {
 				return err
 			}
@@ -136,7 +153,7 @@ func (u *uploader) add(ctx context.Context, out *output) error {
 }
 
 // pack moves a part's tail to its open block, and sends the block if that fills it.
-func (u *uploader) pack(ctx context.Context, p *part) error {
+func (u *Uploader) pack(ctx context.Context, p *part) error {
 	if p.tail.Count() == 0 {
 		return nil
 	}
@@ -152,13 +169,13 @@ func (u *uploader) pack(ctx context.Context, p *part) error {
 	p.open.trailer.Add(&p.tail)
 	p.open.bytes += int64(len(p.tail.Data))
 	p.tail.Truncate(mc.Position{})
-	if p.open.bytes >= u.blockBytes {
+	if p.open.bytes >= u.options.BlockBytes {
 		return u.send(ctx, p)
 	}
 	return nil
 }
 
-func (u *uploader) packAll(ctx context.Context) error {
+func (u *Uploader) packAll(ctx context.Context) error {
 	for _, p := range u.parts {
 		if err := u.pack(ctx, p); err != nil {
 			return err
@@ -170,7 +187,7 @@ func (u *uploader) packAll(ctx context.Context) error {
 }
 
 // send closes a part's open block and starts to upload it, as soon as there is room.
-func (u *uploader) send(ctx context.Context, p *part) error {
+func (u *Uploader) send(ctx context.Context, p *part) error {
 	if len(p.blocks) == mc.MaxBlocks {
 		return fmt.Errorf("%s needs more than the %d blocks of one upload; raise --block-size or --spool-limit", p, mc.MaxBlocks)
 	}
@@ -179,7 +196,7 @@ func (u *uploader) send(ctx context.Context, p *part) error {
 	p.open, p.blocks = block{}, append(p.blocks, &b)
 	if u.sending == nil {
 		u.sending, u.sendingCtx = errgroup.WithContext(ctx)
-		u.sending.SetLimit(u.parallel)
+		u.sending.SetLimit(u.options.Parallel)
 	}
 	ctx = u.sendingCtx
 	if ctx.Err() != nil {
@@ -189,7 +206,7 @@ func (u *uploader) send(ctx context.Context, p *part) error {
 	return nil
 }
 
-func (u *uploader) wait() error {
+func (u *Uploader) wait() error {
 	if u.sending == nil {
 		return nil
 	}
@@ -198,11 +215,11 @@ func (u *uploader) wait() error {
 	return sending.Wait()
 }
 
-// put uploads one block. If the upload turns out stale it only notes that, for complete to mend.
-func (u *uploader) put(ctx context.Context, p *part, number int, b *block, table *mc.Table) (err error) {
+// put uploads one block. If the upload turns out stale it only notes that, and complete replaces it.
+func (u *Uploader) put(ctx context.Context, p *part, number int, b *block, table *mc.Table) (err error) {
 	p.mu.Lock()
 	if p.upload == nil {
-		p.upload, err = u.client.StartUpload(ctx, p.partition, table.Columns, u.overwrite)
+		p.upload, err = u.client.StartUpload(ctx, p.partition, table.Columns, u.options.Overwrite)
 	}
 	upload, stale := p.upload, p.stale
 	p.mu.Unlock()
@@ -219,7 +236,7 @@ func (u *uploader) put(ctx context.Context, p *part, number int, b *block, table
 		return fmt.Errorf("a value has %d bytes and this project takes %d; --max-cell-size %[2]d makes such rows dirty records",
 			b.largestCell, upload.MaxCellBytes)
 	}
-	switch err := u.client.PutBlock(ctx, upload, number, u.spool.block(b), u.compression); {
+	switch err := u.client.PutBlock(ctx, upload, number, u.spool.block(b), u.options.Compression); {
 	case errors.Is(err, mc.ErrStale):
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -233,7 +250,7 @@ func (u *uploader) put(ctx context.Context, p *part, number int, b *block, table
 }
 
 // flush leaves every part with an open upload that holds exactly its rows.
-func (u *uploader) flush(ctx context.Context) ([]*part, error) {
+func (u *Uploader) flush(ctx context.Context) ([]*part, error) {
 	if err := u.packAll(ctx); err != nil {
 		return nil, err
 	}
@@ -254,9 +271,9 @@ func (u *uploader) flush(ctx context.Context) ([]*part, error) {
 	return parts, u.completeAll(ctx, parts)
 }
 
-func (u *uploader) completeAll(ctx context.Context, parts []*part) error {
+func (u *Uploader) completeAll(ctx context.Context, parts []*part) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(u.parallel)
+	group.SetLimit(u.options.Parallel)
 	for _, p := range parts {
 		group.Go(func() error { return u.complete(ctx, p) })
 	}
@@ -264,8 +281,8 @@ func (u *uploader) completeAll(ctx context.Context, parts []*part) error {
 }
 
 // complete checks a part's upload, and sends its blocks to a new one if that one is stale.
-func (u *uploader) complete(ctx context.Context, p *part) error {
-	if p.stale == nil && !p.forgotten && !mc.Extends(p.upload.Columns, u.table.Columns) {
+func (u *Uploader) complete(ctx context.Context, p *part) error {
+	if p.stale == nil && !p.unspooled && !mc.Extends(p.upload.Columns, u.table.Columns) {
 		// The service might refuse this upload only at its commit, when it is too late for another.
 		p.stale = errors.New("the table has grown")
 	}
@@ -284,7 +301,7 @@ func (u *uploader) complete(ctx context.Context, p *part) error {
 			}
 			p.stale = err
 		}
-		if p.forgotten {
+		if p.unspooled {
 			return fmt.Errorf("%s: %w, and its first rows are no longer at hand to send again; run again, or raise --spool-limit",
 				p.upload.UploadID, p.stale)
 		}
@@ -301,18 +318,18 @@ func (u *uploader) complete(ctx context.Context, p *part) error {
 }
 
 // emptySpool makes room in a commit that has outgrown the spool.
-func (u *uploader) emptySpool(ctx context.Context) error {
+func (u *Uploader) emptySpool(ctx context.Context) error {
 	parts, err := u.flush(ctx)
 	if err != nil {
 		return err
 	}
 	for _, p := range parts {
-		p.forgotten = true
+		p.unspooled = true
 		for _, b := range p.blocks {
 			b.extents = nil
 		}
 	}
-	if !u.atomic {
+	if !u.options.Atomic {
 		// Later rows get uploads of their own, which can still follow a change of the table.
 		u.retired = append(u.retired, parts...)
 		clear(u.parts)
@@ -320,8 +337,9 @@ func (u *uploader) emptySpool(ctx context.Context) error {
 	return u.spool.reset()
 }
 
-// stage completes the uploads and hands them over. The uploader is then ready for the next commit.
-func (u *uploader) stage(ctx context.Context) ([]stagedUpload, error) {
+// Stage completes the uploads and hands them over. The Uploader is then ready for the next commit.
+func (u *Uploader) Stage(ctx context.Context, table *mc.Table) ([]Staged, error) {
+	u.table = table
 	parts, err := u.flush(ctx)
 	if err != nil {
 		return nil, err
@@ -329,9 +347,9 @@ func (u *uploader) stage(ctx context.Context) ([]stagedUpload, error) {
 	if err := u.completeAll(ctx, u.retired); err != nil {
 		return nil, err
 	}
-	var staged []stagedUpload
+	var staged []Staged
 	for _, p := range append(u.retired, parts...) {
-		s := stagedUpload{UploadID: p.upload.UploadID}
+		s := Staged{UploadID: p.upload.UploadID}
 		for _, b := range p.blocks {
 			s.Rows += b.trailer.Count
 		}
@@ -342,9 +360,10 @@ func (u *uploader) stage(ctx context.Context) ([]stagedUpload, error) {
 	return staged, u.spool.reset()
 }
 
-func (p *part) String() string { return partitionText(p.partition) }
+func (p *part) String() string { return PartitionText(p.partition) }
 
-func partitionText(partition string) string {
+// PartitionText names a partition in a message.
+func PartitionText(partition string) string {
 	if partition == "" {
 		return "the table"
 	}

@@ -1,4 +1,4 @@
-package mcsink
+package upload
 
 import (
 	"fmt"

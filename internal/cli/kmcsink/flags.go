@@ -1,4 +1,4 @@
-package mcsink
+package kmcsink
 
 import (
 	"slices"
@@ -6,9 +6,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"kpipe/internal/app"
 	"kpipe/internal/cli/deliveryflags"
 	"kpipe/internal/cli/schemaflags"
 	mc "kpipe/internal/maxcompute"
+	"kpipe/internal/table"
 )
 
 func flags() []cli.Flag {
@@ -34,7 +36,7 @@ func flags() []cli.Flag {
 		&cli.StringSliceFlag{Category: service, Name: "hint", Usage: "run DDL with the SQL setting `KEY=VALUE` (repeatable)"},
 
 		&cli.BoolFlag{Category: columns, Name: "create", Usage: "create the table if it is missing; with no --column, infer the types and show the DDL"},
-		&cli.StringSliceFlag{Category: columns, Name: "column", Usage: "declare a new table's column as `NAME:TYPE`, such as price:decimal(10,2) (repeatable)"},
+		&cli.StringSliceFlag{Category: columns, Name: "column", Usage: "declare a new table's column as `NAME:TYPE`, such as price:decimal(10,2); a unit or pattern, as in at:timestamp(seconds), holds for an existing table too (repeatable)"},
 		&cli.IntFlag{Category: columns, Name: "lifecycle", DefaultText: "none", Usage: "give a new table a lifecycle of `DAYS`"},
 		&cli.StringSliceFlag{Category: columns, Name: "property", Usage: "give a new table the property `KEY=VALUE` (repeatable)"},
 		&cli.BoolFlag{Category: columns, Name: "evolve", Usage: "add a column or a nested field for each new JSON field"},
@@ -46,7 +48,7 @@ func flags() []cli.Flag {
 		&cli.StringFlag{Category: columns, Name: "metadata-namespace", Usage: "keep the metadata in one STRUCT column `NAME`"},
 		&cli.BoolFlag{Category: columns, Name: "dry-run", Usage: "print the DDL and check the rows, but change nothing"},
 
-		&cli.StringFlag{Category: values, Name: "timezone", Value: "UTC", Usage: "`ZONE` of the wall clock in TIMESTAMP_NTZ and DATE columns, and of times written without one"},
+		app.ZoneFlag(values, "UTC"),
 		&cli.StringFlag{Category: values, Name: "timestamp-type", Value: "timestamp_ntz", Usage: "`TYPE` of new timestamp columns: timestamp_ntz or timestamp"},
 		&cli.StringFlag{Category: values, Name: "time-precision", Value: "nanos", Usage: "cut times to `UNIT`: nanos, micros, millis, seconds, minutes, hours or days"},
 		&cli.StringFlag{Category: values, Name: "min-time", Usage: "reject rows that hold a time before `TIME`"},
@@ -59,7 +61,7 @@ func flags() []cli.Flag {
 		&cli.StringSliceFlag{Category: partitions, Name: "partition",
 			Usage: "write to the partition `COLUMN=VALUE,...`; beside --partition-by, repeat it to list the only partitions that rows may choose"},
 		&cli.StringSliceFlag{Category: partitions, Name: "partition-by", Usage: "let each row's `FIELD` choose its partition: text, an integer or a time (repeatable)"},
-		&cli.StringFlag{Category: partitions, Name: "partition-column", DefaultText: "the field's, or " + defaultTimeKey + " for a time", Usage: "`NAME` of the partition column that --partition-by fills"},
+		&cli.StringFlag{Category: partitions, Name: "partition-column", DefaultText: "the field's, or " + table.DefaultTimeKey + " for a time", Usage: "`NAME` of the partition column that --partition-by fills"},
 		&cli.StringFlag{Category: partitions, Name: "partition-unit", DefaultText: "day", Usage: "cut the time of --partition-by to `UNIT`: year, month, day or hour"},
 		&cli.DurationFlag{Category: partitions, Name: "max-past", DefaultText: "none", Usage: "reject rows whose partition time is more than `DURATION` ago"},
 		&cli.DurationFlag{Category: partitions, Name: "max-future", DefaultText: "none", Usage: "reject rows whose partition time is more than `DURATION` ahead"},

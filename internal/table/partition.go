@@ -1,0 +1,123 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"kpipe/internal/stream"
+	"kpipe/internal/value"
+)
+
+// DefaultTimeKey names the partition column that a time is cut into.
+const DefaultTimeKey = "dt"
+
+// Partitioning says which partitions rows go to.
+type Partitioning struct {
+	Specs  []Spec   // --partition
+	By     []string // the fields that choose
+	Column string   // the partition column that the one such field fills, or empty
+	Unit   Unit     // as given, or empty
+}
+
+func (p *Partitioning) unit() Unit { return cmp.Or(p.Unit, "day") }
+
+// fixed returns the value that --partition gives a column, or "".
+func (p *Partitioning) fixed(column string) string {
+	if len(p.Specs) == 0 {
+		return ""
+	}
+	return p.Specs[0].valueOf(column)
+}
+
+// byTime reports whether --partition-by names a time whatever its type, since JSON has no type for times.
+func (o *Options) byTime() bool {
+	p := &o.Partitioning
+	return len(p.By) == 1 && (p.Unit != "" && o.Protobuf == nil || isTimeAttribute(p.By[0]))
+}
+
+// A Spec is the columns and values of one --partition, in its order.
+type Spec []struct{ Column, Value string }
+
+// ParseSpec reads COLUMN=VALUE items, with commas or slashes between them. It does not check their characters.
+func ParseSpec(text string) (Spec, error) {
+	var spec Spec
+	for item := range strings.SplitSeq(strings.ReplaceAll(text, "/", ","), ",") {
+		name, v, ok := strings.Cut(item, "=")
+		if !ok {
+			return nil, fmt.Errorf("%q is not COLUMN=VALUE; a value cannot hold a comma or a slash", item)
+		}
+		name, v = strings.TrimSpace(name), strings.TrimSpace(v)
+		if n := len(v); n >= 2 && v[0] == v[n-1] && (v[0] == '\'' || v[0] == '"') {
+			v = v[1 : n-1]
+		}
+		if spec.valueOf(name) != "" {
+			return nil, fmt.Errorf("%s is named twice", name)
+		}
+		spec = append(spec, Spec{{name, v}}...)
+	}
+	return spec, nil
+}
+
+func (s Spec) valueOf(column string) string {
+	for _, item := range s {
+		if strings.EqualFold(item.Column, column) {
+			return item.Value
+		}
+	}
+	return ""
+}
+
+// Create defines a new table with the wanted columns, and the partition columns that the options ask for.
+// A field that is a partition's value leaves the columns, while a time stays and is cut.
+func (o *Options) Create(wanted []value.Field) (Definition, error) {
+	p, text := &o.Partitioning, value.Type{Kind: value.String}
+	columns := slices.Clone(wanted)
+	take := func(i int) value.Type {
+		t := columns[i].Type
+		columns = slices.Delete(columns, i, i+1)
+		return t
+	}
+	var chosen, fixed []Key
+	for _, field := range p.By {
+		key := Key{Field: value.Field{Name: cmp.Or(p.Column, ColumnName(field)), Type: text}}
+		i := Find(columns, field)
+		_, isAttribute := stream.AttributeNamed([]byte(field))
+		switch {
+		case i >= 0 && columns[i].Type.Kind.HasDate():
+			key.Name, key.Source, key.Unit = cmp.Or(p.Column, DefaultTimeKey), columns[i].Name, p.unit()
+		case o.byTime():
+			key.Name = cmp.Or(p.Column, DefaultTimeKey)
+		case i >= 0 && Index(o.Metadata.fields(), field) < 0:
+			key.Type = take(i)
+		case i < 0 && !isAttribute && (o.Protobuf != nil || len(o.Declared) == 0):
+			return Definition{}, fmt.Errorf("--partition-by names %s, and the rows have no such field", field)
+		}
+		chosen = append(chosen, key)
+	}
+	for _, spec := range p.Specs[:min(1, len(p.Specs))] {
+		for _, item := range spec {
+			key := Key{Field: value.Field{Name: item.Column, Type: text}}
+			if k := slices.IndexFunc(chosen, func(k Key) bool { return sameColumn(k.Name, key.Name) }); k >= 0 {
+				key = chosen[k]
+				chosen = slices.Delete(chosen, k, k+1)
+			} else if i := Index(columns, key.Name); i >= 0 {
+				key.Type = take(i)
+			}
+			fixed = append(fixed, key)
+		}
+	}
+	keys := slices.Concat(fixed, chosen)
+	for i, key := range keys {
+		if !isKeyKind(key.Type.Kind) {
+			return Definition{}, fmt.Errorf("%s is %s, and a partition needs text, an integer or a time", key.Name, key.Type)
+		}
+		if len(keys) > 1 { // a partition's value is generated only for a single level
+			keys[i].Source, keys[i].Unit = "", ""
+		}
+	}
+	return Definition{columns, keys}, nil
+}
+
+func isKeyKind(k value.Kind) bool { return k == value.String || k.IsInteger() }
