@@ -41,8 +41,8 @@ func AppendBase64(dst, b []byte) []byte {
 	return append(base64.StdEncoding.AppendEncode(dst, b), `"}`...)
 }
 
-// AppendPayload appends validated JSON taken from inside a message, so that it cannot steer the
-// pipeline: line breaks go, and an object that could pass for the base64 form becomes a string.
+// AppendPayload appends validated JSON taken from inside a message, so that it cannot be mistaken for
+// the line format: line breaks go, and an object that could pass for the base64 form becomes a string.
 func AppendPayload(dst, value []byte) []byte {
 	if c := value[0]; c != '{' && c != '[' {
 		return append(dst, value...)

@@ -150,7 +150,8 @@ func (b *Batch[O]) process(worker Worker[O], row *Row, values bool) {
 	row.Line = b.chunk.firstLine - 1
 	for line := range bytes.Lines(b.chunk.data) {
 		row.Line++
-		if line = trim(line, values); len(line) == 0 {
+		line = trim(line, values)
+		if len(line) == 0 {
 			continue
 		}
 		if values {

@@ -63,7 +63,8 @@ func (r *Reader) next(c *chunk) error {
 	*c = chunk{data: data[:end], firstLine: r.lines + 1}
 	if start := r.findMark(c.data); start >= 0 {
 		line, _, terminated := bytes.Cut(data[start:], []byte("\n"))
-		if end = start + len(line); terminated {
+		end = start + len(line)
+		if terminated {
 			end++
 		}
 		c.data, c.markLine = data[:start], bytes.TrimSpace(line)
@@ -104,7 +105,8 @@ func (r *Reader) fill(data []byte) ([]byte, error) {
 // read appends the text of one read. A transform.Reader would hand it over 4 KiB at a time.
 func (r *Reader) read(data []byte) ([]byte, error) {
 	n, err := r.Input.Read(r.raw[len(r.raw):cap(r.raw)])
-	if r.eof = errors.Is(err, io.EOF); err != nil && !r.eof {
+	r.eof = errors.Is(err, io.EOF)
+	if err != nil && !r.eof {
 		return nil, err
 	}
 	raw := r.raw[:len(r.raw)+n]

@@ -36,10 +36,12 @@ type Header struct{ Key, Value []byte }
 // record fits in MaxLine.
 func AppendRecord(dst []byte, r *Record) ([]byte, error) {
 	start := len(dst)
-	if dst = appendRecord(dst, r, AppendBytes); len(dst)-start <= MaxLine {
+	dst = appendRecord(dst, r, AppendBytes)
+	if len(dst)-start <= MaxLine {
 		return dst, nil
 	}
-	if dst = appendRecord(dst[:start], r, appendShortest); len(dst)-start <= MaxLine {
+	dst = appendRecord(dst[:start], r, appendShortest)
+	if len(dst)-start <= MaxLine {
 		return dst, nil
 	}
 	return dst[:start], fmt.Errorf("its line would take %d bytes, and the limit is %d MiB", len(dst)-start, MaxLine>>20)
@@ -47,7 +49,8 @@ func AppendRecord(dst []byte, r *Record) ([]byte, error) {
 
 func appendShortest(dst, b []byte) []byte {
 	start := len(dst)
-	if dst = AppendBytes(dst, b); len(dst)-start > len(b)/3*4+32 {
+	dst = AppendBytes(dst, b)
+	if len(dst)-start > len(b)/3*4+32 {
 		return AppendBase64(dst[:start], b)
 	}
 	return dst
@@ -58,7 +61,8 @@ func appendRecord(dst []byte, r *Record, appendBytes func(dst, b []byte) []byte)
 	dst = append(append(dst, topicLead...), r.Topic...)
 	dst = strconv.AppendInt(append(dst, partitionLead...), int64(r.Partition), 10)
 	dst = strconv.AppendInt(append(dst, offsetLead...), r.Offset, 10)
-	if dst = append(dst, `,"__timestamp__":`...); r.Timestamp == NoTimestamp {
+	dst = append(dst, `,"__timestamp__":`...)
+	if r.Timestamp == NoTimestamp {
 		dst = append(dst, "null"...)
 	} else {
 		dst = strconv.AppendInt(dst, r.Timestamp, 10)

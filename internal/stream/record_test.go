@@ -57,7 +57,8 @@ func decode(line []byte) (r Record, err error) {
 	partition, _, _ := row.Int(Partition)
 	r.Topic, r.Partition = string(topic), int32(partition)
 	r.Offset, _, _ = row.Int(Offset)
-	if r.Timestamp = NoTimestamp; !IsNull(row.Get(Timestamp)) {
+	r.Timestamp = NoTimestamp
+	if !IsNull(row.Get(Timestamp)) {
 		r.Timestamp, _, _ = row.Int(Timestamp)
 	}
 	if r.Key, err = arena.Bytes(row.Get(Key)); err != nil {
@@ -122,7 +123,8 @@ func TestTextWhoseEscapesOverflowTheLineBecomesBase64(t *testing.T) {
 	if err != nil || !bytes.Contains(line[:200], []byte(`"__value__":{"__base64__"`)) {
 		t.Fatalf("got %.200s, %v", line, err)
 	}
-	if line, err = AppendRecord([]byte("kept"), &Record{Value: bytes.Repeat([]byte{0xff}, MaxLine/4*3)}); err == nil || string(line) != "kept" {
+	line, err = AppendRecord([]byte("kept"), &Record{Value: bytes.Repeat([]byte{0xff}, MaxLine/4*3)})
+	if err == nil || string(line) != "kept" {
 		t.Fatalf("a record too large for any line gave %.20q, %v", line, err)
 	}
 }

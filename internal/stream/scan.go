@@ -84,7 +84,8 @@ func (s *scanner) fail(src []byte, i int, reason string) int {
 
 func (s *scanner) finish(src []byte, end int) error {
 	if end != bad {
-		if end = s.space(src, end); end == len(src) {
+		end = s.space(src, end)
+		if end == len(src) {
 			return nil
 		}
 		s.fail(src, end, "more text follows the value")
@@ -130,7 +131,8 @@ func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) in
 	if depth > s.limit {
 		return s.tooDeep(src, i)
 	}
-	if i = s.space(src, i+1); i < len(src) && src[i] == '}' {
+	i = s.space(src, i+1)
+	if i < len(src) && src[i] == '}' {
 		return i + 1
 	}
 	for {
@@ -139,23 +141,29 @@ func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) in
 		}
 		nameStart := i + 1
 		var name []byte
-		if i = plainWords(src, nameStart); i+1 < len(src) && src[i] == '"' && src[i+1] == ':' {
+		i = plainWords(src, nameStart)
+		if i+1 < len(src) && src[i] == '"' && src[i+1] == ':' {
 			name, i = src[nameStart:i], i+1
-		} else if name, i = s.name(src, nameStart, members != nil); i == bad {
-			return bad
+		} else {
+			name, i = s.name(src, nameStart, members != nil)
+			if i == bad {
+				return bad
+			}
 		}
 		start := s.space(src, i+1)
 		switch {
 		case start >= len(src):
 			return s.fail(src, start, "")
 		case src[start] == '"':
-			if i = plainStart(src, start+1); i < len(src) && src[i] == '"' {
+			i = plainStart(src, start+1)
+			if i < len(src) && src[i] == '"' {
 				i++
 			} else {
 				i = s.text(src, i)
 			}
 		case src[start]-'1' < 9:
-			if i = digits(src, start); i >= len(src) || src[i] != ',' {
+			i = digits(src, start)
+			if i >= len(src) || src[i] != ',' {
 				i = s.fraction(src, i)
 			}
 		case fields != nil && src[start] == '{' && string(name) == "__value__":
@@ -183,7 +191,8 @@ func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) in
 			i++
 			continue
 		}
-		if i = s.space(src, i); i < len(src) && src[i] == ',' {
+		i = s.space(src, i)
+		if i < len(src) && src[i] == ',' {
 			i = s.space(src, i+1)
 			continue
 		}
@@ -197,16 +206,19 @@ func (s *scanner) object(src []byte, i, depth int, members, fields *[]Member) in
 // name scans a name from just after its opening quote, and returns the index of its colon.
 func (s *scanner) name(src []byte, start int, wanted bool) (name []byte, i int) {
 	s.escaped = false
-	if i = s.text(src, start); i == bad {
+	i = s.text(src, start)
+	if i == bad {
 		return nil, bad
 	}
-	if name = src[start : i-1]; s.escaped && wanted {
+	name = src[start : i-1]
+	if s.escaped && wanted {
 		var err error
 		if name, err = unescape(nil, name); err != nil {
 			return nil, s.fail(src, start, err.Error())
 		}
 	}
-	if i = s.space(src, i); i >= len(src) || src[i] != ':' {
+	i = s.space(src, i)
+	if i >= len(src) || src[i] != ':' {
 		return nil, s.fail(src, i, "expected a colon")
 	}
 	return name, i
@@ -216,17 +228,21 @@ func (s *scanner) array(src []byte, i, depth int, elements *[][]byte) int {
 	if depth > s.limit {
 		return s.tooDeep(src, i)
 	}
-	if i = s.space(src, i+1); i < len(src) && src[i] == ']' {
+	i = s.space(src, i+1)
+	if i < len(src) && src[i] == ']' {
 		return i + 1
 	}
 	for {
 		start := i
 		if i >= len(src) || src[i] != '"' {
 			i = s.value(src, start, depth)
-		} else if i = plainStart(src, start+1); i < len(src) && src[i] == '"' {
-			i++
 		} else {
-			i = s.text(src, i)
+			i = plainStart(src, start+1)
+			if i < len(src) && src[i] == '"' {
+				i++
+			} else {
+				i = s.text(src, i)
+			}
 		}
 		if i == bad {
 			return bad
@@ -234,7 +250,8 @@ func (s *scanner) array(src []byte, i, depth int, elements *[][]byte) int {
 		if elements != nil {
 			*elements = append(*elements, src[start:i:i])
 		}
-		if i = s.space(src, i); i < len(src) && src[i] == ',' {
+		i = s.space(src, i)
+		if i < len(src) && src[i] == ',' {
 			i = s.space(src, i+1)
 			continue
 		}
@@ -261,7 +278,8 @@ func (s *scanner) number(src []byte, i int) int {
 		i++
 	}
 	start := i
-	if i = digits(src, i); i == start {
+	i = digits(src, i)
+	if i == start {
 		return s.fail(src, i, "expected a value")
 	}
 	if src[start] == '0' && i > start+1 {
@@ -275,15 +293,18 @@ func (s *scanner) fraction(src []byte, i int) int {
 	var start int
 	if i < len(src) && src[i] == '.' {
 		start = i + 1
-		if i = digits(src, start); i == start {
+		i = digits(src, start)
+		if i == start {
 			return s.fail(src, i, "expected a digit")
 		}
 	}
 	if i < len(src) && src[i]|0x20 == 'e' {
-		if start = i + 1; start < len(src) && (src[start] == '+' || src[start] == '-') {
+		start = i + 1
+		if start < len(src) && (src[start] == '+' || src[start] == '-') {
 			start++
 		}
-		if i = digits(src, start); i == start {
+		i = digits(src, start)
+		if i == start {
 			return s.fail(src, i, "expected a digit")
 		}
 	}
@@ -300,14 +321,16 @@ func digits(src []byte, i int) int {
 // text scans a string from just after its opening quote.
 func (s *scanner) text(src []byte, i int) int {
 	for {
-		if i = plain(src, i); i >= len(src) {
+		i = plain(src, i)
+		if i >= len(src) {
 			return s.fail(src, i, "")
 		}
 		switch c := src[i]; {
 		case c == '"':
 			return i + 1
 		case c == '\\':
-			if i = s.escape(src, i); i == bad {
+			i = s.escape(src, i)
+			if i == bad {
 				return bad
 			}
 		case c < ' ':

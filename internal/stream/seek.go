@@ -35,14 +35,16 @@ func SkipValue(src []byte, i int) int {
 	for depth := 0; ; {
 		switch c := src[i]; {
 		case c == '"':
-			if i = skipString(src, i); depth == 0 {
+			i = skipString(src, i)
+			if depth == 0 {
 				return i
 			}
 			continue
 		case c == '{' || c == '[':
 			depth++
 		case c == '}' || c == ']':
-			if depth--; depth <= 0 {
+			depth--
+			if depth <= 0 {
 				return i + 1 + depth
 			}
 		case depth == 0 && (c == ',' || c <= ' '):
