@@ -8,6 +8,7 @@ import (
 
 	"kpipe/internal/column"
 	"kpipe/internal/schema"
+	"kpipe/internal/value"
 )
 
 // A Decoder reads one message format. It is safe for concurrent use.
@@ -30,13 +31,14 @@ func (f DecoderFunc) AppendJSON(dst, message []byte) ([]byte, error) { return f(
 type DecodeOptions struct {
 	Part            schema.Part
 	Schemas         *schema.Sources
-	Fields          []column.Field
+	Fields          []value.Field
 	Delimiter       string
 	Charset         string
 	Grok            string
 	GrokDefinitions map[string]string
 	Database, Table *regexp.Regexp // nil takes all
 	KeepDDL         bool
+	Times           *value.TimeSettings
 
 	Report
 }
@@ -56,14 +58,15 @@ type Report struct {
 type Encoder interface {
 	// AppendMessage appends validated JSON, which is not null, as a message for this topic. An error makes
 	// the row dirty, unless it has a stream.Kind, which ends the run.
-	AppendMessage(dst []byte, topic string, value []byte) ([]byte, error)
+	AppendMessage(dst []byte, topic string, raw []byte) ([]byte, error)
 }
 
 // EncodeOptions are the settings for encoding keys or values.
 type EncodeOptions struct {
 	Part    schema.Part
 	Schemas *schema.Sources
-	Fields  []column.Field // the declared types of some of the columns
+	Fields  []value.Field // the declared types of some of the columns
+	Times   *value.TimeSettings
 }
 
 // The values of __op__, as JSON.

@@ -28,19 +28,27 @@ func TestParseTime(t *testing.T) {
 		{"America/Sao_Paulo", "2018-11-04", "2018-11-04T03:00:00Z"}, // a day without a midnight
 		{"America/Havana", "2019-11-03", "2019-11-03T04:00:00Z"},    // a day with two
 		{"America/New_York", "2019-11-03 02:00:00", "2019-11-03T07:00:00Z"},
-		{"America/New_York", "2019-11-03 01:30:00", "ambiguous in America/New_York: the clocks show it twice; write 2019-11-03T01:30:00-04:00 or 2019-11-03T01:30:00-05:00"},
-		{"America/New_York", "20190310023000", "the clocks skip it"},
+		{"America/New_York", "2019-11-03 01:30:00", "ambiguous in America/New_York: the clocks of America/New_York show that time twice; write 2019-11-03T01:30:00-04:00 or 2019-11-03T01:30:00-05:00"},
+		{"America/New_York", "20190310023000", "the clocks of America/New_York skip that time"},
 		{"UTC", "20190230000000", "impossible: day out of range"},
 		{"UTC", "2019-04-16T25:00:00", "impossible: hour out of range"},
 		{"UTC", "1555372800", "is ambiguous"},
+		{"UTC", "202612", "write 2026-12-01 for that month"},
+		{"UTC", "@202612", "1970-01-01T00:03:22.612Z"},
+		{"UTC", "2026", "2026 was read as epoch milliseconds"},
+		{"UTC", "261226", "261226 was read as epoch milliseconds"},
+		{"UTC", "999999999", "999999999 was read as epoch milliseconds"},
+		{"UTC", "1555372800.5", "is not a time"},
+		{"UTC", "2026-12", "is not a time"},
+		{"+08:00", "2019/04/16 08:00:00,5", "2019-04-16T00:00:00.5Z"},
 		{"UTC", "yesterday", `"yesterday" is not a time`},
 	} {
 		zone, err := app.ParseZone(c.zone)
 		if err != nil {
 			t.Fatal(err)
 		}
-		millis, err := ParseTime(c.text, zone, now)
-		got := time.UnixMilli(millis).UTC().Format(time.RFC3339Nano)
+		bound, err := ParseTime(c.text, zone, now)
+		got := time.UnixMilli(bound.Millis).UTC().Format(time.RFC3339Nano) + bound.Warning
 		if err != nil {
 			got = err.Error()
 		}

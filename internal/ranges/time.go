@@ -1,89 +1,71 @@
 package ranges
 
 import (
+	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"kpipe/internal/app"
+	"kpipe/internal/value"
 )
 
 const spellings = "20190416000000, 2019-04-16T00:00:00+08:00, \"2019-04-16 00:00:00\", 2019-04-16, epoch milliseconds or 2h (ago)"
 
-// ParseTime reads a time as epoch milliseconds. Text without an offset is a wall clock in zone.
-func ParseTime(text string, zone *time.Location, now time.Time) (int64, error) {
-	t, err := parseTime(strings.TrimSpace(text), zone, now)
-	// Rounding up keeps starts inclusive and ends exclusive.
-	return t.Add(time.Millisecond - 1).UnixMilli(), err
+// A Bound is a time on the command line, such as that of --since.
+type Bound struct {
+	Millis  int64  // since 1970, rounded up, which keeps starts inclusive and ends exclusive
+	InZone  bool   // it was a wall clock, so the zone decided the instant
+	Warning string // if it was probably meant in another way
 }
 
-func parseTime(text string, zone *time.Location, now time.Time) (time.Time, error) {
-	if text == "now" {
-		return now, nil
+// ParseTime reads a time as a column of type timestamp_tz does, or now, a length of time ago, or @ and epoch
+// milliseconds. Text without an offset is a wall clock in zone.
+func ParseTime(text string, zone *time.Location, now time.Time) (Bound, error) {
+	text = strings.TrimSpace(text)
+	digits, explicit := strings.CutPrefix(text, "@")
+	if n, err := strconv.ParseUint(digits, 10, 50); err == nil && explicit {
+		return Bound{Millis: int64(n)}, nil
+	} else if err == nil && len(digits) != len("yyyyMMdd") && len(digits) != len("yyyyMMddHHmmss") {
+		return bareNumber(digits, int64(n))
 	}
-	digits, forced := strings.CutPrefix(text, "@")
-	if n, err := strconv.ParseUint(digits, 10, 50); err == nil {
-		switch {
-		case forced:
-		case len(text) == 8:
-			return wallClock(text, "20060102", zone)
-		case len(text) == 14:
-			return wallClock(text, "20060102150405", zone)
-		case len(text) == 10 || len(text) == 12 || len(text) > 14:
-			return time.Time{}, fmt.Errorf("%s is ambiguous: a date has 8 digits, a date and time 14, and epoch milliseconds 13 (or any number after @)", text)
-		}
-		return time.UnixMilli(int64(n)), nil
+	if ago, err := app.ParseDuration(text); err == nil || text == "now" {
+		return Bound{Millis: roundUp(now.Add(-ago))}, nil
 	}
-	if ago, err := app.ParseDuration(text); err == nil {
-		return now.Add(-ago), nil
+	m, err := value.ParseMoment([]byte(text))
+	if field, impossible := errors.AsType[value.CalendarError](err); impossible {
+		return Bound{}, fmt.Errorf("%q is impossible: %s out of range", text, string(field))
 	}
-	date := len(time.DateOnly)
-	if len(text) <= date {
-		return wallClock(text, time.DateOnly, zone)
-	}
-	if text[date] == 'T' || text[date] == 't' {
-		text = text[:date] + " " + strings.ToUpper(text[date+1:])
-	}
-	for _, layout := range []string{"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04Z07:00"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
-		}
-	}
-	if strings.Count(text, ":") == 1 {
-		return wallClock(text, "2006-01-02 15:04", zone)
-	}
-	return wallClock(text, time.DateTime, zone)
-}
-
-// wallClock refuses a reading that the zone's clocks skip or show twice, where the time package would guess.
-func wallClock(text, layout string, zone *time.Location) (time.Time, error) {
-	wall, err := time.Parse(layout, text)
 	if err != nil {
-		if _, reason, _ := strings.Cut(err.Error(), `": `); strings.HasSuffix(reason, "out of range") {
-			return wall, fmt.Errorf("%q is impossible: %s", text, reason)
-		}
-		return wall, fmt.Errorf("%q is not a time such as %s", text, spellings)
+		return Bound{}, fmt.Errorf("%q is not a time such as %s", text, spellings)
 	}
-	var tried, matches []time.Time
-	for _, near := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
-		_, offset := wall.Add(near).In(zone).Zone()
-		t := wall.Add(-time.Duration(offset) * time.Second).In(zone)
-		tried = append(tried, t)
-		if _, actual := t.Zone(); actual == offset && !slices.ContainsFunc(matches, t.Equal) {
-			matches = append(matches, t)
-		}
+	at, err := m.Instant(zone)
+	if daylight, ok := errors.AsType[*value.DaylightError](err); ok && len(daylight.Instants) > 0 {
+		return Bound{}, fmt.Errorf("%q is ambiguous in %s: %w", text, zone, err)
 	}
-	wholeDay := !strings.Contains(layout, "15")
-	switch {
-	case len(matches) == 1 || wholeDay && len(matches) == 2:
-		return matches[0], nil
-	case wholeDay:
-		return tried[0], nil // a day without a midnight starts when the clocks jump
-	case len(matches) == 0:
-		return wall, fmt.Errorf("%q is impossible in %s: the clocks skip it for daylight saving", text, zone)
+	if err != nil {
+		return Bound{}, fmt.Errorf("%q is impossible: %w", text, err)
 	}
-	return wall, fmt.Errorf("%q is ambiguous in %s: the clocks show it twice; write %s or %s",
-		text, zone, matches[0].Format(time.RFC3339), matches[1].Format(time.RFC3339))
+	return Bound{Millis: roundUp(at), InZone: !m.IsInstant()}, nil
+}
+
+func roundUp(t time.Time) int64 { return t.Add(time.Millisecond - 1).UnixMilli() }
+
+// bareNumber reads epoch milliseconds. A wrong bound selects the wrong records, so it refuses what
+// looks like something else. The small stamps that tests use pass in silence.
+func bareNumber(digits string, n int64) (Bound, error) {
+	const rule = "a date has 8 digits, a date and time 14, and epoch milliseconds 13 (or any number after @)"
+	b := Bound{Millis: n}
+	switch year, month := n/100, n%100; {
+	case len(digits) == 6 && year >= 1970 && year < 2100 && month >= 1 && month <= 12:
+		return b, fmt.Errorf("%s is ambiguous: write %d-%02d-01 for that month; %s", digits, year, month, rule)
+	case len(digits) == 10:
+		return b, fmt.Errorf("%s is ambiguous: if it is epoch seconds, write %[1]s000; %s", digits, rule)
+	case len(digits) == 12 || len(digits) > 14:
+		return b, fmt.Errorf("%s is ambiguous: %s", digits, rule)
+	case n > 2000 && n < 2100, n >= 10_000 && len(digits) != 13:
+		b.Warning = fmt.Sprintf("%s was read as epoch milliseconds, which is %s; %s", digits, time.UnixMilli(n).UTC().Format(time.RFC3339), rule)
+	}
+	return b, nil
 }

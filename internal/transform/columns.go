@@ -10,6 +10,7 @@ import (
 	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A cell is one column of an output row.
@@ -21,33 +22,47 @@ type cell struct {
 var null = []byte("null")
 
 // evaluate returns a column's value, of its type.
-func (w *worker) evaluate(s *selection) (value []byte, typed bool, err error) {
-	if value, typed, err = w.scope.Lookup(s.Source); err != nil {
+func (w *worker) evaluate(s *selection) (raw []byte, typed bool, err error) {
+	if raw, typed, err = w.scope.Lookup(s.Source); err != nil {
 		return nil, false, err
 	}
-	if value == nil && s.readTime {
-		value = w.arena.Keep(strconv.AppendInt(w.arena.Tail(), time.Now().UnixMilli(), 10))
+	if raw == nil && s.readTime {
+		raw = w.arena.Keep(strconv.AppendInt(w.arena.Tail(), time.Now().UnixMilli(), 10))
 	}
-	if value != nil {
-		s.found.Note()
-	} else if value = null; !w.tombstone {
-		s.sought.Note()
+	if raw != nil || !w.tombstone {
+		s.presence.Record(raw != nil)
 	}
-	if s.Type.Kind == column.Any && !s.Type.NotNull {
-		return value, typed, nil
+	if raw == nil {
+		raw = null
+	}
+	if s.Type.Kind == value.Any && !s.Type.NotNull {
+		return raw, typed, nil
 	}
 	var grown []byte
-	if s.millis && value[0]-'0' < 10 {
-		grown, err = s.Type.AppendEpoch(w.arena.Tail(), value)
-	} else if !s.rawBytes || stream.IsNull(value) {
-		grown, err = s.Type.Append(w.arena.Tail(), value)
-	} else if value, err = w.arena.Bytes(value); err == nil {
-		grown = stream.AppendBase64(w.arena.Tail(), value)
+	if s.millis && (raw[0]-'0' < 10 || raw[0] == '-' && s.Type.Kind != value.Date) { // a snapshot's -1 is no date
+		grown, err = s.Type.AppendEpoch(w.arena.Tail(), raw)
+	} else if !s.rawBytes || stream.IsNull(raw) {
+		grown, err = s.Type.Append(w.arena.Tail(), raw)
+	} else if raw, err = w.arena.Bytes(raw); err == nil {
+		grown = stream.AppendBase64(w.arena.Tail(), raw)
 	}
 	if err != nil {
 		return nil, false, fmt.Errorf("column %s: %w", s.Name, err)
 	}
 	return w.arena.Keep(grown), true, nil
+}
+
+// findColumns records which columns are in a row that was not evaluated to its end, so that none is
+// then said to be missing from every row.
+func (w *worker) findColumns() {
+	for _, s := range w.named {
+		if s.presence.Found() {
+			continue
+		}
+		if raw, _ := w.scope.Get(s.Source); raw != nil {
+			s.presence.Record(true)
+		}
+	}
 }
 
 // selectCells evaluates columns into w.cells, and w.op. With none it takes the row's own: the fields
@@ -56,8 +71,8 @@ func (w *worker) selectCells(columns []*selection) error {
 	w.cells = w.cells[:0]
 	if len(columns) == 0 {
 		if w.selectFields(nil) != nil {
-			value, err := w.scope.Get(wholeValue)
-			w.cells = append(w.cells, cell{name: []byte(stream.Value.String()), value: value})
+			raw, err := w.scope.Get(wholeValue)
+			w.cells = append(w.cells, cell{name: []byte(stream.Value.String()), value: raw})
 			return err
 		}
 	}
@@ -68,17 +83,17 @@ func (w *worker) selectCells(columns []*selection) error {
 			}
 			continue
 		}
-		value, typed, err := w.evaluate(s)
+		raw, typed, err := w.evaluate(s)
 		if err != nil {
 			return err
 		}
-		if s.isOp && (w.op != nil || !stream.IsNull(value)) {
-			if err := w.setOp(value); err != nil {
+		if s.isOp && (w.op != nil || !stream.IsNull(raw)) {
+			if err := w.setOp(raw); err != nil {
 				return err
 			}
 			continue
 		}
-		w.cells = append(w.cells, cell{s.name, value, typed})
+		w.cells = append(w.cells, cell{s.name, raw, typed})
 	}
 	return nil
 }
@@ -113,21 +128,21 @@ func (w *worker) selectFields(named []*selection) error {
 }
 
 // setOp lets a column named __op__ make a plain row a change, but never alter a change.
-func (w *worker) setOp(value []byte) error {
+func (w *worker) setOp(raw []byte) error {
 	switch {
-	case stream.IsNull(value) || bytes.Equal(value, w.op):
+	case stream.IsNull(raw) || bytes.Equal(raw, w.op):
 	case w.op != nil:
-		return fmt.Errorf("the row's __op__ is %s, and a column cannot make it %.20s", w.op, value)
-	case !isOp(value):
-		return fmt.Errorf("__op__ is one of +I, -U, +U and -D, not %.20s", value)
+		return fmt.Errorf("the row's __op__ is %s, and a column cannot make it %.20s", w.op, raw)
+	case !isOp(raw):
+		return fmt.Errorf("__op__ is one of +I, -U, +U and -D, not %.20s", raw)
 	default:
-		w.op = value
+		w.op = raw
 	}
 	return nil
 }
 
-func isOp(value []byte) bool {
-	switch string(value) {
+func isOp(raw []byte) bool {
+	switch string(raw) {
 	case format.OpInsert, format.OpUpdateBefore, format.OpUpdateAfter, format.OpDelete:
 		return true
 	}
@@ -160,11 +175,11 @@ func (w *worker) appendRow(dst []byte) ([]byte, error) {
 // appendColumns ends a flat row with columns that need no gathering first.
 func (w *worker) appendColumns(dst []byte) ([]byte, error) {
 	for _, s := range w.columns {
-		value, _, err := w.evaluate(s)
+		raw, _, err := w.evaluate(s)
 		if err != nil {
 			return dst, err
 		}
-		dst = append(append(column.Comma(dst), s.quoted...), value...)
+		dst = append(append(stream.Comma(dst), s.quoted...), raw...)
 	}
 	return append(dst, '}'), nil
 }
@@ -179,7 +194,7 @@ func (w *worker) open(dst []byte) []byte {
 
 func appendCells(dst []byte, cells []cell) []byte {
 	for i := range cells {
-		dst = append(column.AppendName(dst, cells[i].name), cells[i].value...)
+		dst = append(stream.AppendName(dst, cells[i].name), cells[i].value...)
 	}
 	return dst
 }
@@ -187,9 +202,9 @@ func appendCells(dst []byte, cells []cell) []byte {
 // appendRecord appends the row with its decoded key, and as its value the projected one, or else
 // the decoded one.
 func (w *worker) appendRecord(dst, projected []byte) []byte {
-	value := projected
-	if value == nil && w.decodedValue != nil {
-		value, _ = w.scope.Get(wholeValue)
+	raw := projected
+	if raw == nil && w.decodedValue != nil {
+		raw, _ = w.scope.Get(wholeValue)
 	}
 	dst = w.open(dst)
 	for _, m := range w.row.Members {
@@ -198,28 +213,28 @@ func (w *worker) appendRecord(dst, projected []byte) []byte {
 		case !isAttribute && projected != nil:
 			continue
 		case !isAttribute:
-		case a == stream.Op, value != nil && (a == stream.Value || a == stream.ByteColumns):
+		case a == stream.Op, raw != nil && (a == stream.Value || a == stream.ByteColumns):
 			continue
 		case a == stream.Key && w.decodedKey != nil:
 			m.Value, _ = w.scope.Get(wholeKey)
 		}
-		dst = append(column.AppendName(dst, m.Name), m.Value...)
+		dst = append(stream.AppendName(dst, m.Name), m.Value...)
 	}
-	if value != nil {
-		dst = append(append(column.Comma(w.appendByteColumns(dst, value, projected != nil)), `"__value__":`...), value...)
+	if raw != nil {
+		dst = append(append(stream.Comma(w.appendByteColumns(dst, raw, projected != nil)), `"__value__":`...), raw...)
 	}
 	return append(dst, '}')
 }
 
 // appendByteColumns lists the value's columns that hold bytes. The next stage could not otherwise
 // tell them from payload that only looks like the base64 form.
-func (w *worker) appendByteColumns(dst, value []byte, projected bool) []byte {
+func (w *worker) appendByteColumns(dst, raw []byte, projected bool) []byte {
 	form := []byte(`{"__base64__":`)
-	if value[0] != '{' || !bytes.Contains(value[1:], form) {
+	if raw[0] != '{' || !bytes.Contains(raw[1:], form) {
 		return dst
 	}
 	if !projected {
-		members, _ := stream.Members(nil, value)
+		members, _ := stream.Members(nil, raw)
 		w.cells = w.cells[:0]
 		for _, m := range members {
 			w.cells = append(w.cells, cell{name: m.Name, value: m.Value, typed: w.value.typed})
@@ -228,11 +243,11 @@ func (w *worker) appendByteColumns(dst, value []byte, projected bool) []byte {
 	list := []byte("[")
 	for _, c := range w.cells {
 		if c.typed && bytes.Contains(c.value, form) {
-			list = stream.AppendString(column.Comma(list), c.name)
+			list = stream.AppendString(stream.Comma(list), c.name)
 		}
 	}
 	if len(list) == 1 {
 		return dst
 	}
-	return append(append(column.AppendName(dst, []byte(stream.ByteColumns.String())), list...), ']')
+	return append(append(stream.AppendName(dst, []byte(stream.ByteColumns.String())), list...), ']')
 }

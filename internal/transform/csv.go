@@ -2,14 +2,13 @@ package transform
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"kpipe/internal/column"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A csvTable is RFC 4180 with a header, which the first row decides.
@@ -32,13 +31,13 @@ func newCSVTable(delimiter, null string, exact bool, names []string) (table, err
 
 func (*csvTable) admit(*tableRow, []cell) error { return nil }
 
-func (t *csvTable) appendCell(dst, value []byte, out *output) ([]byte, error) {
-	if stream.IsNull(value) {
+func (t *csvTable) appendCell(dst, raw []byte, out *output) ([]byte, error) {
+	if stream.IsNull(raw) {
 		return append(dst, t.null...), nil
 	}
-	text, err := cellText(value)
-	if stream.IsBase64(value) {
-		text = base64.StdEncoding.AppendEncode(nil, text)
+	text, err := cellText(raw)
+	if stream.IsBase64(raw) {
+		text = value.AppendBase64(nil, text)
 	}
 	if t.needsGuard(text) {
 		out.count(countGuarded)
@@ -51,7 +50,7 @@ func (t *csvTable) needsGuard(text []byte) bool {
 	if text = bytes.TrimLeft(text, " "); t.exact || len(text) == 0 || strings.IndexByte("=+-@\t\r", text[0]) < 0 {
 		return false
 	}
-	_, isNumber := column.ParseNumber(text)
+	_, isNumber := value.ParseNumber(text)
 	return !isNumber
 }
 

@@ -7,6 +7,7 @@ import (
 	"kpipe/internal/format"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A decoding reads a row's key or its value.
@@ -26,12 +27,13 @@ func (d *decoding) result(decoded []byte) []byte {
 	return decoded
 }
 
-func openDecoding(o DecodeOptions, sources *schema.Sources, part schema.Part) (*decoding, error) {
+func openDecoding(o DecodeOptions, sources *schema.Sources, part schema.Part, times *value.TimeSettings) (*decoding, error) {
 	f := o.Format
 	if f == nil {
 		return nil, nil
 	}
-	o.Options.Schemas, o.Options.Part = sources, part
+	o.Options.Schemas, o.Options.Part, o.Options.Times = sources, part, times
+	times.BindFields(o.Options.Fields)
 	decoder, err := f.OpenDecoder(o.Options)
 	if _, hasKind := stream.KindOf(err); err != nil && !hasKind { // one with a kind names its own flag or address
 		err = fmt.Errorf("--%s %s: %w", part.Flag("format"), f.Name, err)

@@ -15,6 +15,7 @@ import (
 
 	"kpipe/internal/column"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A transform is a jq program. gojq keeps numbers as text until it computes with them, but it holds
@@ -57,9 +58,9 @@ func (t *transform) findLiterals(v reflect.Value) {
 			t.findLiterals(v.Index(i))
 		}
 	case reflect.Struct:
-		for field, value := range v.Fields() {
+		for field, raw := range v.Fields() {
 			if field.IsExported() {
-				t.findLiterals(value)
+				t.findLiterals(raw)
 			}
 		}
 	}
@@ -112,7 +113,7 @@ func (t *transform) appendRow(dst []byte, object, input map[string]any, in *stre
 	if !stream.IsNull(op) {
 		dst = append(append(dst, `"__op__":`...), op...)
 	}
-	var value []byte
+	var raw []byte
 	for _, key := range t.order(object, known) {
 		name := []byte(strings.ToValidUTF8(key, "\ufffd"))
 		for taken := t.wouldSteer(key, object, input); taken; taken = has(object, string(name)) {
@@ -121,13 +122,13 @@ func (t *transform) appendRow(dst []byte, object, input map[string]any, in *stre
 		if string(name) == "__op__" && !stream.IsNull(op) {
 			continue
 		}
-		if value, err = t.appendValue(value[:0], object[key], places[key], 1); err != nil {
+		if raw, err = t.appendValue(raw[:0], object[key], places[key], 1); err != nil {
 			return nil, err
 		}
-		if dst = column.AppendName(dst, name); stream.IsBase64(value) && isLiftedPayload(value, in) {
-			dst = stream.AppendString(dst, value)
+		if dst = stream.AppendName(dst, name); stream.IsBase64(raw) && isLiftedPayload(raw, in) {
+			dst = stream.AppendString(dst, raw)
 		} else {
-			dst = append(dst, value...)
+			dst = append(dst, raw...)
 		}
 	}
 	return append(dst, '}'), nil
@@ -200,18 +201,18 @@ func (t *transform) order(object map[string]any, known []stream.Member) []string
 }
 
 // appendValue appends a result. What the input had in its place gives objects their order.
-func (t *transform) appendValue(dst []byte, value any, before []byte, depth int) (_ []byte, err error) {
+func (t *transform) appendValue(dst []byte, raw any, before []byte, depth int) (_ []byte, err error) {
 	if depth >= stream.MaxDepth || len(dst) > stream.MaxLine {
 		return nil, errors.New("the program made a row that is too deep or too long for a line")
 	}
-	switch value := value.(type) {
+	switch raw := raw.(type) {
 	case map[string]any:
 		known, _ := stream.Members(nil, before)
 		places := byName(known)
 		dst = append(dst, '{')
-		for _, key := range t.order(value, known) {
-			dst = column.AppendName(dst, []byte(strings.ToValidUTF8(key, "\ufffd")))
-			if dst, err = t.appendValue(dst, value[key], places[key], depth+1); err != nil {
+		for _, key := range t.order(raw, known) {
+			dst = stream.AppendName(dst, []byte(strings.ToValidUTF8(key, "\ufffd")))
+			if dst, err = t.appendValue(dst, raw[key], places[key], depth+1); err != nil {
 				return nil, err
 			}
 		}
@@ -219,16 +220,18 @@ func (t *transform) appendValue(dst []byte, value any, before []byte, depth int)
 	case []any:
 		known, _ := stream.Elements(nil, before)
 		dst = append(dst, '[')
-		for i, element := range value {
+		for i, element := range raw {
 			if len(known) > 0 {
 				before = known[min(i, len(known)-1)]
 			}
-			if dst, err = t.appendValue(column.Comma(dst), element, before, depth+1); err != nil {
+			if dst, err = t.appendValue(stream.Comma(dst), element, before, depth+1); err != nil {
 				return nil, err
 			}
 		}
 		return append(dst, ']'), nil
+	case float64:
+		return value.AppendFloat(dst, raw, 64), nil
 	}
-	text, err := gojq.Marshal(value)
+	text, err := gojq.Marshal(raw)
 	return append(dst, text...), err
 }

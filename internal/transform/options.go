@@ -4,6 +4,7 @@ package transform
 
 import (
 	"regexp"
+	"time"
 
 	"kpipe/internal/delivery"
 	"kpipe/internal/format"
@@ -16,9 +17,10 @@ type Options struct {
 	OnlyTopic  *regexp.Regexp // rows of other topics pass unchanged; nil means every topic
 	Key, Value DecodeOptions
 	Schemas    schema.Options
-	Where      []string // tests that a row must pass
-	Columns    []string // each is [NAME=]SOURCE[:TYPE]
-	Keep       bool     // the columns become the record's value, rather than a flat row
+	Where      []string       // tests that a row must pass
+	Columns    []string       // each is [NAME=]SOURCE[:TYPE]
+	Keep       bool           // the columns become the record's value, rather than a flat row
+	Zone       *time.Location // nil if none was given
 	JQ         string
 	Output     OutputOptions
 }

@@ -9,6 +9,7 @@ import (
 	"kpipe/internal/column"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A plan is the command line, parsed and checked. Workers share it.
@@ -17,6 +18,7 @@ type plan struct {
 	key, value *decoding // nil leaves the part as it is
 	tests      []*test
 	columns    []*selection
+	named      []*selection // those of columns and tests that have a source
 	keep       bool
 	jq         *transform
 	table      table // nil for NDJSON
@@ -30,21 +32,22 @@ type selection struct {
 	readTime     bool
 	rawBytes     bool
 	millis       bool // a number is epoch milliseconds, even if it looks like yyyyMMdd
-	// For the warning about a column that no row has.
-	sought, found column.Sighting
+	presence     column.Presence
 }
 
 func newPlan(env *app.Env, o Options) (p *plan, err error) {
 	p = &plan{keep: o.Keep, onlyTopic: o.OnlyTopic}
-	if p.columns, err = parseColumns(o.Columns, p.keep); err != nil {
+	times := value.NewTimeSettings(o.Zone, env.Warnf)
+	if p.columns, err = parseColumns(o.Columns, p.keep, times); err != nil {
 		return nil, err
 	}
+	p.named = slices.DeleteFunc(slices.Clone(p.columns), func(s *selection) bool { return s.Source == nil })
 	for _, text := range o.Where {
-		t, err := parseTest(text)
+		t, err := parseTest(text, times)
 		if err != nil {
 			return nil, fmt.Errorf("--where %q: %w", text, err)
 		}
-		p.tests = append(p.tests, t)
+		p.tests, p.named = append(p.tests, t), append(p.named, t.selection)
 	}
 	if o.JQ != "" {
 		if p.jq, err = compileTransform(o.JQ); err != nil {
@@ -55,14 +58,14 @@ func newPlan(env *app.Env, o Options) (p *plan, err error) {
 		return nil, err
 	}
 	sources := schema.NewSources(env, o.Schemas)
-	if p.key, err = openDecoding(o.Key, sources, schema.Key); err != nil {
+	if p.key, err = openDecoding(o.Key, sources, schema.Key, times); err != nil {
 		return nil, err
 	}
-	p.value, err = openDecoding(o.Value, sources, schema.Value)
+	p.value, err = openDecoding(o.Value, sources, schema.Value, times)
 	return p, err
 }
 
-func parseColumns(args []string, keep bool) (columns []*selection, err error) {
+func parseColumns(args []string, keep bool, times *value.TimeSettings) (columns []*selection, err error) {
 	for _, arg := range args {
 		spec, err := column.ParseSpec(arg)
 		if err != nil {
@@ -74,7 +77,7 @@ func parseColumns(args []string, keep bool) (columns []*selection, err error) {
 		if spec.Name == "__base64__" || !keep && isControlName([]byte(spec.Name)) {
 			return nil, fmt.Errorf("a column cannot be named %s, which has a meaning in the line format; rename it, as in NAME=SOURCE", spec.Name)
 		}
-		columns = append(columns, newSelection(spec))
+		columns = append(columns, newSelection(spec, times))
 	}
 	return columns, nil
 }
@@ -85,13 +88,14 @@ func isControlName(name []byte) bool {
 	return stream.Reserved(name) && (!isAttribute || a == stream.Error || a == stream.RawLine || a == stream.ByteColumns)
 }
 
-func newSelection(spec column.Spec) *selection {
+func newSelection(spec column.Spec, times *value.TimeSettings) *selection {
+	times.Bind(spec.Name, &spec.Type)
 	s := &selection{Spec: spec, name: []byte(spec.Name), isOp: spec.Name == stream.Op.String()}
 	s.quoted = append(stream.AppendString(nil, s.name), ':')
 	if spec.Source != nil {
 		s.readTime = spec.Source.String() == stream.ReadTime.String()
-		s.rawBytes = spec.Source.IsBytes() && spec.Type.Kind == column.Bytes
-		s.millis = spec.Source.IsMillis() && spec.Type.Kind.HasDate()
+		s.rawBytes = spec.Source.IsBytes() && spec.Type.Kind == value.Bytes
+		s.millis = spec.Source.IsMillis() && spec.Type.ReadsTime()
 	}
 	return s
 }

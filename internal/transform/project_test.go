@@ -10,11 +10,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/format/text"
 	"kpipe/internal/stream"
 	"kpipe/internal/testenv"
+	"kpipe/internal/value"
 )
 
 const event = `{"__topic__":"events","__partition__":3,"__offset__":1234567,"__timestamp__":1555372800000,"__key__":"user-48213","__headers__":[],` +
@@ -22,7 +22,7 @@ const event = `{"__topic__":"events","__partition__":3,"__offset__":1234567,"__t
 	`"tag":{"desc":"spring campaign","level":3},"items":[1017,2209,3511],"page":"/shop/garden/tools","ok":true}}`
 
 func fiveColumns(t testing.TB) func() {
-	columns, err := parseColumns([]string{"__key__", "event_id", "price", "desc=tag.desc", "items.0"}, false)
+	columns, err := parseColumns([]string{"__key__", "event_id", "price", "desc=tag.desc", "items.0"}, false, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +55,7 @@ func TestOutputLineHasALimit(t *testing.T) {
 	for i := range 64 {
 		args = append(args, fmt.Sprintf("c%d=a", i))
 	}
-	columns, _ := parseColumns(args, false)
+	columns, _ := parseColumns(args, false, nil)
 	var row stream.Row
 	if err := row.Parse([]byte(`{"a":"` + strings.Repeat("x", 1<<20) + `"}`)); err != nil {
 		t.Fatal(err)
@@ -66,7 +66,7 @@ func TestOutputLineHasALimit(t *testing.T) {
 }
 
 func TestCSVReadsBack(t *testing.T) {
-	fields, _ := column.ParseFields("a,b,c")
+	fields, _ := value.ParseFields("a,b,c")
 	decoder, _ := text.NewCSV(&format.DecodeOptions{Fields: fields})
 	testenv.Check(t, func(t *rapid.T) {
 		table, _ := newCSVTable(",", "", true, nil)
@@ -74,13 +74,13 @@ func TestCSVReadsBack(t *testing.T) {
 		var texts []string
 		want := []byte("{")
 		for _, f := range fields {
-			value, text := null, ""
+			raw, text := null, ""
 			if rapid.IntRange(0, 4).Draw(t, "null") > 0 {
 				text = rapid.StringOf(rapid.RuneFrom([]rune("a,\"\n =é"))).Draw(t, "text")
-				value = stream.AppendString(nil, []byte(text))
+				raw = stream.AppendString(nil, []byte(text))
 			}
-			spelled, _ := table.appendCell(nil, value, newOutput())
-			cells, texts, want = append(cells, spelled), append(texts, text), append(column.AppendName(want, []byte(f.Name)), value...)
+			spelled, _ := table.appendCell(nil, raw, newOutput())
+			cells, texts, want = append(cells, spelled), append(texts, text), append(stream.AppendName(want, []byte(f.Name)), raw...)
 		}
 		line := table.(*csvTable).appendLine(nil, cells)
 		if got, err := decoder.AppendJSON(nil, line); err != nil || string(got) != string(want)+"}" {
@@ -103,8 +103,8 @@ func FuzzRow(f *testing.F) {
 		if mode&2 != 0 {
 			p.jq = transform
 		}
-		p.columns, _ = parseColumns([]string{spec}, p.keep)
-		if condition, err := parseTest(where); err == nil {
+		p.columns, _ = parseColumns([]string{spec}, p.keep, nil)
+		if condition, err := parseTest(where, nil); err == nil {
 			p.tests = []*test{condition}
 		}
 		var in, row stream.Row

@@ -2,7 +2,6 @@ package transform
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -11,12 +10,8 @@ import (
 
 // warn tells of what was probably a mistake, and of every value that was dropped or altered.
 func (p *plan) warn(env *app.Env) {
-	selections := slices.Clone(p.columns)
-	for _, t := range p.tests {
-		selections = append(selections, t.selection)
-	}
-	for _, s := range selections {
-		if s.sought.Seen() && !s.found.Seen() && !s.isOp {
+	for _, s := range p.named {
+		if s.presence.AlwaysMissing() && !s.isOp {
 			env.Warnf("%s was missing from every row; %s", s.Source, s.probableMistake())
 		}
 	}

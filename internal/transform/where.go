@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kpipe/internal/column"
+	"kpipe/internal/value"
 )
 
 // A test is one --where.
@@ -14,12 +15,12 @@ type test struct {
 	*selection
 	operator string
 	text     []byte // nil for null
-	number   column.Number
+	number   value.Number
 	numeric  bool
 	pattern  *regexp.Regexp
 }
 
-func parseTest(text string) (*test, error) {
+func parseTest(text string, times *value.TimeSettings) (*test, error) {
 	source, rest := column.CutSource(strings.TrimSpace(text), "=!<>~")
 	t := &test{}
 	for _, operator := range []string{"==", "!=", "<=", ">=", "!~", "=", "<", ">", "~"} {
@@ -38,7 +39,7 @@ func parseTest(text string) (*test, error) {
 	if spec.Source == nil {
 		return nil, errors.New("* is no single value")
 	}
-	t.selection = newSelection(spec)
+	t.selection = newSelection(spec, times)
 	return t, t.parseOperand(rest)
 }
 
@@ -59,17 +60,21 @@ func (t *test) parseOperand(text string) (err error) {
 		if strings.ContainsAny(t.operator, "<>") {
 			return errors.New("null has no order")
 		}
-	case kind == column.Boolean || kind == column.Float || kind == column.Time || kind.HasDate():
-		value, err := t.Type.AppendText(nil, []byte(text))
+	case kind == value.Boolean || kind == value.Float || kind == value.Time || kind.HasDate():
+		raw, err := t.Type.AppendText(nil, []byte(text))
+		if plain := t.Type; err != nil && plain.Pattern != nil { // the pattern describes the data, and need not be typed
+			plain.Pattern = nil
+			raw, err = plain.AppendText(nil, []byte(text))
+		}
 		if err != nil {
 			return err
 		}
-		t.text = t.comparable(bytes.Trim(value, `"`))
-		t.number, t.numeric = column.ParseNumber(t.text)
+		t.text = t.comparable(bytes.Trim(raw, `"`))
+		t.number, t.numeric = value.ParseNumber(t.text)
 	default:
 		t.text = []byte(text)
-		t.number, t.numeric = column.ParseNumber(t.text)
-		t.numeric = t.numeric && kind != column.String && (!quoted || kind != column.Any)
+		t.number, t.numeric = value.ParseNumber(t.text)
+		t.numeric = t.numeric && kind != value.String && (!quoted || kind != value.Any)
 	}
 	return nil
 }
@@ -81,19 +86,24 @@ func joinsTests(operand string) bool {
 
 // comparable drops the Z, which would sort after a fraction.
 func (t *test) comparable(text []byte) []byte {
-	if t.Type.Kind == column.TimestampTZ {
+	if t.Type.Kind == value.TimestampTZ {
 		return bytes.TrimSuffix(text, []byte("Z"))
 	}
 	return text
 }
 
-func (w *worker) passes(t *test) (bool, error) {
-	value, _, err := w.evaluate(t.selection)
-	if err != nil {
-		return false, err
+func (w *worker) passesAll() (bool, error) {
+	for _, t := range w.tests {
+		raw, _, err := w.evaluate(t.selection)
+		if err != nil {
+			return false, err
+		}
+		text, err := w.arena.Bytes(raw)
+		if err != nil || !t.holds(text) {
+			return false, err
+		}
 	}
-	text, err := w.arena.Bytes(value)
-	return t.holds(text), err
+	return true, nil
 }
 
 // holds compares exactly. Null, and text that is compared with a number, are only ever unequal.
@@ -103,8 +113,8 @@ func (t *test) holds(text []byte) bool {
 	}
 	order, ordered := 0, text == nil && t.text == nil
 	if text != nil && t.numeric {
-		var n column.Number
-		n, ordered = column.ParseNumber(text)
+		var n value.Number
+		n, ordered = value.ParseNumber(text)
 		order = n.Compare(t.number)
 	} else if text != nil && t.text != nil {
 		order, ordered = bytes.Compare(t.comparable(text), t.text), true

@@ -129,7 +129,7 @@ func (w *worker) handleChanges() error {
 		text = append(text, op...)
 		for _, m := range w.input.Members {
 			if a, ok := stream.AttributeNamed(m.Name); ok && (a < stream.Value || a == stream.ReadTime) {
-				text = append(column.AppendName(text, m.Name), m.Value...)
+				text = append(stream.AppendName(text, m.Name), m.Value...)
 			}
 		}
 		w.changeRoom, w.row = append(append(text, ','), rest...), &w.change
@@ -158,7 +158,7 @@ func (w *worker) passDDL() error {
 	line := w.open(w.out.bytes)
 	for _, a := range []stream.Attribute{stream.Database, stream.Table, stream.EventTime, stream.DDL} {
 		if value := w.row.Get(a); value != nil {
-			line = append(column.AppendName(line, []byte(a.String())), value...)
+			line = append(stream.AppendName(line, []byte(a.String())), value...)
 		}
 	}
 	return w.out.addLine(append(line, '}'))
@@ -175,14 +175,20 @@ func (w *worker) handle() error {
 	}
 	value := w.row.Get(stream.Value)
 	w.tombstone = value != nil && stream.IsNull(value)
-	for _, t := range w.tests {
-		if passes, err := w.passes(t); err != nil {
-			return err
-		} else if !passes {
-			w.out.count(countFiltered)
-			return nil
-		}
+	passes, err := w.passesAll()
+	if passes {
+		err = w.project()
+	} else if err == nil {
+		w.out.count(countFiltered)
 	}
+	if !passes || err != nil {
+		w.findColumns()
+	}
+	return err
+}
+
+// project prints the row's columns, or what the jq program makes of them.
+func (w *worker) project() error {
 	if w.table != nil && w.jq == nil {
 		if err := w.selectCells(w.columns); err != nil {
 			return err

@@ -57,6 +57,31 @@ func (t *Type) AppendEpoch(dst, number []byte) ([]byte, error) {
 	return dst, t.refuse(number, err)
 }
 
+// AppendDebezium is Append for a number in a Debezium message with no schema, and a type that ReadsTime. It
+// counts to a wall clock as if that were UTC's, in the declared unit, or else in the first of millis, micros
+// and nanos that gives a year up to 9999.
+func (t *Type) AppendDebezium(dst, number []byte) ([]byte, error) {
+	m, err := t.readAnyUnit(number)
+	if err == nil {
+		m.form = wallClock
+		dst, err = t.AppendMoment(dst, m)
+	}
+	return dst, t.refuse(number, err)
+}
+
+func (t *Type) readAnyUnit(number []byte) (m Moment, err error) {
+	if t.Kind.HasDate() && t.IsDeclared() {
+		return t.Read(number, true, t.Kind)
+	}
+	m, err = t.readMillis(number, t.Kind)
+	for unit := Micros; unit <= Nanos && errors.Is(err, ErrRange); unit++ {
+		if m, err = ParseEpoch(number, unit); err == nil {
+			t.warnOfGuess(number, "epoch "+unit.String(), unit.String())
+		}
+	}
+	return m, err
+}
+
 // AppendText appends plain text, such as a CSV field or a message's key, as JSON of the type.
 // Text for a nested type is JSON.
 func (t *Type) AppendText(dst, text []byte) ([]byte, error) {

@@ -207,7 +207,10 @@ func (p *Pattern) Parse(text []byte) (Moment, error) {
 	}
 	hour := fields[fieldHour]
 	if p.has(fieldHour12) && !p.has(fieldHour) {
-		hour = fields[fieldHour12]%12 + 12*fields[fieldHalfDay]
+		hour = fields[fieldHour12]
+		if p.has(fieldHalfDay) {
+			hour = hour%12 + 12*fields[fieldHalfDay]
+		}
 	}
 	m.add(s.sinceMidnight(hour, fields[fieldMinute], fields[fieldSecond], fields[fieldFraction]))
 	// Each field must be true of the result: a Monday, the 13th hour of 12 and the 366th day may not be.

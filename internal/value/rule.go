@@ -93,7 +93,7 @@ func (r *TimeRule) takesAsCompact(number []byte, kind Kind) bool {
 	if _, err := scanMoment(number); err != nil {
 		return false
 	}
-	r.WarnOfGuess(number, "yyyyMMddHHmmss"[:len(number)], "millis")
+	r.warnOfGuess(number, "yyyyMMddHHmmss"[:len(number)], "millis")
 	return true
 }
 
@@ -114,7 +114,7 @@ func (r *TimeRule) readMillis(number []byte, kind Kind) (Moment, error) {
 	case err != nil, m.seconds == 0 && m.nanos == 0: // zero is the same in any unit
 	case m.seconds < -year || m.seconds >= year:
 		if len(number) == 12 && isRecent(number) && isMinute(number) {
-			r.WarnOfGuess(number, "epoch milliseconds", "yyyyMMddHHmm")
+			r.warnOfGuess(number, "epoch milliseconds", "yyyyMMddHHmm")
 		}
 	case kind == Date && isShortDate(number):
 		return m, errShortDate
@@ -202,10 +202,10 @@ func (r *TimeRule) warnOfDroppedZone(m Moment, kept string) {
 	}
 }
 
-// WarnOfGuess says once how a number with no declared unit was read, and names another unit or pattern.
-func (r *TimeRule) WarnOfGuess(number []byte, guess, other string) {
+// warnOfGuess says once how a number with no declared unit was read, and names a unit or pattern to declare.
+func (r *TimeRule) warnOfGuess(number []byte, guess, declared string) {
 	if r.settings.claim(guessedUnit) {
-		r.warnf("%.40s has no declared unit, and was read as %s; a type can declare a unit or a pattern, as in timestamp(%s)", string(number), guess, other)
+		r.warnf("%.40s has no declared unit, and was read as %s; a type can declare a unit or a pattern, as in timestamp(%s)", string(number), guess, declared)
 	}
 }
 

@@ -21,7 +21,7 @@ func flags() []cli.Flag {
 		&cli.StringFlag{Category: what, Name: "since", Usage: "start at the first record stamped at or after `TIME`: 20190416000000, RFC 3339, " +
 			"\"2019-04-16 00:00:00\", a date, epoch milliseconds, or 2h for two hours ago"},
 		&cli.StringFlag{Category: what, Name: "until", Usage: "stop before the first record stamped at or after `TIME`"},
-		&cli.StringFlag{Category: what, Name: "timezone", Usage: "`ZONE` of times that name none, such as Asia/Shanghai or +08:00", DefaultText: "the local one"},
+		app.ZoneFlag(what, "the local one"),
 		&cli.BoolFlag{Category: what, Name: "exact-time", Usage: "select each record by its own timestamp, scanning on to the end of the log"},
 		&cli.DurationFlag{Category: what, Name: "lateness", Usage: "with --exact-time, scan only until a record is stamped `DURATION` after --until", DefaultText: "no limit"},
 		&cli.BoolFlag{Category: what, Name: "check", Usage: "read nothing; test connection, TLS, login and the rights on topics and group, and print each result"},
@@ -72,5 +72,5 @@ var rules = []app.Rule{
 	app.Needs("timeout", "expect"),
 	app.Needs("split", "plan"),
 	app.Needs("move-group", "group"),
-	app.NotEmpty("pattern since until timezone group ranges shard checkpoint out-file partition from to"),
+	app.NotEmpty("pattern since until group ranges shard checkpoint out-file partition from to"),
 }

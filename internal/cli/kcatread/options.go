@@ -18,7 +18,7 @@ import (
 
 const unlimited = kafkasource.Unlimited
 
-func readOptions(f *app.Flags, now time.Time) *kafkasource.Options {
+func readOptions(f *app.Flags, now time.Time, warnf func(string, ...any)) *kafkasource.Options {
 	f.Check(rules...)
 	f.Refuse(f.Given("ranges") && (f.Given("since") || f.Given("until")) && !f.Given("exact-time"),
 		"with --ranges, --since and --until can only filter, which takes --exact-time")
@@ -33,7 +33,7 @@ func readOptions(f *app.Flags, now time.Time) *kafkasource.Options {
 	}
 	readSelection(f, o)
 	readPositions(f, o)
-	readWindow(f, o, now)
+	readWindow(f, o, now, warnf)
 	f.Refuse(o.Group != "" && o.MovesGroup() && !o.Plan && !f.Bool("move-group"),
 		"an explicit start would replace the offsets of group %s; add --move-group if that is meant", o.Group)
 	readLimits(f, o)
@@ -99,22 +99,32 @@ func readPositions(f *app.Flags, o *kafkasource.Options) {
 	}
 }
 
-func readWindow(f *app.Flags, o *kafkasource.Options, now time.Time) {
-	zone := cmp.Or(app.Parsed(f, "timezone", app.ParseZone), time.Local)
-	parseTime := func(text string) (int64, error) { return ranges.ParseTime(text, zone, now) }
+func readWindow(f *app.Flags, o *kafkasource.Options, now time.Time, warnf func(string, ...any)) {
+	zone := f.Zone()
+	f.Refuse(zone == nil && f.Typed("timezone"), "--timezone is empty")
+	readBound := func(flag string) ranges.Bound {
+		b, err := ranges.ParseTime(f.String(flag), cmp.Or(zone, time.Local), now)
+		f.Invalid(flag, err)
+		if b.Warning != "" {
+			warnf("--%s: %s", flag, b.Warning)
+		}
+		return b
+	}
 	o.Since, o.Until, o.ExactTime = -unlimited, unlimited, f.Bool("exact-time")
 	if f.IsSet("since") {
-		o.Since = app.Parsed(f, "since", parseTime)
+		since := readBound("since")
+		o.Since = since.Millis
 		o.From = ranges.All(ranges.Position{Kind: ranges.Time, N: o.Since})
 		o.Identity.Start = "--since " + f.String("since")
-		if f.IsSet("timezone") {
+		// The variable is set for every program, so it makes this another job only if it moves the start.
+		if f.Typed("timezone") || zone != nil && since.InZone {
 			o.Identity.Start += " --timezone " + f.String("timezone")
 		}
 	}
 	if !f.IsSet("until") {
 		return
 	}
-	o.Until = app.Parsed(f, "until", parseTime)
+	o.Until = readBound("until").Millis
 	f.Refuse(o.Until < o.Since, "--until %s is before --since %s", f.String("until"), f.String("since"))
 	if !o.ExactTime || f.IsSet("lateness") {
 		o.To = ranges.All(ranges.Position{Kind: ranges.Time, N: o.Until + f.Duration("lateness").Milliseconds()})

@@ -38,7 +38,7 @@ kcat-read -t orders --checkpoint orders.ckpt -o orders.ndjson`,
 
 func run(env *app.Env) error {
 	f := env.Flags
-	o := readOptions(f, time.Now())
+	o := readOptions(f, time.Now(), env.Warnf)
 	switch {
 	case f.Err() != nil:
 		return f.Err()

@@ -104,9 +104,9 @@ func scheduledTime(text, zoneName string) (_ time.Time, err error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	millis, err := ranges.ParseTime(text, zone, time.Now())
+	at, err := ranges.ParseTime(text, zone, time.Now())
 	if err != nil {
 		return time.Time{}, fmt.Errorf("--scheduled-at: %w", err)
 	}
-	return time.UnixMilli(millis).In(zone), nil
+	return time.UnixMilli(at.Millis).In(zone), nil
 }

@@ -9,28 +9,28 @@ import (
 
 	"kpipe/internal/app"
 	"kpipe/internal/cli/schemaflags"
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/format/formats"
 	"kpipe/internal/schema"
 	"kpipe/internal/transform"
+	"kpipe/internal/value"
 )
 
 func readDecodings(f *app.Flags, o *transform.Options) {
 	all := formats.Decodable()
-	key, value := readFormat(f, schema.Key), readFormat(f, schema.Value)
+	key, raw := readFormat(f, schema.Key), readFormat(f, schema.Value)
 	f.Refuse(key.Format != nil && key.Changes, "--key-format: a key cannot be change data")
 	for _, flag := range all.Flags() {
 		takers := all.Taking(flag).String()
 		if keyFlag := schema.Key.Flag(flag); slices.ContainsFunc(schemaflags.Key(), func(k cli.Flag) bool { return k.Names()[0] == keyFlag }) {
-			f.Check(onlyWith(flag, value.Takes(flag), "--format "+takers), onlyWith(keyFlag, key.Takes(flag), "--key-format "+takers))
+			f.Check(onlyWith(flag, raw.Takes(flag), "--format "+takers), onlyWith(keyFlag, key.Takes(flag), "--key-format "+takers))
 		} else {
-			f.Check(onlyWith(flag, value.Takes(flag) || key.Takes(flag), "--format "+takers))
+			f.Check(onlyWith(flag, raw.Takes(flag) || key.Takes(flag), "--format "+takers))
 		}
 	}
 	o.Schemas = schemaflags.Read(f)
 	o.Key = transform.DecodeOptions{Format: key.Format, Options: readDecodeOptions(f, schema.Key)}
-	o.Value = transform.DecodeOptions{Format: value.Format, Options: readDecodeOptions(f, schema.Value)}
+	o.Value = transform.DecodeOptions{Format: raw.Format, Options: readDecodeOptions(f, schema.Value)}
 }
 
 func readFormat(f *app.Flags, part schema.Part) formats.Choice {
@@ -55,7 +55,7 @@ func formatName(f *app.Flags, part schema.Part) string {
 
 func readDecodeOptions(f *app.Flags, part schema.Part) *format.DecodeOptions {
 	o := &format.DecodeOptions{
-		Fields: app.Parsed(f, part.Flag("fields"), column.ParseFields), Delimiter: app.Parsed(f, "delimiter", format.ParseDelimiter),
+		Fields: app.Parsed(f, part.Flag("fields"), value.ParseFields), Delimiter: app.Parsed(f, "delimiter", format.ParseDelimiter),
 		Charset: f.String("encoding"), Grok: f.String("grok"), GrokDefinitions: map[string]string{},
 		Database: app.Parsed(f, "database", wholeName), Table: app.Parsed(f, "table", wholeName), KeepDDL: f.Bool("keep-ddl"),
 	}

@@ -21,10 +21,16 @@ __op__ always passes through, and so do marks.
 
 Types: string, bytes, boolean, tinyint, smallint, int, bigint, float, double, decimal(P,S),
 date, time, timestamp, timestamp_tz, array<T>, map<K,V>, row<NAME:T,...>. A value that does
-not fit its type makes a dirty record.`
+not fit its type makes a dirty record.
+
+A time is read in a unit or a Java pattern with timestamp(seconds) or 'date(dd/MM/yyyy)', and
+written in one with bigint(seconds) or 'string(yyyyMMdd)'.`
 
 const examples = `# Pick, rename and type columns
 kcat-read -t orders | kproj __key__ event_id desc=tag.desc 'price:decimal(10,2)' "source='backfill'"
+
+# Epoch seconds as a time, and as a day in Shanghai
+kcat-read -t orders | kproj 'at:timestamp_tz(seconds)' 'day=at:date(seconds)' --timezone Asia/Shanghai
 
 # Filter, and write a CSV file
 kcat-read -t orders | kproj --where 'price>100' --output csv '*' > large.csv
@@ -72,6 +78,7 @@ func flags() []cli.Flag {
 		&cli.BoolFlag{Category: rows, Name: "keep", Usage: "write the same record with the columns as its value, rather than a flat row"},
 		&cli.StringFlag{Category: rows, Name: "only-topic", Usage: "work only on topics whose whole name matches `REGEX`, and pass other rows on untouched"},
 		&cli.StringSliceFlag{Category: rows, Name: "where", Usage: "keep rows that pass `TEST`: a source, one of = != < <= > >= ~ !~, and a value (repeatable)"},
+		app.ZoneFlag(rows, "UTC"),
 		&cli.StringFlag{Category: rows, Name: "jq", Usage: "last of all, replace each row by the objects that the jq `PROGRAM` makes of it"},
 
 		&cli.StringFlag{Category: output, Name: "output", Value: "ndjson", Usage: "output `KIND`: ndjson, text, csv, or sql for PostgreSQL's psql"},

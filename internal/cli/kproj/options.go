@@ -13,6 +13,7 @@ import (
 func readOptions(f *app.Flags) (transform.Options, error) {
 	o := transform.Options{
 		Columns: f.Args().Slice(), Keep: f.Bool("keep"), Where: f.StringSlice("where"), JQ: f.String("jq"),
+		Zone:      f.Zone(),
 		OnlyTopic: app.Parsed(f, "only-topic", wholeName),
 		Output:    readOutput(f),
 	}

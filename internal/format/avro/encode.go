@@ -11,9 +11,9 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format/typed"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 type encoder struct {
@@ -30,102 +30,102 @@ var (
 )
 
 // AppendMessage appends validated JSON as a message. The result is never nil, which would be a tombstone.
-func (s *Schema) AppendMessage(dst, value []byte) ([]byte, error) {
+func (s *Schema) AppendMessage(dst, raw []byte) ([]byte, error) {
 	if dst == nil {
 		dst = []byte{}
 	}
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
-	e.Reset()
-	e.depth, e.budget = 0, 1<<20+256*len(value)
-	out, err := e.value(dst, s.root, bytes.TrimSpace(value))
+	e.Reset(s.Times)
+	e.depth, e.budget = 0, 1<<20+256*len(raw)
+	out, err := e.value(dst, s.root, bytes.TrimSpace(raw))
 	if err != nil {
 		return dst, fmt.Errorf("cannot be written as Avro: %w", err)
 	}
 	return out, nil
 }
 
-func (e *encoder) value(dst []byte, n *node, value []byte) (out []byte, err error) {
+func (e *encoder) value(dst []byte, n *node, raw []byte) (out []byte, err error) {
 	switch {
 	case n.kind == kindUnion:
-		return e.union(dst, n, value)
-	case (n.kind == kindNull) != stream.IsNull(value):
-		return dst, typed.Misfit(value, n.name, nil)
+		return e.union(dst, n, raw)
+	case (n.kind == kindNull) != stream.IsNull(raw):
+		return dst, typed.Misfit(raw, n.name, nil)
 	case n.kind == kindRecord || n.kind == kindArray || n.kind == kindMap:
 		if e.depth >= typed.MaxDepth {
 			return dst, typed.ErrDeep
 		}
 		e.depth++
-		out, err = e.container(dst, n, value)
+		out, err = e.container(dst, n, raw)
 		e.depth--
 		return out, err
 	}
-	if out, err = e.scalar(dst, n, value); err != nil {
-		return dst, typed.Misfit(value, n.name, err)
+	if out, err = e.scalar(dst, n, raw); err != nil {
+		return dst, typed.Misfit(raw, n.name, err)
 	}
 	return out, nil
 }
 
 func appendBytes(dst, b []byte) []byte { return append(binary.AppendVarint(dst, int64(len(b))), b...) }
 
-func (e *encoder) scalar(dst []byte, n *node, value []byte) ([]byte, error) {
+func (e *encoder) scalar(dst []byte, n *node, raw []byte) ([]byte, error) {
 	switch n.kind {
 	case kindBoolean:
-		b, err := column.ParseBool(typed.Bare(value))
+		b, err := value.ParseBool(typed.Bare(raw))
 		if b {
 			return append(dst, 1), nil
 		}
 		return append(dst, 0), err
 	case kindInt, kindLong:
-		v, err := typed.Int(value, n.bits)
+		v, err := typed.Int(raw, n.bits)
 		return binary.AppendVarint(dst, v), err
 	case kindFloat:
-		f, err := typed.Float(value, 32)
+		f, err := typed.Float(raw, 32)
 		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(f))), err
 	case kindDouble:
-		f, err := typed.Float(value, 64)
+		f, err := typed.Float(raw, 64)
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f)), err
 	case kindString, kindBytes:
-		b, err := e.Bytes(value)
-		if n.kind == kindString && value[0] == '{' && !utf8.Valid(b) {
+		b, err := e.Bytes(raw)
+		if n.kind == kindString && raw[0] == '{' && !utf8.Valid(b) {
 			err = typed.ErrUTF8
 		}
 		return appendBytes(dst, b), err
 	case kindFixed:
-		b, err := e.Bytes(value)
+		b, err := e.Bytes(raw)
 		if err == nil && len(b) != n.size {
 			err = fmt.Errorf("it has %d bytes, not %d", len(b), n.size)
 		}
 		return append(dst, b...), err
 	case kindEnum:
-		symbol, _ := e.Bytes(value)
+		symbol, _ := e.Bytes(raw)
 		i, ok := n.ordinals[string(symbol)]
 		if !ok {
 			return dst, fmt.Errorf("the symbols are %.200s", strings.Join(n.symbols, ", "))
 		}
 		return binary.AppendVarint(dst, int64(i)), nil
 	case kindTime:
-		count, err := e.timeCount(n, value)
+		count, err := e.timeCount(n, raw)
 		return binary.AppendVarint(dst, count), err
 	case kindDecimal:
-		return e.decimal(dst, n, value)
+		return e.decimal(dst, n, raw)
 	case kindUUID:
-		return encodeUUID(dst, typed.Bare(value))
+		return encodeUUID(dst, typed.Bare(raw))
 	case kindDuration:
-		return encodeDuration(dst, typed.Bare(value))
+		return encodeDuration(dst, typed.Bare(raw))
 	}
 	return dst, nil
 }
 
-func (e *encoder) decimal(dst []byte, n *node, value []byte) ([]byte, error) {
-	b, err := e.Unscaled(value, n.precision, n.scale)
+func (e *encoder) decimal(dst []byte, n *node, raw []byte) ([]byte, error) {
+	b, err := e.Unscaled(raw, n.precision, n.scale)
 	switch {
 	case err != nil:
 		return dst, err
 	case n.size < 0:
 		return appendBytes(dst, b), nil
 	case len(b) > n.size || n.size > typed.MaxDigits:
-		return dst, column.ErrRange
+		return dst, value.ErrRange
 	}
 	for range n.size - len(b) {
 		dst = append(dst, byte(int8(b[0])>>7))
@@ -133,11 +133,11 @@ func (e *encoder) decimal(dst []byte, n *node, value []byte) ([]byte, error) {
 	return append(dst, b...), nil
 }
 
-func (e *encoder) container(dst []byte, n *node, value []byte) ([]byte, error) {
+func (e *encoder) container(dst []byte, n *node, raw []byte) ([]byte, error) {
 	if n.kind == kindArray {
-		elements, err := e.Elements(value)
+		elements, err := e.Elements(raw)
 		if err != nil {
-			return dst, typed.Misfit(value, n.name, nil)
+			return dst, typed.Misfit(raw, n.name, nil)
 		}
 		dst = openBlock(dst, len(elements))
 		for i, element := range elements {
@@ -147,9 +147,9 @@ func (e *encoder) container(dst []byte, n *node, value []byte) ([]byte, error) {
 		}
 		return append(dst, 0), nil
 	}
-	members, err := e.Members(value)
+	members, err := e.Members(raw)
 	if err != nil {
-		return dst, typed.Misfit(value, n.name, err)
+		return dst, typed.Misfit(raw, n.name, err)
 	}
 	if n.kind == kindRecord {
 		return e.record(dst, n, members)
@@ -175,13 +175,13 @@ func (e *encoder) record(dst []byte, n *node, members []stream.Member) ([]byte, 
 	if err != nil {
 		return dst, err
 	}
-	for i, value := range values {
+	for i, raw := range values {
 		switch f := &n.fields[i]; {
-		case value != nil:
-			dst, err = e.value(dst, f.node, value)
+		case raw != nil:
+			dst, err = e.value(dst, f.node, raw)
 		case f.fallback != nil:
-			value, err = f.fallback()
-			dst = append(dst, value...)
+			raw, err = f.fallback()
+			dst = append(dst, raw...)
 		case f.node.kind == kindUnion && f.node.null >= 0:
 			dst = binary.AppendVarint(dst, int64(f.node.null))
 		case f.node.kind != kindNull:
@@ -194,39 +194,39 @@ func (e *encoder) record(dst []byte, n *node, members []stream.Member) ([]byte, 
 	return dst, nil
 }
 
-func (e *encoder) union(dst []byte, n *node, value []byte) ([]byte, error) {
+func (e *encoder) union(dst []byte, n *node, raw []byte) ([]byte, error) {
 	switch {
-	case n.null >= 0 && stream.IsNull(value):
+	case n.null >= 0 && stream.IsNull(raw):
 		return binary.AppendVarint(dst, int64(n.null)), nil
 	case n.null >= 0 && len(n.branches) == 2:
-		return e.value(binary.AppendVarint(dst, int64(1-n.null)), n.branches[1-n.null], value)
+		return e.value(binary.AppendVarint(dst, int64(1-n.null)), n.branches[1-n.null], raw)
 	}
-	return e.choose(dst, n, value)
+	return e.choose(dst, n, raw)
 }
 
 // choose takes the first branch that gives the very same JSON back. Failing that it takes the first
 // that accepts the value, where one that would only turn it into text or bytes comes last.
-func (e *encoder) choose(dst []byte, n *node, value []byte) ([]byte, error) {
+func (e *encoder) choose(dst []byte, n *node, raw []byte) ([]byte, error) {
 	var best []byte
 	var bestIsText bool
 	var cause error
 	start := len(dst)
 	for i, branch := range n.branches {
 		isContainer := branch.kind == kindRecord || branch.kind == kindMap || branch.kind == kindArray
-		if branch.kind == kindNull || branch.kind == kindArray && value[0] != '[' {
+		if branch.kind == kindNull || branch.kind == kindArray && raw[0] != '[' {
 			continue
 		}
-		if e.budget -= len(value); e.budget < 0 {
+		if e.budget -= len(raw); e.budget < 0 {
 			return dst, errAmbiguous
 		}
-		out, err := e.value(binary.AppendVarint(dst, int64(i)), branch, value)
+		out, err := e.value(binary.AppendVarint(dst, int64(i)), branch, raw)
 		if dst = out[:start]; err != nil {
-			if cause == nil && isContainer && (value[0] == '{' || value[0] == '[') {
+			if cause == nil && isContainer && (raw[0] == '{' || raw[0] == '[') {
 				cause = err
 			}
 			continue
 		}
-		if e.echo, err = decode(e.echo[:0], n, out[start:]); err == nil && bytes.Equal(e.echo, value) {
+		if e.echo, err = decode(e.echo[:0], n, out[start:]); err == nil && bytes.Equal(e.echo, raw) {
 			return out, nil
 		}
 		if isText := branch.kind == kindString || branch.kind == kindBytes; best == nil || bestIsText && !isText {
@@ -245,5 +245,5 @@ func (e *encoder) choose(dst []byte, n *node, value []byte) ([]byte, error) {
 	for i, branch := range n.branches {
 		names[i] = branch.name
 	}
-	return dst, typed.Misfit(value, strings.Join(names, " or "), nil)
+	return dst, typed.Misfit(raw, strings.Join(names, " or "), nil)
 }

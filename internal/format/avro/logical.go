@@ -9,21 +9,21 @@ import (
 	"strconv"
 	"time"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format/typed"
+	"kpipe/internal/value"
 )
 
 // appendTime leaves as a number what ISO 8601 cannot spell, such as the largest long used for "never".
 func appendTime(dst []byte, n *node, count int64) []byte {
-	seconds, nanos := count*typed.SecondsPerDay, int64(0)
+	seconds, nanos := count*value.SecondsPerDay, int64(0)
 	if n.unit != day {
 		perSecond := int64(time.Second / n.unit)
 		if seconds, nanos = count/perSecond, count%perSecond*int64(n.unit); nanos < 0 {
 			seconds, nanos = seconds-1, nanos+1e9
 		}
 	}
-	if n.clock != column.Time || seconds >= 0 && seconds < typed.SecondsPerDay {
-		if out, ok := column.AppendUnix(dst, seconds, nanos, n.clock); ok {
+	if n.clock != value.Time || seconds >= 0 && seconds < value.SecondsPerDay {
+		if out, ok := value.AppendUnix(dst, seconds, nanos, n.clock); ok {
 			return out
 		}
 	}
@@ -31,29 +31,29 @@ func appendTime(dst []byte, n *node, count int64) []byte {
 }
 
 // timeCount reads text as a date or time, and a number as a count of the type's own units.
-func (e *encoder) timeCount(n *node, value []byte) (count int64, err error) {
+func (e *encoder) timeCount(n *node, raw []byte) (count int64, err error) {
 	var t time.Time
 	switch {
-	case value[0] != '"':
-		return typed.Int(value, n.bits)
-	case n.clock == column.Date:
-		t, err = e.Day(value)
-		return t.Unix() / typed.SecondsPerDay, err
-	case n.clock == column.Time:
+	case raw[0] != '"':
+		return typed.Int(raw, n.bits)
+	case n.clock == value.Date:
+		t, err = e.Time(raw, n.clock)
+		return t.Unix() / value.SecondsPerDay, err
+	case n.clock == value.Time:
 		var clock time.Duration
-		clock, err = column.ParseClock(typed.Bare(value))
+		clock, err = value.ParseClock(typed.Bare(raw))
 		t = time.Unix(0, int64(clock))
 	default:
-		t, err = e.Instant(value)
+		t, err = e.Time(raw, n.clock)
 	}
 	nanos := time.Duration(t.Nanosecond())
 	count = t.Unix()*int64(time.Second/n.unit) + int64(nanos/n.unit)
 	switch {
 	case err != nil:
 	case nanos%n.unit != 0:
-		err = column.ErrFraction
+		err = value.ErrFraction
 	case n.unit == time.Nanosecond && !time.Unix(0, count).Equal(t):
-		err = column.ErrRange
+		err = value.ErrRange
 	}
 	return count, err
 }
@@ -87,7 +87,7 @@ func appendDuration(dst, b []byte) []byte {
 	dst = strconv.AppendInt(append(dst, `"P`...), part(0), 10)
 	dst = strconv.AppendInt(append(dst, 'M'), part(1), 10)
 	dst = strconv.AppendInt(append(dst, "DT"...), part(2)/1000, 10)
-	return append(column.AppendFraction(dst, part(2)%1000*1e6), `S"`...)
+	return append(value.AppendFraction(dst, part(2)%1000*1e6), `S"`...)
 }
 
 func encodeDuration(dst, text []byte) ([]byte, error) {
@@ -97,7 +97,7 @@ func encodeDuration(dst, text []byte) ([]byte, error) {
 		shift int
 	}{{"M", 0}, {"DT", 0}, {"S", 3}} {
 		digits, rest, found := bytes.Cut(text, []byte(part.end))
-		number, isNumber := column.ParseNumber(digits)
+		number, isNumber := value.ParseNumber(digits)
 		v, err := number.Shift(part.shift).Int(64)
 		ok = ok && found && isNumber && err == nil && v >= 0 && v <= math.MaxUint32
 		dst, text = binary.LittleEndian.AppendUint32(dst, uint32(v)), rest

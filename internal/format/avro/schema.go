@@ -12,15 +12,17 @@ import (
 	"github.com/tailscale/hujson"
 	lib "github.com/twmb/avro"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/format/typed"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A Schema decodes and encodes bare Avro data. It is safe for concurrent use.
 type Schema struct {
+	Times *value.TimeSettings // for encoding; set before the first use
+
 	root *node
 	text string
 }
@@ -77,7 +79,7 @@ func Parse(text string, imports ...schema.Import) (*Schema, error) {
 			return nil, err
 		}
 	}
-	return &Schema{root, text}, nil
+	return &Schema{root: root, text: text}, nil
 }
 
 // String returns the schema as it was given.
@@ -127,7 +129,7 @@ type node struct {
 
 	precision, scale int
 	bits             int // of an integer or float
-	clock            column.Kind
+	clock            value.Kind
 	unit             time.Duration
 }
 
@@ -222,23 +224,23 @@ func encodedDefault(f *lib.SchemaField) func() ([]byte, error) {
 	})
 }
 
-const day = typed.SecondsPerDay * time.Second
+const day = value.SecondsPerDay * time.Second
 
 var clocks = [...]struct {
 	name  string
 	base  kind
-	clock column.Kind
+	clock value.Kind
 	unit  time.Duration
 }{
-	{"date", kindInt, column.Date, day},
-	{"time-millis", kindInt, column.Time, time.Millisecond},
-	{"time-micros", kindLong, column.Time, time.Microsecond},
-	{"timestamp-millis", kindLong, column.TimestampTZ, time.Millisecond},
-	{"timestamp-micros", kindLong, column.TimestampTZ, time.Microsecond},
-	{"timestamp-nanos", kindLong, column.TimestampTZ, time.Nanosecond},
-	{"local-timestamp-millis", kindLong, column.Timestamp, time.Millisecond},
-	{"local-timestamp-micros", kindLong, column.Timestamp, time.Microsecond},
-	{"local-timestamp-nanos", kindLong, column.Timestamp, time.Nanosecond},
+	{"date", kindInt, value.Date, day},
+	{"time-millis", kindInt, value.Time, time.Millisecond},
+	{"time-micros", kindLong, value.Time, time.Microsecond},
+	{"timestamp-millis", kindLong, value.TimestampTZ, time.Millisecond},
+	{"timestamp-micros", kindLong, value.TimestampTZ, time.Microsecond},
+	{"timestamp-nanos", kindLong, value.TimestampTZ, time.Nanosecond},
+	{"local-timestamp-millis", kindLong, value.Timestamp, time.Millisecond},
+	{"local-timestamp-micros", kindLong, value.Timestamp, time.Microsecond},
+	{"local-timestamp-nanos", kindLong, value.Timestamp, time.Nanosecond},
 }
 
 // applyLogicalType ignores one that is unknown or on the wrong type, as the specification asks.

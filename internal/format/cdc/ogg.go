@@ -2,23 +2,30 @@ package cdc
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/value"
 )
 
 // NewOGGDecoder returns the decoder of OGG's JSON.
-func NewOGGDecoder(o *format.DecodeOptions) (format.Decoder, error) { return newDecoder(o, readOGG) }
+func NewOGGDecoder(o *format.DecodeOptions) (format.Decoder, error) {
+	return newDecoder(o, func(m object, e *event) error { return readOGG(m, e, o.Times.Zone()) })
+}
 
-func readOGG(m object, e *event) error {
+func readOGG(m object, e *event, zone *time.Location) error {
 	e.table = m.text("table")
 	if dot := strings.LastIndexByte(e.table, '.'); dot >= 0 {
 		e.database, e.table = e.table[:dot], e.table[dot+1:]
 	}
-	if when, err := column.ParseTimestamp([]byte(m.text("op_ts")), time.UTC); err == nil {
-		e.millis = when.UnixMilli()
+	if when, err := value.ParseMoment([]byte(m.text("op_ts"))); err == nil {
+		at, err := when.Instant(zone)
+		if err != nil {
+			return fmt.Errorf("op_ts: %w", err)
+		}
+		e.millis = at.UnixMilli()
 	}
 	switch kind := m.text("op_type"); kind {
 	case "I":

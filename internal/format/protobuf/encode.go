@@ -12,9 +12,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format/typed"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 type encoder struct {
@@ -26,36 +26,36 @@ var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 // AppendMessage appends validated JSON as a message, with fields in the order of their numbers so
 // that equal keys have equal bytes. The result is never nil, which would be a tombstone.
-func (m *Message) AppendMessage(dst, value []byte) ([]byte, error) {
+func (m *Message) AppendMessage(dst, raw []byte) ([]byte, error) {
 	if dst == nil {
 		dst = []byte{}
 	}
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
-	e.Reset()
-	out, err := e.message(dst, m, bytes.TrimSpace(value))
+	e.Reset(m.Times)
+	out, err := e.message(dst, m, bytes.TrimSpace(raw))
 	if err != nil {
 		return dst, fmt.Errorf("cannot be written as Protobuf %s: %w", m.name, err)
 	}
 	return out, nil
 }
 
-func (e *encoder) message(dst []byte, m *Message, value []byte) (out []byte, err error) {
+func (e *encoder) message(dst []byte, m *Message, raw []byte) (out []byte, err error) {
 	if e.depth >= typed.MaxDepth {
 		return dst, typed.ErrDeep
 	}
 	e.depth++
 	switch {
 	case m.form == formValue:
-		out, err = e.dynamicValue(dst, m, value)
-	case stream.IsNull(value):
-		err = typed.Misfit(value, m.name, nil)
+		out, err = e.dynamicValue(dst, m, raw)
+	case stream.IsNull(raw):
+		err = typed.Misfit(raw, m.name, nil)
 	case m.form == formWrapper:
-		out, err = e.field(dst, &m.Fields[0], value)
-	case m.form == formObject || value[0] == '{':
-		out, err = e.object(dst, m, value)
+		out, err = e.field(dst, &m.Fields[0], raw)
+	case m.form == formObject || raw[0] == '{':
+		out, err = e.object(dst, m, raw)
 	default:
-		out, err = e.wellKnown(dst, m, value)
+		out, err = e.wellKnown(dst, m, raw)
 	}
 	e.depth--
 	return out, err
@@ -100,20 +100,20 @@ func seal(dst []byte, start int) []byte {
 	return slices.Replace(dst, start-1, start, protowire.AppendVarint(room[:0], uint64(len(dst)-start))...)
 }
 
-func (e *encoder) field(dst []byte, f *Field, value []byte) ([]byte, error) {
+func (e *encoder) field(dst []byte, f *Field, raw []byte) ([]byte, error) {
 	switch {
 	case f.isMap:
-		return e.entries(dst, f, value)
+		return e.entries(dst, f, raw)
 	case f.Repeated:
-		return e.list(dst, f, value)
+		return e.list(dst, f, raw)
 	}
-	return e.single(dst, f, value)
+	return e.single(dst, f, raw)
 }
 
-func (e *encoder) list(dst []byte, f *Field, value []byte) ([]byte, error) {
-	elements, err := e.Elements(value)
+func (e *encoder) list(dst []byte, f *Field, raw []byte) ([]byte, error) {
+	elements, err := e.Elements(raw)
 	if err != nil {
-		return dst, typed.Misfit(value, "repeated "+f.Kind.String(), err)
+		return dst, typed.Misfit(raw, "repeated "+f.Kind.String(), err)
 	}
 	start, packed := 0, f.packed && len(elements) > 0
 	if packed {
@@ -137,10 +137,10 @@ func (e *encoder) list(dst []byte, f *Field, value []byte) ([]byte, error) {
 	return dst, nil
 }
 
-func (e *encoder) entries(dst []byte, f *Field, value []byte) ([]byte, error) {
-	members, err := e.Members(value)
+func (e *encoder) entries(dst []byte, f *Field, raw []byte) ([]byte, error) {
+	members, err := e.Members(raw)
 	if err != nil {
-		return dst, typed.Misfit(value, "map", err)
+		return dst, typed.Misfit(raw, "map", err)
 	}
 	for _, m := range members {
 		var start int
@@ -157,31 +157,31 @@ func (e *encoder) entries(dst []byte, f *Field, value []byte) ([]byte, error) {
 }
 
 // single appends one occurrence of a field.
-func (e *encoder) single(dst []byte, f *Field, value []byte) (_ []byte, err error) {
+func (e *encoder) single(dst []byte, f *Field, raw []byte) (_ []byte, err error) {
 	switch {
 	case f.Kind == protoreflect.GroupKind:
-		dst, err = e.message(protowire.AppendTag(dst, f.number, protowire.StartGroupType), f.Message, value)
+		dst, err = e.message(protowire.AppendTag(dst, f.number, protowire.StartGroupType), f.Message, raw)
 		return protowire.AppendTag(dst, f.number, protowire.EndGroupType), err
 	case f.Message != nil:
 		dst, start := open(dst, f)
-		if dst, err = e.message(dst, f.Message, value); err != nil {
+		if dst, err = e.message(dst, f.Message, raw); err != nil {
 			return dst, err
 		}
 		return seal(dst, start), nil
 	case f.wire == protowire.BytesType:
-		b, err := e.Bytes(value)
-		if f.Kind == protoreflect.StringKind && !f.anyBytes && value[0] == '{' && !utf8.Valid(b) {
+		b, err := e.Bytes(raw)
+		if f.Kind == protoreflect.StringKind && !f.anyBytes && raw[0] == '{' && !utf8.Valid(b) {
 			err = typed.ErrUTF8
 		}
 		if err != nil || b == nil {
-			return dst, typed.Misfit(value, f.Kind.String(), err)
+			return dst, typed.Misfit(raw, f.Kind.String(), err)
 		}
 		if len(b) > 0 || !f.implicit {
 			dst = protowire.AppendBytes(protowire.AppendTag(dst, f.number, f.wire), b)
 		}
 		return dst, nil
 	}
-	bits, err := number(f, value)
+	bits, err := number(f, raw)
 	if bits != 0 || !f.implicit {
 		dst = appendNumber(protowire.AppendTag(dst, f.number, f.wire), f.wire, bits)
 	}
@@ -199,38 +199,38 @@ func appendNumber(dst []byte, wire protowire.Type, bits uint64) []byte {
 }
 
 // number returns the bits that the wire has for a value.
-func number(f *Field, value []byte) (bits uint64, err error) {
+func number(f *Field, raw []byte) (bits uint64, err error) {
 	var signed int64
 	var float float64
 	switch f.Kind {
 	case protoreflect.BoolKind:
 		var b bool
-		b, err = column.ParseBool(typed.Bare(value))
+		b, err = value.ParseBool(typed.Bare(raw))
 		bits = protowire.EncodeBool(b)
 	case protoreflect.EnumKind:
-		if n, ok := f.numbers[string(typed.Bare(value))]; ok {
+		if n, ok := f.numbers[string(typed.Bare(raw))]; ok {
 			signed = int64(n)
-		} else if signed, err = typed.Int(value, 32); err != nil {
+		} else if signed, err = typed.Int(raw, 32); err != nil {
 			err = errors.New("there is no such name or number")
 		}
 	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind, protoreflect.Sint32Kind:
-		signed, err = typed.Int(value, 32)
+		signed, err = typed.Int(raw, 32)
 	case protoreflect.Int64Kind, protoreflect.Sfixed64Kind, protoreflect.Sint64Kind:
-		signed, err = typed.Int(value, 64)
+		signed, err = typed.Int(raw, 64)
 	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
-		bits, err = typed.Uint(value, 32)
+		bits, err = typed.Uint(raw, 32)
 	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
-		bits, err = typed.Uint(value, 64)
+		bits, err = typed.Uint(raw, 64)
 	case protoreflect.FloatKind:
-		float, err = typed.Float(value, 32)
+		float, err = typed.Float(raw, 32)
 		bits = uint64(math.Float32bits(float32(float)))
 	case protoreflect.DoubleKind:
-		float, err = typed.Float(value, 64)
+		float, err = typed.Float(raw, 64)
 		bits = math.Float64bits(float)
 	}
 	switch {
 	case err != nil:
-		return 0, typed.Misfit(value, f.Kind.String(), err)
+		return 0, typed.Misfit(raw, f.Kind.String(), err)
 	case f.Kind == protoreflect.Sint32Kind || f.Kind == protoreflect.Sint64Kind:
 		return protowire.EncodeZigZag(signed), nil
 	}

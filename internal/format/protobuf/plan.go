@@ -9,12 +9,14 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"kpipe/internal/format/typed"
+	"kpipe/internal/value"
 )
 
 // A Message is a compiled message type. It is safe for concurrent use.
 type Message struct {
 	Descriptor protoreflect.MessageDescriptor
-	Fields     []Field // as declared
+	Fields     []Field             // as declared
+	Times      *value.TimeSettings // for encoding; set before the first use
 
 	name  string
 	form  form

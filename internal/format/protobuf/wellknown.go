@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format/typed"
+	"kpipe/internal/value"
 )
 
 // A form is how a message type is spelled in JSON.
@@ -123,7 +123,7 @@ func appendTime(dst []byte, r *Record) (out []byte, ok bool) {
 	switch r.Type.form {
 	case formTimestamp:
 		if seconds, nanos, err := r.Timestamp(); err == nil {
-			return column.AppendUnix(dst, seconds, nanos, column.TimestampTZ)
+			return value.AppendUnix(dst, seconds, nanos, value.TimestampTZ)
 		}
 	case formDuration:
 		if within(0, 0, maxDurationSeconds) && within(1, 0, 1e9-1) {
@@ -135,26 +135,26 @@ func appendTime(dst []byte, r *Record) (out []byte, ok bool) {
 	case formDate:
 		if within(0, 1, 9999) && within(1, 1, 12) && within(2, 1, 31) {
 			if t := time.Date(int(n[0]), time.Month(n[1]), int(n[2]), 0, 0, 0, 0, time.UTC); t.Day() == int(n[2]) {
-				return column.AppendUnix(dst, t.Unix(), 0, column.Date)
+				return value.AppendUnix(dst, t.Unix(), 0, value.Date)
 			}
 		}
 	case formClock:
 		if within(0, 0, 23) && within(1, 0, 59) && within(2, 0, 59) && within(3, 0, 1e9-1) {
-			return column.AppendUnix(dst, (n[0]*60+n[1])*60+n[2], n[3], column.Time)
+			return value.AppendUnix(dst, (n[0]*60+n[1])*60+n[2], n[3], value.Time)
 		}
 	}
 	return dst, false
 }
 
 func appendSeconds(dst []byte, seconds, nanos int64) []byte {
-	return append(column.AppendFraction(strconv.AppendInt(dst, seconds, 10), nanos), `S"`...)
+	return append(value.AppendFraction(strconv.AppendInt(dst, seconds, 10), nanos), `S"`...)
 }
 
-func (e *encoder) dynamicValue(dst []byte, m *Message, value []byte) ([]byte, error) {
+func (e *encoder) dynamicValue(dst []byte, m *Message, raw []byte) ([]byte, error) {
 	i := valueNumber
-	switch value[0] {
+	switch raw[0] {
 	case 'n':
-		i, value = valueNull, []byte("0")
+		i, raw = valueNull, []byte("0")
 	case '"':
 		i = valueString
 	case 't', 'f':
@@ -164,34 +164,34 @@ func (e *encoder) dynamicValue(dst []byte, m *Message, value []byte) ([]byte, er
 	case '[':
 		i = valueList
 	}
-	return e.single(dst, &m.Fields[i], value)
+	return e.single(dst, &m.Fields[i], raw)
 }
 
 // wellKnown encodes the forms that are a string or a number.
-func (e *encoder) wellKnown(dst []byte, m *Message, value []byte) (_ []byte, err error) {
+func (e *encoder) wellKnown(dst []byte, m *Message, raw []byte) (_ []byte, err error) {
 	var n [4]int64
 	var t time.Time
 	switch m.form {
 	case formTimestamp:
-		t, err = e.Instant(value)
+		t, err = e.Time(raw, value.TimestampTZ)
 		n[0], n[1] = t.Unix(), int64(t.Nanosecond())
 	case formDuration:
-		n[0], n[1], err = parseDuration(value)
+		n[0], n[1], err = parseDuration(raw)
 	case formDate:
-		t, err = e.Day(value)
+		t, err = e.Time(raw, value.Date)
 		n[0], n[1], n[2] = int64(t.Year()), int64(t.Month()), int64(t.Day())
 	case formClock:
 		var clock time.Duration
-		clock, err = column.ParseClock(typed.Bare(value))
+		clock, err = value.ParseClock(typed.Bare(raw))
 		n = [...]int64{int64(clock / time.Hour), int64(clock / time.Minute % 60), int64(clock / time.Second % 60), int64(clock % time.Second)}
 	case formDecimal:
 		var unscaled []byte
-		n[2] = int64(typed.Scale(value))
-		unscaled, err = e.Unscaled(value, typed.MaxDigits, int(n[2]))
+		n[2] = int64(typed.Scale(raw))
+		unscaled, err = e.Unscaled(raw, typed.MaxDigits, int(n[2]))
 		dst = protowire.AppendBytes(protowire.AppendTag(dst, 1, protowire.BytesType), unscaled)
 	}
 	if err != nil {
-		return dst, typed.Misfit(value, m.name, err)
+		return dst, typed.Misfit(raw, m.name, err)
 	}
 	for i, v := range n {
 		if v != 0 {
@@ -202,21 +202,21 @@ func (e *encoder) wellKnown(dst []byte, m *Message, value []byte) (_ []byte, err
 }
 
 // parseDuration reads PT1.5S, and 1.5s as Protobuf's own JSON has it.
-func parseDuration(value []byte) (seconds, nanos int64, err error) {
-	text, negative := bytes.CutPrefix(typed.Bare(value), []byte("-"))
+func parseDuration(raw []byte) (seconds, nanos int64, err error) {
+	text, negative := bytes.CutPrefix(typed.Bare(raw), []byte("-"))
 	text, isISO := bytes.CutPrefix(text, []byte("PT"))
 	unit := "s"
 	if isISO {
 		unit = "S"
 	}
 	text, hasUnit := bytes.CutSuffix(text, []byte(unit))
-	number, isNumber := column.ParseNumber(text)
+	number, isNumber := value.ParseNumber(text)
 	if !hasUnit || !isNumber {
 		return 0, 0, errors.New("expected seconds, as in PT1.5S or 1.5s")
 	}
 	seconds, nanos, err = number.Seconds()
 	if max(seconds, -seconds) > maxDurationSeconds {
-		err = fmt.Errorf("%w of 10,000 years", column.ErrRange)
+		err = fmt.Errorf("%w of 10,000 years", value.ErrRange)
 	}
 	if negative {
 		return -seconds, -nanos, err

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format/avro"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // maxVersions keeps an object whose names are data from filling the registry.
@@ -16,7 +16,8 @@ const maxVersions = 100
 // A deriver encodes with a schema derived from the values so far, and registers a wider one when
 // a value does not fit.
 type deriver struct {
-	declared []column.Field
+	declared []value.Field
+	times    *value.TimeSettings
 	register func(*avro.Schema) (codec, error)
 	current  atomic.Pointer[codec]
 
@@ -27,35 +28,35 @@ type deriver struct {
 	err      error
 }
 
-func (d *deriver) appendMessage(dst, value []byte) ([]byte, error) {
+func (d *deriver) appendMessage(dst, raw []byte) ([]byte, error) {
 	if encode := d.current.Load(); encode != nil {
-		if out, err := (*encode)(dst, value); err == nil {
+		if out, err := (*encode)(dst, raw); err == nil {
 			return out, nil
 		}
 	}
-	encode, err := d.widen(value)
+	encode, err := d.widen(raw)
 	if err != nil {
 		return dst, err
 	}
-	return encode(dst, value)
+	return encode(dst, raw)
 }
 
-func (d *deriver) widen(value []byte) (_ codec, err error) {
+func (d *deriver) widen(raw []byte) (_ codec, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.err != nil {
 		return nil, d.err
 	}
 	shape := d.shape
-	if members, notObject := stream.Members(nil, value); d.versions == 0 && len(d.declared) > 0 && notObject == nil {
-		var fields []column.Field // the row's first, to keep their order
+	if members, notObject := stream.Members(nil, raw); d.versions == 0 && len(d.declared) > 0 && notObject == nil {
+		var fields []value.Field // the row's first, to keep their order
 		for _, m := range stream.Distinct(members) {
-			fields = append(fields, column.Field{Name: string(m.Name)})
+			fields = append(fields, value.Field{Name: string(m.Name)})
 		}
 		shape, err = shape.Declare(append(fields, d.declared...))
 	}
 	if err == nil {
-		shape, err = shape.Widen(value)
+		shape, err = shape.Widen(raw)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("no Avro schema can be derived: %w", err)
@@ -68,7 +69,8 @@ func (d *deriver) widen(value []byte) (_ codec, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.AppendMessage(nil, value); err != nil { // a dirty record registers nothing
+	s.Times = d.times
+	if _, err := s.AppendMessage(nil, raw); err != nil { // a dirty record registers nothing
 		return nil, err
 	}
 	if d.versions++; d.versions > maxVersions {

@@ -6,13 +6,14 @@ import (
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/sr"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/format/avro"
 	"kpipe/internal/format/protobuf"
 	"kpipe/internal/schema"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A writer encodes one part of messages, with the schema that the flags give, else the latest of
@@ -21,6 +22,7 @@ type writer struct {
 	sources  *schema.Sources
 	part     schema.Part
 	registry *schema.Registry
+	times    *value.TimeSettings
 
 	bare codec // set if no registry is used
 	open func(subject string) (codec, error)
@@ -50,16 +52,16 @@ func NewProtobufEncoder(o *format.EncodeOptions) (format.Encoder, error) {
 
 // newWriter asks the registry nothing yet.
 func newWriter(o *format.EncodeOptions) (w *writer, err error) {
-	w = &writer{sources: o.Schemas, part: o.Part, topics: map[string]codec{}, subjects: map[string]codec{}}
+	w = &writer{sources: o.Schemas, part: o.Part, times: o.Times, topics: map[string]codec{}, subjects: map[string]codec{}}
 	if o.Schemas.HasRegistry() {
 		w.registry, err = o.Schemas.Registry()
 	}
 	return w, err
 }
 
-func (w *writer) AppendMessage(dst []byte, topic string, value []byte) ([]byte, error) {
+func (w *writer) AppendMessage(dst []byte, topic string, raw []byte) ([]byte, error) {
 	if w.registry == nil {
-		return w.bare(dst, value)
+		return w.bare(dst, raw)
 	}
 	w.mu.RLock()
 	encode := w.topics[topic]
@@ -70,7 +72,7 @@ func (w *writer) AppendMessage(dst []byte, topic string, value []byte) ([]byte, 
 			return dst, err
 		}
 	}
-	return encode(dst, value)
+	return encode(dst, raw)
 }
 
 func (w *writer) openTopic(topic string) (codec, error) {
@@ -88,8 +90,8 @@ func (w *writer) openTopic(topic string) (codec, error) {
 }
 
 func framed(frame []byte, encode codec) codec {
-	return func(dst, value []byte) ([]byte, error) {
-		out, err := encode(append(dst, frame...), value)
+	return func(dst, raw []byte) ([]byte, error) {
+		out, err := encode(append(dst, frame...), raw)
 		if err != nil {
 			return dst, err
 		}
@@ -97,27 +99,29 @@ func framed(frame []byte, encode codec) codec {
 	}
 }
 
-func framedAvro(id uint32, s *avro.Schema) codec {
+func (w *writer) framedAvro(id uint32, s *avro.Schema) codec {
+	s.Times = w.times
 	if !s.IsBytes() {
 		return framed(schema.AppendFrame(nil, id), s.AppendMessage)
 	}
-	return framed(schema.AppendFrame(nil, id), func(dst, value []byte) ([]byte, error) {
-		b, err := new(stream.Arena).Bytes(value)
+	return framed(schema.AppendFrame(nil, id), func(dst, raw []byte) ([]byte, error) {
+		b, err := new(stream.Arena).Bytes(raw)
 		return append(dst, b...), err
 	})
 }
 
 func (w *writer) registerAvro(subject string, s *avro.Schema) (codec, error) {
 	id, err := w.registry.Register(subject, sr.Schema{Schema: s.String()})
-	return framedAvro(id, s), err
+	return w.framedAvro(id, s), err
 }
 
-func (w *writer) useAvro(declared []column.Field) error {
+func (w *writer) useAvro(declared []value.Field) error {
 	if w.sources.HasAvro(w.part) {
 		s, err := avro.Open(w.sources, w.part)
 		if err != nil {
 			return err
 		}
+		s.Times = w.times
 		w.bare, w.open = s.AppendMessage, func(subject string) (codec, error) { return w.registerAvro(subject, s) }
 		return nil
 	}
@@ -132,8 +136,8 @@ func (w *writer) useAvro(declared []column.Field) error {
 }
 
 // latestAvro goes on from a derived schema, and writes by any other as it stands.
-func (w *writer) latestAvro(subject string, declared []column.Field) (codec, error) {
-	d := &deriver{declared: declared, register: func(s *avro.Schema) (codec, error) { return w.registerAvro(subject, s) }}
+func (w *writer) latestAvro(subject string, declared []value.Field) (codec, error) {
+	d := &deriver{declared: declared, times: w.times, register: func(s *avro.Schema) (codec, error) { return w.registerAvro(subject, s) }}
 	found, err := w.registry.Latest(subject)
 	if errors.Is(err, schema.ErrNoSubject) {
 		return d.appendMessage, nil
@@ -150,11 +154,17 @@ func (w *writer) latestAvro(subject string, declared []column.Field) (codec, err
 	}
 	if shape, derived := avro.Continue(s); derived && !w.registry.ReadOnly {
 		if d.shape = shape; len(declared) == 0 {
-			d.current.Store(new(framedAvro(found.ID, s)))
+			d.current.Store(new(w.framedAvro(found.ID, s)))
 		}
 		return d.appendMessage, nil
 	}
-	return framedAvro(found.ID, s), nil
+	return w.framedAvro(found.ID, s), nil
+}
+
+func (w *writer) protobufCodec(descriptor protoreflect.MessageDescriptor) codec {
+	m := protobuf.Plans{}.Compile(descriptor)
+	m.Times = w.times
+	return m.AppendMessage
 }
 
 func (w *writer) useProtobuf() error {
@@ -166,7 +176,7 @@ func (w *writer) useProtobuf() error {
 	if err != nil {
 		return err
 	}
-	w.bare = protobuf.Plans{}.Compile(messages.Descriptor()).AppendMessage
+	w.bare = w.protobufCodec(messages.Descriptor())
 	w.open = func(subject string) (codec, error) {
 		id, err := messages.Register(w.registry, subject)
 		return framed(schema.AppendIndexes(schema.AppendFrame(nil, id), messages.Descriptor()), w.bare), err
@@ -193,5 +203,5 @@ func (w *writer) latestProtobuf(subject string) (codec, error) {
 	if err != nil {
 		return nil, fmt.Errorf("subject %q: --%s: %w", subject, w.part.Flag("message"), err)
 	}
-	return framed(schema.AppendIndexes(schema.AppendFrame(nil, found.ID), message), protobuf.Plans{}.Compile(message).AppendMessage), nil
+	return framed(schema.AppendIndexes(schema.AppendFrame(nil, found.ID), message), w.protobufCodec(message)), nil
 }

@@ -3,12 +3,11 @@ package typed
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math/big"
 	"strconv"
 
-	"kpipe/internal/column"
+	"kpipe/internal/value"
 )
 
 // MaxDigits bounds a decimal, whose conversion takes more than linear time.
@@ -72,10 +71,10 @@ func appendZeros(dst []byte, count int) []byte {
 }
 
 // Unscaled is the reverse of AppendDecimal, for a number that fits with no rounding.
-func (in *Input) Unscaled(value []byte, precision, scale int) ([]byte, error) {
-	number, ok := column.ParseNumber(Bare(value))
+func (in *Input) Unscaled(raw []byte, precision, scale int) ([]byte, error) {
+	number, ok := value.ParseNumber(Bare(raw))
 	if !ok {
-		return nil, errors.New("it is not a number")
+		return nil, value.ErrNumber
 	}
 	var room [48]byte
 	digits, err := number.Shift(scale).AppendFixed(room[:0], min(precision, MaxDigits), 0)
@@ -94,10 +93,10 @@ func (in *Input) Unscaled(value []byte, precision, scale int) ([]byte, error) {
 }
 
 // Scale returns how many digits a number's text has after the point, once any exponent is applied.
-func Scale(value []byte) int {
-	text, exponent := Bare(value), int64(0)
+func Scale(raw []byte) int {
+	text, exponent := Bare(raw), int64(0)
 	if i := bytes.IndexAny(text, "eE"); i >= 0 {
-		exponent, _ = column.ParseInt(text[i+1:], 32) // a bad one fails in Unscaled
+		exponent, _ = value.ParseInt(text[i+1:], 32) // a bad one fails in Unscaled
 		text = text[:i]
 	}
 	_, fraction, _ := bytes.Cut(text, []byte("."))

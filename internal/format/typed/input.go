@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"kpipe/internal/column"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 var (
@@ -20,36 +20,38 @@ var (
 // Input reads validated JSON for an encoder. The slices that it returns are valid until Reset.
 type Input struct {
 	stream.Arena
+	times   value.TimeRule
 	members []stream.Member
 	values  [][]byte
 }
 
-// Reset lets the input reuse its memory.
-func (in *Input) Reset() {
+// Reset lets the input reuse its memory, for a message whose times follow these settings.
+func (in *Input) Reset(times *value.TimeSettings) {
+	in.times = times.Rule("", value.TimeFormat{})
 	in.Arena.Reset()
 	in.members, in.values = in.members[:0], in.values[:0]
 }
 
 // Members returns the members of an object, or of a string that holds one, as CloseObject writes.
-func (in *Input) Members(value []byte) (members []stream.Member, err error) {
-	if value[0] == '"' {
-		if value, err = in.Text(value); err != nil {
+func (in *Input) Members(raw []byte) (members []stream.Member, err error) {
+	if raw[0] == '"' {
+		if raw, err = in.Text(raw); err != nil {
 			return nil, err
 		}
-	} else if stream.IsBase64(value) {
+	} else if stream.IsBase64(raw) {
 		return nil, errObject
 	}
 	start := len(in.members)
-	if in.members, err = stream.Members(in.members, value); err != nil {
+	if in.members, err = stream.Members(in.members, raw); err != nil {
 		return nil, errObject
 	}
 	return stream.Distinct(in.members[start:]), nil
 }
 
 // Elements returns the elements of an array.
-func (in *Input) Elements(value []byte) (elements [][]byte, err error) {
+func (in *Input) Elements(raw []byte) (elements [][]byte, err error) {
 	start := len(in.values)
-	if in.values, err = stream.Elements(in.values, value); err != nil {
+	if in.values, err = stream.Elements(in.values, raw); err != nil {
 		return nil, errArray
 	}
 	return in.values[start:], nil
@@ -96,21 +98,21 @@ func (in *Input) Place(members []stream.Member, n *Names) ([][]byte, error) {
 }
 
 // Bare returns a value without its quotes, for types whose text has nothing to escape.
-func Bare(value []byte) []byte {
-	if value[0] == '"' {
-		return value[1 : len(value)-1]
+func Bare(raw []byte) []byte {
+	if raw[0] == '"' {
+		return raw[1 : len(raw)-1]
 	}
-	return value
+	return raw
 }
 
 // Int reads a whole number that fits so many bits.
-func Int(value []byte, bits int) (int64, error) { return column.ParseInt(Bare(value), bits) }
+func Int(raw []byte, bits int) (int64, error) { return value.ParseInt(Bare(raw), bits) }
 
 // Uint reads a whole number that fits so many bits with no sign.
-func Uint(value []byte, bits int) (uint64, error) {
-	n, err := Int(value, min(bits+1, 64))
-	if bits == 64 && errors.Is(err, column.ErrRange) {
-		number, _ := column.ParseNumber(Bare(value))
+func Uint(raw []byte, bits int) (uint64, error) {
+	n, err := Int(raw, min(bits+1, 64))
+	if bits == 64 && errors.Is(err, value.ErrRange) {
+		number, _ := value.ParseNumber(Bare(raw))
 		var room [24]byte
 		digits, _ := number.AppendFixed(room[:0], 20, 0)
 		if large, err := strconv.ParseUint(string(digits), 10, 64); err == nil {
@@ -118,38 +120,38 @@ func Uint(value []byte, bits int) (uint64, error) {
 		}
 	}
 	if n < 0 {
-		return 0, column.ErrRange
+		return 0, value.ErrRange
 	}
 	return uint64(n), err
 }
 
 // Float reads a float of 32 or 64 bits. The text must be that float, to as many digits as it has.
-func Float(value []byte, bits int) (float64, error) {
-	text := Bare(value)
-	f, err := column.ParseFloat(text, bits)
-	if err == nil && !column.KeepsDigits(text, f, bits) {
+func Float(raw []byte, bits int) (float64, error) {
+	text := Bare(raw)
+	f, err := value.ParseFloat(text, bits)
+	if err == nil && !value.KeepsDigits(text, f, bits) {
 		return 0, errDigits
 	}
 	return f, err
 }
 
-// Instant reads a time as a column of type timestamp does, in UTC unless it has a zone.
-func (in *Input) Instant(value []byte) (time.Time, error) {
-	if value[0] != '"' {
-		return column.ParseEpoch(value)
-	}
-	text, err := in.Text(value)
+// Time reads a time as a column of this kind does: a TimestampTZ as an instant, and a Timestamp or a
+// Date as a wall clock. A date may come with a time only if that is midnight.
+func (in *Input) Time(raw []byte, kind value.Kind) (time.Time, error) {
+	text, err := in.Bytes(raw)
 	if err != nil {
 		return time.Time{}, err
 	}
-	return column.ParseTimestamp(text, time.UTC)
-}
-
-// Day reads a date, which may come with a time only if that is midnight.
-func (in *Input) Day(value []byte) (time.Time, error) {
-	t, err := in.Instant(value)
-	if t = t.UTC(); err == nil && (t.Unix()%SecondsPerDay != 0 || t.Nanosecond() != 0) {
-		err = errors.New("the time of day would be lost")
+	m, err := in.times.Read(text, raw[0] != '"', kind)
+	if err != nil {
+		return time.Time{}, err
 	}
-	return t, err
+	if kind == value.TimestampTZ {
+		return in.times.Instant(m)
+	}
+	wall := in.times.Wall(m)
+	if kind == value.Date && (wall.Unix()%value.SecondsPerDay != 0 || wall.Nanosecond() != 0) {
+		return wall, errors.New("the time of day would be lost")
+	}
+	return wall, nil
 }

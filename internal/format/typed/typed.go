@@ -17,9 +17,6 @@ import (
 // MaxDepth bounds nesting, so that a value still fits in a row.
 const MaxDepth = 200
 
-// SecondsPerDay is the length of every day in Unix time.
-const SecondsPerDay = 24 * 60 * 60
-
 // Faults that both codecs meet.
 var (
 	ErrDeep    = fmt.Errorf("nested more than %d deep", MaxDepth)

@@ -1,6 +1,7 @@
 package cdap
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"kpipe/internal/app"
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
+	"kpipe/internal/value"
 )
 
 // maxMacroDepth is CDAP's limit on macros in the values of macros.
@@ -78,11 +80,11 @@ func (m *macros) evaluate(macro string) string {
 }
 
 func (m *macros) lookUp(name string) string {
-	value, ok := m.job.Vars.Lookup(name, m.trace)
+	raw, ok := m.job.Vars.Lookup(name, m.trace)
 	if !ok {
 		m.trace.Miss(name)
 	}
-	return value
+	return raw
 }
 
 // startTime takes a pattern, an offset into the past such as 1d-4h+30m, and a zone, all optional.
@@ -103,13 +105,11 @@ func (m *macros) startTime(arguments []string) string {
 	if pattern == "" {
 		return strconv.FormatInt(at.UnixMilli(), 10)
 	}
-	zone, err := app.ParseZone(zoneName) // UTC if there is none
-	var text string
-	if err == nil {
-		text, err = plan.FormatJavaTime(at.In(zone), pattern)
-	}
-	if err != nil {
+	zone, zoneErr := app.ParseZone(zoneName) // UTC if there is none
+	layout, err := value.ParsePattern(pattern)
+	if err := cmp.Or(zoneErr, err); err != nil {
 		m.trace.Fail("logicalStartTime: " + err.Error())
+		return ""
 	}
-	return text
+	return string(layout.Append(nil, at.In(zone)))
 }

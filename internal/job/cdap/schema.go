@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"kpipe/internal/column"
 	"kpipe/internal/job/pipeline"
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
+	"kpipe/internal/value"
 )
 
 // An avroType is a type in Avro's notation: a name, a union or an object.
@@ -32,10 +32,10 @@ type avroField struct {
 // attributeFields are the properties that fill a field from outside the message's value.
 var attributeFields = []struct {
 	property, source string
-	kind             column.Kind
+	kind             value.Kind
 }{
-	{"timeField", "__read_time__", column.BigInt}, {"keyField", "__key__:bytes", column.Bytes},
-	{"partitionField", "__partition__", column.Int}, {"offsetField", "__offset__", column.BigInt},
+	{"timeField", "__read_time__", value.BigInt}, {"keyField", "__key__:bytes", value.Bytes},
+	{"partitionField", "__partition__", value.Int}, {"offsetField", "__offset__", value.BigInt},
 }
 
 // decode adds the kproj that makes rows of the output schema.
@@ -86,12 +86,12 @@ func decodeMessage(project *pipeline.Stage, n *setting.Node, message avroType) e
 		return err
 	}
 	fields, err := columnFields(message.Fields, 0)
-	switch only := func(kind column.Kind) bool { return len(fields) == 1 && fields[0].Type.Kind == kind }; {
+	switch only := func(kind value.Kind) bool { return len(fields) == 1 && fields[0].Type.Kind == kind }; {
 	case err != nil:
 		return err
-	case format == "binary" && !only(column.Bytes):
+	case format == "binary" && !only(value.Bytes):
 		return errors.New("without a format, the message needs exactly one field, of type bytes")
-	case format == "text" && !only(column.String):
+	case format == "text" && !only(value.String):
 		return errors.New("in the format text, the message needs exactly one field, of type string")
 	case format == "binary":
 		project.Flag("--format", "bytes")
@@ -102,32 +102,32 @@ func decodeMessage(project *pipeline.Stage, n *setting.Node, message avroType) e
 	default:
 		project.Flag("--format", format)
 	}
-	project.Flag("--fields", column.FormatFields(fields))
+	project.Flag("--fields", value.FormatFields(fields))
 	return nil
 }
 
-func columnFields(avro []avroField, depth int) ([]column.Field, error) {
-	fields := make([]column.Field, len(avro))
+func columnFields(avro []avroField, depth int) ([]value.Field, error) {
+	fields := make([]value.Field, len(avro))
 	for i, f := range avro {
 		t, err := columnType(f.Type, depth)
 		if err != nil {
 			return nil, fmt.Errorf("field %.80q: %w", f.Name, err)
 		}
-		fields[i] = column.Field{Name: f.Name, Type: t}
+		fields[i] = value.Field{Name: f.Name, Type: t}
 	}
 	return fields, nil
 }
 
-var kinds = map[string]column.Kind{
-	"null": column.Null, "string": column.String, "enum": column.String, "bytes": column.Bytes, "boolean": column.Boolean,
-	"int": column.Int, "long": column.BigInt, "float": column.Float, "double": column.Double,
-	"array": column.Array, "map": column.Map, "record": column.Row,
+var kinds = map[string]value.Kind{
+	"null": value.Null, "string": value.String, "enum": value.String, "bytes": value.Bytes, "boolean": value.Boolean,
+	"int": value.Int, "long": value.BigInt, "float": value.Float, "double": value.Double,
+	"array": value.Array, "map": value.Map, "record": value.Row,
 
-	"decimal": column.Decimal, "date": column.Date, "time-millis": column.Time, "time-micros": column.Time,
-	"timestamp-millis": column.TimestampTZ, "timestamp-micros": column.TimestampTZ, "datetime": column.Timestamp,
+	"decimal": value.Decimal, "date": value.Date, "time-millis": value.Time, "time-micros": value.Time,
+	"timestamp-millis": value.TimestampTZ, "timestamp-micros": value.TimestampTZ, "datetime": value.Timestamp,
 }
 
-func columnType(text json.RawMessage, depth int) (t column.Type, err error) {
+func columnType(text json.RawMessage, depth int) (t value.Type, err error) {
 	if depth > 32 {
 		return t, errors.New("it is nested more than 32 deep")
 	}
@@ -152,14 +152,14 @@ func columnType(text json.RawMessage, depth int) (t column.Type, err error) {
 	if !known {
 		return t, fmt.Errorf("the type %.40q is not known", name)
 	}
-	t = column.Type{Kind: kind, NotNull: kind != column.Null, Precision: a.Precision, Scale: a.Scale, Elem: &column.Type{}}
+	t = value.Type{Kind: kind, NotNull: kind != value.Null, Precision: a.Precision, Scale: a.Scale, Elem: &value.Type{}}
 	switch kind {
-	case column.Array:
+	case value.Array:
 		*t.Elem, err = columnType(a.Items, depth+1)
-	case column.Map:
-		t.Key = &column.Type{Kind: column.String}
+	case value.Map:
+		t.Key = &value.Type{Kind: value.String}
 		*t.Elem, err = columnType(a.Values, depth+1)
-	case column.Row:
+	case value.Row:
 		t.Fields, err = columnFields(a.Fields, depth+1)
 	}
 	return t, err

@@ -2,14 +2,17 @@ package dataworks
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"kpipe/internal/job/generate"
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
+	"kpipe/internal/value"
 )
 
 // readStream reads stdin, unless there are columns to generate.
@@ -41,8 +44,8 @@ func (t *translation) readStream(p, speed *setting.Node) {
 
 func generated(item *setting.Node) string {
 	kind := item.Get("type").Choice("string", "string", "long", "double", "bool", "date", "bytes")
-	value, random := item.Get("value"), item.Get("random")
-	if !value.Present() {
+	raw, random := item.Get("value"), item.Get("random")
+	if !raw.Present() {
 		if !random.Given() {
 			item.Refusef("value or random is missing")
 		}
@@ -50,16 +53,29 @@ func generated(item *setting.Node) string {
 		return kind + "~" + random.Trimmed()
 	}
 	random.NoEffect("value is set")
-	text, format := value.Literal(), item.Get("dateFormat")
+	text, format := raw.Literal(), item.Get("dateFormat")
 	if kind != "date" {
 		format.NoEffect("the type is not date")
 	} else if format.Given() {
 		var err error
-		if text, err = plan.ReadJavaTime(text, format.Text()); err != nil {
-			value.Refusef("%v", err)
+		if text, err = readDate(text, format.Text()); err != nil {
+			raw.Refusef("%v", err)
 		}
 	}
 	return kind + "=" + text
+}
+
+// readDate returns the wall clock of text in a SimpleDateFormat pattern, as 2006-01-02 15:04:05.
+func readDate(text, pattern string) (string, error) {
+	layout, err := value.ParsePattern(pattern)
+	if err != nil {
+		return "", err
+	}
+	m, err := layout.Parse([]byte(text))
+	if err != nil {
+		return "", fmt.Errorf("%.40q is not a time of the form %.40q", text, pattern)
+	}
+	return m.AsWritten().Format(time.DateTime), nil
 }
 
 func (t *translation) writeStream(p *setting.Node) {

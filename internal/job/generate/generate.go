@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"kpipe/internal/column"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 const maxLength = 1 << 20
@@ -59,11 +59,11 @@ func constant(kind, text string) ([]byte, error) {
 			return nil, fmt.Errorf("%.40q is not a date of the form yyyy-MM-dd HH:mm:ss", text)
 		}
 	}
-	as, typed := map[string]column.Kind{"long": column.BigInt, "double": column.Double, "bool": column.Boolean}[kind]
+	as, typed := map[string]value.Kind{"long": value.BigInt, "double": value.Double, "bool": value.Boolean}[kind]
 	if !typed {
-		as = column.String
+		as = value.String
 	}
-	t := column.Type{Kind: as}
+	t := value.Type{Kind: as}
 	return t.AppendText(nil, []byte(text))
 }
 
@@ -79,7 +79,7 @@ func (c *Column) append(dst []byte, random *rand.Rand) []byte {
 	case "long":
 		return strconv.AppendUint(dst, n, 10)
 	case "double":
-		return column.AppendFloat(dst, float64(n)+random.Float64(), 64)
+		return value.AppendFloat(dst, float64(n)+random.Float64(), 64)
 	case "date":
 		return time.UnixMilli(int64(n)).UTC().AppendFormat(dst, `"`+time.DateTime+`"`)
 	}
@@ -105,7 +105,7 @@ func Write(ctx context.Context, w io.Writer, columns []Column, rows int64, seed 
 		}
 		row = append(row[:0], '{')
 		for i := range columns {
-			row = columns[i].append(column.AppendName(row, names[i]), random)
+			row = columns[i].append(stream.AppendName(row, names[i]), random)
 		}
 		row = append(row, "}\n"...)
 		if _, err := out.Write(row); err != nil {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"kpipe/internal/column"
 	"kpipe/internal/job/setting"
 	"kpipe/internal/kafka"
+	"kpipe/internal/value"
 )
 
 // Delimiter spells literal text for the stages' delimiter flags, which take backslash escapes.
@@ -39,7 +39,7 @@ func Column(name, source string) string {
 	if name == source {
 		return source
 	}
-	return column.QuoteName(name) + "=" + source
+	return value.QuoteName(name) + "=" + source
 }
 
 // Topics honours a list of topics.

@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"strings"
 
-	"kpipe/internal/column"
 	"kpipe/internal/job/pipeline"
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 func (t *translation) changes() bool {
@@ -20,7 +20,7 @@ func (t *translation) changes() bool {
 // hasField reports whether the rows of every table have it.
 func (t *translation) hasField(name string) bool {
 	return !slices.ContainsFunc(t.tables, func(t table) bool {
-		return !slices.ContainsFunc(t.fields, func(f column.Field) bool { return f.Name == name })
+		return !slices.ContainsFunc(t.fields, func(f value.Field) bool { return f.Name == name })
 	})
 }
 
@@ -84,7 +84,7 @@ func (t *translation) encode(s *pipeline.Stage, p *setting.Node) {
 		return
 	}
 	fields := t.tables[0].fields
-	if slices.ContainsFunc(t.tables, func(t table) bool { return column.FormatFields(t.fields) != column.FormatFields(fields) }) {
+	if slices.ContainsFunc(t.tables, func(t table) bool { return value.FormatFields(t.fields) != value.FormatFields(fields) }) {
 		format.Refusef("avro needs all entries of table_list to have one schema")
 	}
 	s.Flag("--avro-schema", avroSchema(fields, format)).Flag("--bare")

@@ -9,16 +9,16 @@ import (
 	"strconv"
 	"strings"
 
-	"kpipe/internal/column"
 	"kpipe/internal/job/pipeline"
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
+	"kpipe/internal/value"
 )
 
 // A decoding is how a table's messages become rows.
 type decoding struct {
 	format     string
-	fields     []column.Field
+	fields     []value.Field
 	primaryKey []string
 	delimiter  string
 	avroSchema string
@@ -29,14 +29,14 @@ func (d decoding) changes() bool { return strings.HasSuffix(d.format, "_json") }
 
 func (d decoding) apply(project *pipeline.Stage) {
 	project.Flag("--format", d.format).Option("--delimiter", plan.Delimiter(d.delimiter)).Option("--avro-schema", d.avroSchema)
-	project.Flag("--fields", column.FormatFields(d.fields))
+	project.Flag("--fields", value.FormatFields(d.fields))
 }
 
 func readDecoding(p *setting.Node) decoding {
 	schema := p.Section("schema")
 	if schema == nil {
 		p.Idle("without a schema each message is the one text column content", "format", "field_delimiter", "debezium_record_include_schema")
-		return decoding{format: "string", fields: []column.Field{{Name: "content", Type: column.Type{Kind: column.String}}}}
+		return decoding{format: "string", fields: []value.Field{{Name: "content", Type: value.Type{Kind: value.String}}}}
 	}
 	format := p.Get("format")
 	d := decoding{format: format.Choice("json", "json", "text", "canal_json", "debezium_json", "ogg_json", "maxwell_json", "avro")}
@@ -61,39 +61,39 @@ func readDecoding(p *setting.Node) decoding {
 	return d
 }
 
-func readFields(block *setting.Node) (fields []column.Field) {
+func readFields(block *setting.Node) (fields []value.Field) {
 	for _, m := range block.Members() {
-		fields = append(fields, column.Field{Name: m.Name, Type: readType(m.Node)})
+		fields = append(fields, value.Field{Name: m.Name, Type: readType(m.Node)})
 	}
 	return fields
 }
 
-func readColumns(list *setting.Node) (fields []column.Field) {
+func readColumns(list *setting.Node) (fields []value.Field) {
 	for _, item := range list.Items() {
-		fields = append(fields, column.Field{Name: item.Need("name").Text(), Type: readType(item.Need("type"))})
+		fields = append(fields, value.Field{Name: item.Need("name").Text(), Type: readType(item.Need("type"))})
 		item.Describes("comment")
 		item.Idle("no table is created from the schema", "nullable", "columnLength", "columnScale", "defaultValue")
 	}
 	return fields
 }
 
-func readType(n *setting.Node) column.Type {
+func readType(n *setting.Node) value.Type {
 	switch {
 	case n == nil:
-		return column.Type{}
+		return value.Type{}
 	case n.Kind == setting.Null:
 		n.Skip()
-		return column.Type{Kind: column.Null}
+		return value.Type{Kind: value.Null}
 	case n.Kind == setting.Object:
 		if len(n.Children) == 0 {
 			n.Refusef("a row needs a field")
 		}
-		return column.Type{Kind: column.Row, Fields: readFields(n)}
+		return value.Type{Kind: value.Row, Fields: readFields(n)}
 	}
-	t, err := column.ParseType(n.Text())
+	t, err := value.ParseType(n.Text())
 	if err != nil {
 		n.Refusef("%v", err)
-		return column.Type{}
+		return value.Type{}
 	}
 	return t
 }
@@ -117,36 +117,36 @@ func literalDelimiter(n *setting.Node) string {
 }
 
 // avroSchema derives the schema that SeaTunnel does, in which nothing is nullable.
-func avroSchema(fields []column.Field, format *setting.Node) string {
+func avroSchema(fields []value.Field, format *setting.Node) string {
 	var records int
-	schema, err := avroType(column.Type{Kind: column.Row, Fields: fields}, &records)
+	schema, err := avroType(value.Type{Kind: value.Row, Fields: fields}, &records)
 	if err != nil {
 		format.Refusef("%v", err)
 	}
 	return schema
 }
 
-func avroType(t column.Type, records *int) (string, error) {
+func avroType(t value.Type, records *int) (string, error) {
 	switch t.Kind {
-	case column.Null, column.String, column.Bytes, column.Boolean, column.Int, column.Float, column.Double:
+	case value.Null, value.String, value.Bytes, value.Boolean, value.Int, value.Float, value.Double:
 		return `"` + t.Kind.String() + `"`, nil
-	case column.TinyInt, column.SmallInt:
+	case value.TinyInt, value.SmallInt:
 		return `"int"`, nil
-	case column.BigInt:
+	case value.BigInt:
 		return `"long"`, nil
-	case column.Decimal:
+	case value.Decimal:
 		return fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, cmp.Or(t.Precision, 38), t.Scale), nil
-	case column.Date:
+	case value.Date:
 		return `{"type":"int","logicalType":"date"}`, nil
-	case column.Timestamp:
+	case value.Timestamp:
 		return `{"type":"long","logicalType":"local-timestamp-millis"}`, nil
-	case column.Array:
+	case value.Array:
 		items, err := avroType(*t.Elem, records)
 		return `{"type":"array","items":` + items + `}`, err
-	case column.Map:
+	case value.Map:
 		values, err := avroType(*t.Elem, records)
 		return `{"type":"map","values":` + values + `}`, err
-	case column.Row:
+	case value.Row:
 		*records++
 		name, fields := "Row"+strconv.Itoa(*records), make([]string, len(t.Fields))
 		for i, f := range t.Fields {
