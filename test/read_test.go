@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -174,6 +175,32 @@ func TestWindowsOfOldRecordsInTransactions(t *testing.T) {
 			w.sameRecords("shards of "+flags, slices.Concat(w.read("%s --shard 0/2", flags), w.read("%s --shard 1/2", flags)), want)
 			w.savePlan(flags, 50)
 			w.sameRecords("a plan of "+flags, w.read("--ranges plan"), want)
+		}
+	})
+}
+
+func TestASeedThatDiesAfterItsFirstAnswer(t *testing.T) {
+	forEachClient(t, func(w *world) {
+		w.must(w.broker().CreateTopic(broker.Topic{Name: "t", Partitions: 1}))
+		w.must(w.producer().ProduceSync(w.t.Context(), &kgo.Record{Topic: "t"}).FirstErr())
+		seed, err := net.Listen("tcp", "127.0.0.1:0")
+		w.must(err)
+		w.t.Cleanup(func() { _ = seed.Close() })
+		go func() { // one connection, and nothing after its first Metadata
+			program, err := seed.Accept()
+			_ = seed.Close()
+			if err != nil {
+				return
+			}
+			answered := false
+			once := &relay{before: func(key kmsg.Key) (loseReply bool) {
+				loseReply, answered = answered, answered || key == kmsg.Metadata
+				return loseReply
+			}}
+			once.serve(program, w.seeds()[0])
+		}()
+		if rows := w.read("-t t -b %s,%[1]s", seed.Addr()); len(rows) != 1 {
+			w.t.Errorf("read %v", rows)
 		}
 	})
 }

@@ -55,6 +55,11 @@ func (c *Cluster) contact() error {
 		}
 	}
 	answer, failures = askAny(ctx, c.brokers, versionsRequest)
+	if failures != nil && len(seeds) > 1 && ctx.Err() == nil { // the client finds the brokers through the seed, which may just have died
+		if err := client.UpdateSeedBrokers(s.Brokers[1:]...); err == nil {
+			answer, failures = askAny(ctx, c.brokers, versionsRequest)
+		}
+	}
 	if failures != nil {
 		return c.blameAdvertised(c.diagnose(whole, failures))
 	}
