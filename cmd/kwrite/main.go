@@ -3,7 +3,7 @@ package main
 
 import (
 	"kpipe/internal/app"
-	kafkasink "kpipe/internal/sink/kafka"
+	"kpipe/internal/cli/kwrite"
 )
 
-func main() { app.Main(kafkasink.Program()) }
+func main() { app.Main(kwrite.Program()) }

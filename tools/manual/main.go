@@ -16,11 +16,11 @@ import (
 	"kpipe/internal/cli/kmcsink"
 	"kpipe/internal/cli/kproj"
 	"kpipe/internal/cli/ksandbox"
-	kafkasink "kpipe/internal/sink/kafka"
+	"kpipe/internal/cli/kwrite"
 )
 
 func programs() []app.Program {
-	return []app.Program{kcatread.Program(), kproj.Program(), kafkasink.Program(), kmcsink.Program(), kjob.Program(), ksandbox.Program()}
+	return []app.Program{kcatread.Program(), kproj.Program(), kwrite.Program(), kmcsink.Program(), kjob.Program(), ksandbox.Program()}
 }
 
 // generators maps each kind of output to its files, by a pattern of the program's name.

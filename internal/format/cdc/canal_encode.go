@@ -15,6 +15,8 @@ func NewCanalEncoder(o Options) Encoder { return canal{o} }
 
 func (canal) Precision() time.Duration { return time.Nanosecond }
 
+func (canal) WritesWallClock() bool { return true }
+
 // canalTypes holds each type's MySQL name and JDBC code.
 var canalTypes = [...][2]string{
 	String: {`"text"`, "12"}, Boolean: {`"boolean"`, "16"}, Integer: {`"bigint"`, "-5"}, Number: {`"decimal"`, "3"},

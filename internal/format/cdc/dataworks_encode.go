@@ -14,6 +14,8 @@ func NewDataWorksEncoder(o Options) Encoder { return dataWorks{o} }
 
 func (dataWorks) Precision() time.Duration { return time.Millisecond }
 
+func (dataWorks) WritesWallClock() bool { return false }
+
 const dataWorksEnd = `},"version":"0.0.1"}`
 
 var dataWorksTypes = [...]string{

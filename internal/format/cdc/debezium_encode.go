@@ -18,6 +18,8 @@ func NewDebeziumEncoder(o Options) Encoder {
 
 func (debezium) Precision() time.Duration { return time.Nanosecond }
 
+func (debezium) WritesWallClock() bool { return false }
+
 var debeziumTypes = [...]string{
 	String: `"string"`, Boolean: `"boolean"`, Integer: `"int64"`, Number: `"double"`, Bytes: `"bytes"`,
 	Nested:    `"string","name":"io.debezium.data.Json"`,

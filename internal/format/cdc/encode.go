@@ -88,6 +88,8 @@ type Encoder interface {
 	AppendUpdate(dst []byte, before, after *Change) (_ []byte, ok bool)
 	// Precision is the finest part of a timestamp that the format keeps.
 	Precision() time.Duration
+	// WritesWallClock reports whether the format holds a time without its zone, rather than an instant.
+	WritesWallClock() bool
 }
 
 // A HeartbeatEncoder is an Encoder whose format has a message to say that the writer is alive.

@@ -2,6 +2,7 @@ package kafkasink
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -18,45 +19,23 @@ const (
 
 var errInterrupted = stream.Incomplete.Errorf("%w, and the brokers did not answer for %v", app.ErrInterrupted, signalGrace)
 
-// A grace lets the first signal end a wait for brokers that do not answer.
+// A grace chooses the app.Grace of each wait for brokers.
 type grace struct {
-	stopping context.Context
-	missed   atomic.Bool
+	env    *app.Env
+	missed atomic.Bool
 }
 
-// limit returns the context for one wait, and a function to call when that is over. After a signal
-// the context ends with errInterrupted, unless the count of answers, which may be nil, keeps growing.
+// limit returns the context for one wait, and a function to call when that is over. The count of answers may be nil.
 func (g *grace) limit(ctx context.Context, answers func() int64) (context.Context, func()) {
-	if answers == nil {
-		answers = func() int64 { return 0 }
+	allowed := signalGrace
+	if g.missed.Load() {
+		allowed = cleanupGrace
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(g.stopping, func() {
-		if g.silence(ctx, answers) {
-			g.missed.Store(true)
-			cancel(errInterrupted)
-		}
-	})
+	ctx, cancel := g.env.WithGrace(ctx, app.Grace{Time: allowed, Progress: answers, Cause: errInterrupted})
 	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
-}
-
-// silence returns true once there has been no answer for the grace, or false if ctx ends first.
-func (g *grace) silence(ctx context.Context, answers func() int64) bool {
-	seen, since := answers(), time.Now()
-	for tick := time.Tick(100 * time.Millisecond); ; {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-tick:
+		if errors.Is(context.Cause(ctx), errInterrupted) {
+			g.missed.Store(true)
 		}
-		switch n, silent := answers(), time.Since(since); {
-		case n > seen:
-			seen, since = n, time.Now()
-		case silent >= signalGrace, silent >= cleanupGrace && g.missed.Load():
-			return true
-		}
+		cancel()
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"kpipe/internal/kafka"
-	"kpipe/internal/kafka/connect"
 )
 
 // nameRight says which right a denied producer lacks. It returns any other error as it is.
@@ -46,19 +45,4 @@ func nameOffsetRight(err error, group, topic string) error {
 		return kafka.TopicRight("Read", topic).Explain(err)
 	}
 	return err
-}
-
-// needs is what --check tests. A run's real ids are random, and share this one's prefix.
-func (o *options) needs() connect.WriteNeeds {
-	needs := connect.WriteNeeds{Create: o.createTopic > 0}
-	if o.topic != "" {
-		needs.Topics = []string{o.topic}
-	}
-	if o.delivery.Atomic || o.delivery.Path != "" {
-		needs.TransactionalID = nameFor("check")
-	}
-	if o.delivery.Path != "" {
-		needs.Group = nameFor("check")
-	}
-	return needs
 }

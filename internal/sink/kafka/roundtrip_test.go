@@ -11,15 +11,75 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
 
-	"kpipe/internal/column"
+	"kpipe/internal/app"
 	"kpipe/internal/format"
 	"kpipe/internal/format/formats"
+	"kpipe/internal/kafka"
+	"kpipe/internal/sink/kafka/message"
 	"kpipe/internal/stream"
 	"kpipe/internal/testenv"
+	"kpipe/internal/value"
 )
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func formatNamed(name string) *formats.Format {
+	choice, _ := formats.Encodable().Find(name)
+	return choice.Format
+}
+
+// workerOf returns a worker for a topic of one partition.
+func workerOf(t *testing.T, o message.Options) *worker {
+	r := &routes{
+		Options: &Options{Message: o, Partition: AnyPartition}, sizeLimits: sizeLimits{maxBatchBytes: defaultMaxBytes},
+		defaultTopic: newTopic(kafka.Topic{Name: "t", Partitions: 1}, map[string]string{"max.message.bytes": "1048588"}, 0),
+	}
+	layout := must(message.NewLayout(app.NewEnv(t.Context(), "kwrite", app.Host{}), o))
+	return newWorker(r, layout, func(*kafka.Message) error { return nil })
+}
+
+// buildLines returns the batch for some rows, none of which may be dirty.
+func buildLines(t interface{ Fatal(...any) }, w *worker, lines ...string) *batch {
+	out := &batch{}
+	for _, line := range lines {
+		if err := buildLine(w, line, out); err != nil {
+			t.Fatal(line, ": ", err)
+		}
+	}
+	return out
+}
+
+func buildLine(w *worker, line string, out *batch) error {
+	var row stream.Row
+	if err := row.Parse([]byte(line)); err != nil {
+		return err
+	}
+	return w.process(&row, out)
+}
+
+func TestAWorkerAllocatesNothing(t *testing.T) {
+	w, out := workerOf(t, message.Options{}), &batch{}
+	var row stream.Row
+	if err := row.Parse([]byte(`{"__key__":"k","a":1}`)); err != nil {
+		t.Fatal(err)
+	}
+	step := func() {
+		out.Reset()
+		if err := w.process(&row, out); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if n := testing.AllocsPerRun(100, step); n != 0 {
+		t.Errorf("%v allocations a row", n)
+	}
+}
 
 func drawBytes(t *rapid.T, label string) []byte {
 	return rapid.OneOf(
@@ -37,26 +97,12 @@ func drawRecord(t *rapid.T) stream.Record {
 }
 
 func TestCopyKeepsEveryByte(t *testing.T) {
-	b := builderOf(t, "--keep-partition")
+	b := workerOf(t, message.Options{KeepPartition: true})
 	testenv.Check(t, func(t *rapid.T) {
 		want := drawRecord(t)
 		line, _ := stream.AppendRecord(nil, &want)
 		if got := buildLines(t, b, string(bytes.TrimSpace(line))).messages[0].Record; !reflect.DeepEqual(got, want) {
 			t.Fatalf("%s became %+v", line, got)
-		}
-	})
-}
-
-func TestBatchSizeIsThatOnTheWire(t *testing.T) {
-	testenv.Check(t, func(t *rapid.T) {
-		r := drawRecord(t)
-		wire := kmsg.Record{Key: r.Key, Value: r.Value}
-		for _, h := range r.Headers {
-			wire.Headers = append(wire.Headers, kmsg.Header{Key: string(h.Key), Value: h.Value})
-		}
-		wire.Length = int32(len(wire.AppendTo(nil)) - 1)
-		if got, want := batchSize(&r), len((&kmsg.RecordBatch{Records: wire.AppendTo(nil)}).AppendTo(nil)); got != want {
-			t.Fatalf("size %d, want %d", got, want)
 		}
 	})
 }
@@ -79,10 +125,10 @@ func TestNumbersRoundTrip(t *testing.T) {
 		"short":   rapid.Map(rapid.Int16(), func(n int16) string { return fmt.Sprint(n) }),
 		"integer": rapid.Map(rapid.Int32(), func(n int32) string { return fmt.Sprint(n) }),
 		"long":    rapid.Map(rapid.Int64(), func(n int64) string { return fmt.Sprint(n) }),
-		"float":   rapid.Map(rapid.Uint32(), func(n uint32) string { return string(column.AppendFloat(nil, float64(math.Float32frombits(n)), 32)) }),
-		"double":  rapid.Map(rapid.Float64(), func(f float64) string { return string(column.AppendFloat(nil, f, 64)) }),
+		"float":   rapid.Map(rapid.Uint32(), func(n uint32) string { return string(value.AppendFloat(nil, float64(math.Float32frombits(n)), 32)) }),
+		"double":  rapid.Map(rapid.Float64(), func(f float64) string { return string(value.AppendFloat(nil, f, 64)) }),
 	} {
-		b := builderOf(t, "--value-type", name)
+		b := workerOf(t, message.Options{ValueType: must(message.ParseSerializer(name))})
 		testenv.Check(t, func(t *rapid.T) {
 			want := numbers.Draw(t, name)
 			if got := decode(t, name, &format.DecodeOptions{}, buildLines(t, b, `{"__value__":`+want+`}`).messages[0].Value); got != want {
@@ -116,18 +162,15 @@ func drawColumns(t *rapid.T, names *rapid.Generator[string], seconds *rapid.Gene
 		orNull(fmt.Sprintf("[%d]", rapid.Int32().Draw(t, "tag"))))
 }
 
-func decoderOptions(t *testing.T, declared string) *format.DecodeOptions {
-	fields, err := column.ParseFields(declared)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return &format.DecodeOptions{Fields: fields}
+func decoderOptions(declared string) *format.DecodeOptions {
+	return &format.DecodeOptions{Fields: must(value.ParseFields(declared))}
 }
 
 func TestRealtimeJSONRoundTrips(t *testing.T) {
 	// Plain JSON has no types, so 14 digits, the milliseconds of the years 2286 to 5138, may be yyyyMMddHHmmss.
 	seconds := anySecond.Filter(func(s int64) bool { return s < 1e10 || s >= 1e11 })
-	b, o := builderOf(t, "--mode", "json", "--conversion", "realtime", "--fields", tableFields), decoderOptions(t, tableFields)
+	o := decoderOptions(tableFields)
+	b := workerOf(t, message.Options{Format: formatNamed("json"), Conversion: message.Realtime, Fields: o.Fields})
 	testenv.Check(t, func(t *rapid.T) {
 		want := "{" + drawColumns(t, rapid.String(), seconds, time.Nanosecond) + "}"
 		if got := decode(t, "json", o, buildLines(t, b, want).messages[0].Value); got != want {
@@ -138,8 +181,9 @@ func TestRealtimeJSONRoundTrips(t *testing.T) {
 
 func TestTextRoundTrips(t *testing.T) {
 	declared := strings.Replace(tableFields, "array<int>", "string", 1)
-	b, o := builderOf(t, "--mode", "text", "--delimiter", `\u0001#\u0001#`), decoderOptions(t, declared)
+	o := decoderOptions(declared)
 	o.Delimiter = "\x01#\x01#"
+	b := workerOf(t, message.Options{Format: formatNamed("text"), Delimiter: []byte(o.Delimiter)})
 	testenv.Check(t, func(t *rapid.T) {
 		columns, _, _ := strings.Cut(drawColumns(t, rapid.StringMatching(`[a-zé"\\\t\n,]+`), anySecond, time.Nanosecond), `,"raw":`)
 		want := "{" + columns + `,"raw":{"__base64__":"AP8="},"tags":null}`
@@ -153,17 +197,19 @@ func TestTextRoundTrips(t *testing.T) {
 func TestChangesRoundTrip(t *testing.T) {
 	for _, flags := range []string{"dataworks_json", "canal_json", "debezium_json", "debezium_json --envelope"} {
 		t.Run(flags, func(t *testing.T) {
-			b, o := builderOf(t, strings.Fields("--primary-key id --fields "+tableFields+" --mode "+flags)...), decoderOptions(t, tableFields)
+			mode, envelope := strings.CutSuffix(flags, " --envelope")
+			o, key := decoderOptions(tableFields), must(message.ParseRefs("primary-key", []string{"id"}))
+			b := workerOf(t, message.Options{Format: formatNamed(mode), Fields: o.Fields, Key: key, Changes: message.ChangeOptions{PrimaryKey: key, Envelope: envelope}})
 			o.KeepDDL = true
 			testenv.Check(t, func(t *rapid.T) {
-				rows, want := drawChanges(t, b.mode)
+				rows, want := drawChanges(t, mode)
 				var got []string
 				collect := func(out *batch) {
 					for _, m := range out.messages {
-						got = slices.AppendSeq(got, strings.SplitSeq(strings.TrimSuffix(decode(t, string(b.mode), o, m.Value), "\n"), "\n"))
+						got = slices.AppendSeq(got, strings.SplitSeq(strings.TrimSuffix(decode(t, mode, o, m.Value), "\n"), "\n"))
 					}
 				}
-				p, in := &pairs{encoder: b.changes.encoder}, &batch{}
+				p, in := &updateJoiner{encoder: b.builder.ChangeEncoder}, &batch{}
 				for i, row := range rows {
 					if err := buildLine(b, row, in); err != nil {
 						t.Fatal(err)
@@ -182,15 +228,15 @@ func TestChangesRoundTrip(t *testing.T) {
 }
 
 // drawChanges returns change rows, and what they should come back as.
-func drawChanges(t *rapid.T, m mode) (rows, want []string) {
+func drawChanges(t *rapid.T, mode string) (rows, want []string) {
 	tick := time.Nanosecond
-	if m == dataWorksMode {
+	if mode == "dataworks_json" {
 		tick = time.Millisecond
 	}
 	for i := range rapid.IntRange(1, 6).Draw(t, "changes") {
 		head := fmt.Sprintf(`","__database__":"d\"b","__table__":"t%d","__event_time__":%d,`, i, rapid.Int64Range(1, 1<<50).Draw(t, "time"))
 		add := func(op, back, columns string) {
-			if m == dataWorksMode { // it has a way to say half of an update
+			if mode == "dataworks_json" { // it has a way to say half of an update
 				back = op
 			}
 			rows = append(rows, `{"__op__":"`+op+head+columns+"}")
@@ -215,12 +261,12 @@ func drawChanges(t *rapid.T, m mode) (rows, want []string) {
 }
 
 func TestAnUpdateTooLargeForOneMessageGoesAsTwo(t *testing.T) {
-	b := builderOf(t, "--mode", "debezium_json")
-	b.home.maxBytes = 1000
+	b := workerOf(t, message.Options{Format: formatNamed("debezium_json")})
+	b.routes.defaultTopic.maxBytes = 1000
 	half := func(op, letter string) string {
 		return `{"__op__":"` + op + `","v":"` + strings.Repeat(letter, 600) + `"}`
 	}
-	out := (&pairs{encoder: b.changes.encoder}).join(buildLines(t, b, half("-U", "a"), half("+U", "b")))
+	out := (&updateJoiner{encoder: b.builder.ChangeEncoder}).join(buildLines(t, b, half("-U", "a"), half("+U", "b")))
 	if out.Len() != 2 || !bytes.Contains(out.messages[0].Value, []byte(`"op":"d"`)) || !bytes.Contains(out.messages[1].Value, []byte(`"op":"c"`)) {
 		t.Errorf("got %d messages, the first %s", out.Len(), out.messages[0].Value)
 	}

@@ -16,9 +16,9 @@ type sizeLimits struct {
 	reservedBytes int // what the client keeps of both for itself
 }
 
-func newSizeLimits(cluster *connect.Cluster, batchBytes int, brokerJudges bool) sizeLimits {
+func newSizeLimits(cluster *connect.Cluster, batchBytes int, sendOversize bool) sizeLimits {
 	l := sizeLimits{maxBatchBytes: min(max(batchBytes, 1024), stream.MaxLine)} // the range that both clients take
-	if brokerJudges {
+	if sendOversize {
 		l.oversizeBytes = kafka.ProducerOptions{MaxBatchBytes: l.maxBatchBytes}.OversizeBytes(cluster.Settings.QueueBytes())
 	}
 	if cluster.Client == "go" {

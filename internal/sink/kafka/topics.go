@@ -19,25 +19,25 @@ import (
 // defaultMaxBytes is Kafka's default for max.message.bytes.
 const defaultMaxBytes = 1048588
 
-// A topic is what has been looked up about a destination.
+// A topic is what has been looked up about a topic.
 type topic struct {
-	kafka.Topic               // as it was first found
-	partitions  atomic.Int32  // the latest count, which never falls
-	maxBytes    int           // of a batch
-	limitedBy   string        // the setting that gives maxBytes; empty if that is only assumed
-	retention   time.Duration // zero if age deletes nothing
-	brokerTime  bool          // message.timestamp.type is LogAppendTime
+	kafka.Topic                 // as it was first found
+	partitions    atomic.Int32  // the latest count, which never falls
+	maxBytes      int           // of a batch
+	limitedBy     string        // the setting that gives maxBytes; empty if that is only assumed
+	retention     time.Duration // zero if age deletes nothing
+	logAppendTime bool          // message.timestamp.type is LogAppendTime
 
 	recounted time.Time // when a row last asked for a partition that it lacks; under topics.mu
 
-	// Only the sink touches these.
-	inUse     int32 // the partitions that the producer knows
-	turn      int32 // the partition of the next row without a key
-	unflushed int
-	warned    bool // of what becomes of kept timestamps
+	// Only the sender touches these.
+	inUse              int32 // the partitions that the producer knows
+	nextKeyless        int32 // the partition of the next row without a key
+	unflushedBytes     int
+	warnedOfTimestamps bool
 }
 
-// topics looks each destination up, for all workers.
+// topics looks each topic up, for all workers.
 type topics struct {
 	env    *app.Env
 	admin  kafka.Admin
@@ -45,7 +45,7 @@ type topics struct {
 	create int32 // the partitions of a missing topic; zero leaves it missing
 
 	assumedBytes int  // the max.message.bytes of a topic whose settings cannot be read
-	brokerJudges bool // such a topic is sent larger records too
+	sendOversize bool // such a topic is sent larger records too
 
 	mu    sync.Mutex // one lookup for the workers at a time
 	known sync.Map   // of *topic by name; readers do not wait for a lookup
@@ -70,17 +70,17 @@ func (ts *topics) names() (names []string) {
 // allowsOversize reports whether a topic that has been found is sent records above its assumed limit.
 func (ts *topics) allowsOversize(name string) bool {
 	t := ts.get(name)
-	return ts.brokerJudges && t != nil && t.limitedBy == ""
+	return ts.sendOversize && t != nil && t.limitedBy == ""
 }
 
-// find fails with an error that ends the run, unless the name can be no topic's.
+// find looks a topic up, or creates it. Its error ends the run, except that an invalid name makes a dirty record.
 func (ts *topics) find(name string) (*topic, error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if t := ts.get(name); t != nil {
 		return t, nil
 	}
-	if err := checkTopicName(name); err != nil {
+	if err := CheckTopicName(name); err != nil {
 		return nil, err
 	}
 	ctx, done := ts.grace.limit(ts.env.Context, nil)
@@ -132,7 +132,7 @@ func fatal(err error) error {
 }
 
 func newTopic(metadata kafka.Topic, config map[string]string, assumedBytes int) *topic {
-	t := &topic{Topic: metadata, inUse: metadata.Partitions, maxBytes: assumedBytes, brokerTime: config["message.timestamp.type"] == "LogAppendTime"}
+	t := &topic{Topic: metadata, inUse: metadata.Partitions, maxBytes: assumedBytes, logAppendTime: config["message.timestamp.type"] == "LogAppendTime"}
 	t.partitions.Store(metadata.Partitions)
 	if n, err := strconv.Atoi(config["max.message.bytes"]); err == nil {
 		t.maxBytes, t.limitedBy = n, "max.message.bytes"
@@ -147,12 +147,15 @@ func newTopic(metadata kafka.Topic, config map[string]string, assumedBytes int) 
 	return t
 }
 
-func checkTopicName(name string) error {
+// CheckTopicName refuses a name that no topic can have.
+func CheckTopicName(name string) error {
 	if !kafka.IsTopicName(name) || name == "." || name == ".." {
 		return fmt.Errorf("%.60q cannot be a topic's name, which is 1 to 249 letters, digits, dots, hyphens and underscores", name)
 	}
 	return nil
 }
+
+func (t *topic) hasGrown() bool { return t.partitions.Load() > t.inUse }
 
 // checkPartition says if the topic lacks a partition.
 func (t *topic) checkPartition(partition int64) error {

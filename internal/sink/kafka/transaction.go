@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"time"
 
+	"kpipe/internal/app"
 	"kpipe/internal/delivery"
 	"kpipe/internal/kafka"
+	"kpipe/internal/kafka/connect"
 	"kpipe/internal/stream"
 )
 
@@ -20,193 +22,173 @@ const (
 	longTimeout = 15 * time.Minute
 )
 
-// transaction is the sink's state in a stream that needs transactions.
-type transaction struct {
-	open, staged bool
+// kafkaID gives both the transactional id and the group id that belong to a random id.
+func kafkaID(id string) string { return "kpipe-" + id }
+
+// checkTransactions says why there can be no transactions, if so.
+func checkTransactions(c *connect.Cluster) error {
+	switch {
+	case !c.Features.Transactions:
+		return errors.New("a transaction needs Kafka 0.11 or later")
+	case c.Settings.Acks != -1:
+		return fmt.Errorf("a transaction needs --acks all, not %d", c.Settings.Acks)
+	case !c.Settings.Idempotent:
+		return errors.New("a transaction needs enable.idempotence=true")
+	}
+	return nil
+}
+
+// requireTransactions is checkTransactions for a run that cannot do without them.
+func requireTransactions(o delivery.Options, c *connect.Cluster) error {
+	err := checkTransactions(c)
+	switch {
+	case err == nil:
+	case o.Store != nil:
+		return stream.Usage.Errorf("--checkpoint: %w", err)
+	case o.Atomic:
+		return stream.Usage.Errorf("--atomic: %w", err)
+	}
+	return nil
+}
+
+// transactions start the producer, and begin and end its transactions if the stream needs any.
+type transactions struct {
+	env      *app.Env
+	options  *Options
+	producer *producer
+	open     bool
 
 	// Under a checkpoint.
 	receipts   *receipts
 	done, next receipt // of the last commit, and of the one that is staged
 }
 
-// nameFor gives both the transactional id and the group id that belong to a random id.
-func nameFor(id string) string { return "kpipe-" + id }
-
-func (s *sink) Name() string { return s.name }
-
-func (s *sink) Settle(ctx context.Context, id string, pending delivery.Wave) (bool, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (t *transactions) settle(ctx context.Context, id string, pending delivery.Wave) (bool, error) {
 	staged, err := parseReceipt(pending.Receipt)
 	if err != nil {
 		return false, err
 	}
 	staged.Wave = pending.Number
-	stored, err := s.takeOver(ctx, id, staged)
+	stored, err := t.takeOver(ctx, id, staged)
 	if err != nil {
 		return false, err
 	}
-	return s.receipts.settle(staged, stored)
+	return t.receipts.settle(staged, stored)
 }
 
-func (s *sink) Open(ctx context.Context, session delivery.Session) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// start starts the kind of producer that the session needs.
+func (t *transactions) start(ctx context.Context, session delivery.Session) error {
 	switch {
 	case session.ID != "":
-		return s.resume(ctx, session)
+		return t.resume(ctx, session)
 	case session.Atomic:
-		return s.transact(ctx, rand.Text())
+		return t.startProducer(ctx, rand.Text())
 	case session.Marked:
-		err := s.transact(ctx, rand.Text())
-		if s.noTransactions == nil && !errors.Is(err, kafka.ErrDenied) {
-			return err
+		err := checkTransactions(t.producer.cluster)
+		if err == nil {
+			if err = t.startProducer(ctx, rand.Text()); !errors.Is(err, kafka.ErrDenied) {
+				return err
+			}
 		}
-		s.env.Warnf("%v; going on without one, so rows will stay written even if the stream is cut", err)
+		t.env.Warnf("%v; going on without one, so rows will stay written even if the stream is cut", err)
 	}
-	return s.producer.start(ctx)
+	return t.producer.start(ctx)
 }
 
 // resume goes on from a checkpoint's last commit.
-func (s *sink) resume(ctx context.Context, session delivery.Session) (err error) {
-	s.done, err = parseReceipt(session.Receipt)
-	if err != nil {
+func (t *transactions) resume(ctx context.Context, session delivery.Session) (err error) {
+	if t.done, err = parseReceipt(session.Receipt); err != nil {
 		return err
 	}
-	_, err = s.takeOver(ctx, session.ID, s.done)
+	_, err = t.takeOver(ctx, session.ID, t.done)
 	return err
 }
 
 // takeOver fences the checkpoint's earlier runs, and returns the receipt in Kafka, which is then
 // final. It refuses a checkpoint whose latest receipt has been overtaken.
-func (s *sink) takeOver(ctx context.Context, id string, latest receipt) (*receipt, error) {
-	s.staged = true // no heartbeat goes out before the first commit
-	if s.receipts == nil {
-		s.receipts = &receipts{admin: s.admin, grace: s.grace, group: nameFor(id), partition: kafka.Partition{Topic: s.home.Name}, checkpoint: s.delivery.Path}
-		return s.receipts.guard(ctx, latest, func() error { return s.transact(ctx, id) })
+func (t *transactions) takeOver(ctx context.Context, id string, latest receipt) (*receipt, error) {
+	if t.receipts != nil {
+		return t.receipts.check(ctx, latest, true) // settle has fenced them
 	}
-	return s.receipts.check(ctx, latest, true) // Settle has fenced them
+	t.receipts = &receipts{
+		admin: t.producer.cluster, grace: t.producer.grace, checkpoint: t.options.Delivery.Store.String(),
+		group: kafkaID(id), partition: kafka.Partition{Topic: t.options.Topic},
+	}
+	return t.receipts.guard(ctx, latest, func() error { return t.startProducer(ctx, id) })
 }
 
-// transact starts the producer as a transactional one.
-func (s *sink) transact(ctx context.Context, id string) error {
-	if s.noTransactions != nil {
-		return s.noTransactions
-	}
+func (t *transactions) startProducer(ctx context.Context, id string) error {
 	timeout := waveTimeout
-	if s.delivery.Atomic || s.records != nil || s.bytes != nil {
+	if o := t.options; o.Delivery.Atomic || o.Rate > 0 || o.ByteRate > 0 {
 		timeout = longTimeout
 	}
-	return s.producer.startTransactional(ctx, nameFor(id), timeout)
+	return t.producer.startTransactional(ctx, kafkaID(id), timeout)
 }
 
-// begin waits for the first record, so that an idle stream holds no transaction open.
-func (s *sink) begin(ctx context.Context) error {
-	if !s.producer.transactional() || s.open {
+// begin is called for the first record, so that an idle stream holds no transaction open.
+func (t *transactions) begin(ctx context.Context) error {
+	if !t.producer.transactional() || t.open {
 		return nil
 	}
-	if s.producer.expired(ctx) {
-		if err := s.restart(ctx); err != nil {
+	if t.producer.expired(ctx) {
+		if err := t.restart(ctx); err != nil {
 			return fmt.Errorf("starting the producer again after it was idle: %w", err)
 		}
 	}
-	err := s.producer.begin(ctx)
-	s.open = err == nil
+	err := t.producer.begin(ctx)
+	t.open = err == nil
 	return err
 }
 
 // restart replaces a producer that the brokers have forgotten. They then cannot fence it either,
 // so under a checkpoint the receipt has to show that no other run came in between.
-func (s *sink) restart(ctx context.Context) error {
-	start := func() error { return s.producer.start(ctx) }
-	if s.receipts == nil {
+func (t *transactions) restart(ctx context.Context) error {
+	start := func() error { return t.producer.start(ctx) }
+	if t.receipts == nil {
 		return start()
 	}
-	_, err := s.receipts.guard(ctx, s.done, start)
+	_, err := t.receipts.guard(ctx, t.done, start)
 	return err
 }
 
-func (s *sink) Stage(ctx context.Context, wave int64) (delivery.Receipt, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.staged = true
-	if s.pairs != nil {
-		if err := s.send(ctx, s.pairs.release()); err != nil && !errors.Is(err, delivery.ErrEnough) {
-			return nil, err
-		}
-	}
-	if err := s.flush(ctx); err != nil {
-		return nil, err
-	}
-	// No commit or mark may cover rows that went with their topic.
-	if err := s.checkTopics(ctx); errors.Is(err, errTopicGone) {
-		return nil, err
-	}
-	if s.receipts == nil {
+// addReceipt puts a wave's receipt in the transaction, under a checkpoint.
+func (t *transactions) addReceipt(ctx context.Context, wave int64) (delivery.Receipt, error) {
+	if t.receipts == nil {
 		return nil, nil
 	}
-	if err := s.begin(ctx); err != nil {
+	if err := t.begin(ctx); err != nil {
 		return nil, err
 	}
-	s.next = s.done.at(wave)
-	if err := s.producer.addOffset(ctx, s.receipts.group, s.receipts.partition, s.next.offset()); err != nil {
-		return nil, fmt.Errorf("adding the receipt, an offset of group %s, to the transaction: %w", s.receipts.group, err)
+	t.next = t.done.at(wave)
+	if err := t.producer.addOffset(ctx, t.receipts.group, t.receipts.partition, t.next.offset()); err != nil {
+		return nil, fmt.Errorf("adding the receipt, an offset of group %s, to the transaction: %w", t.receipts.group, err)
 	}
-	return json.Marshal(s.next)
+	return json.Marshal(t.next)
 }
 
-func (s *sink) Commit(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.commit(ctx); err != nil {
-		return err
-	}
-	s.staged, s.done = false, s.next
-	return nil
-}
-
-func (s *sink) commit(ctx context.Context) error {
-	if !s.open {
+// commit ends the open transaction, if there is one. All rows that were sent then count as written.
+func (t *transactions) commit(ctx context.Context, sent int64) error {
+	if !t.open {
 		return nil
 	}
-	if err := s.producer.commit(ctx); errors.Is(err, kafka.ErrFenced) {
+	switch err := t.producer.commit(ctx); {
+	case errors.Is(err, kafka.ErrFenced):
 		return fmt.Errorf("committing: %w", err)
-	} else if err != nil {
+	case err != nil:
 		return fmt.Errorf("committing: %w (the last transaction may or may not have been committed)", err)
 	}
-	s.open = false
-	s.env.Stats.Written.Store(s.sent)
+	t.open, t.done = false, t.next
+	t.env.Stats.Written.Store(sent)
 	return nil
 }
 
-func (s *sink) Abort(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.staged = true // nothing more may be sent
-	switch {
-	case s.open:
-		err := s.producer.abort(ctx)
-		if err != nil && !errors.Is(err, kafka.ErrFenced) && !errors.Is(err, kafka.ErrIDLost) {
-			return fmt.Errorf("the transaction could not be aborted, so readers wait behind it until it times out: %w", err)
-		}
-	case s.producer.started() && !s.producer.transactional():
-		// What was sent cannot be taken back, so the count of it should be right.
-		known := s.failed
-		if err := s.flush(ctx); err != nil && !known {
-			return fmt.Errorf("%d rows were sent and not acknowledged: %w", s.sent-s.env.Stats.Written.Load(), err)
-		}
+func (t *transactions) abort(ctx context.Context) error {
+	if !t.open {
+		return nil
 	}
-	return nil
-}
-
-// refuseTransactions is the error of a run that cannot do without them.
-func refuseTransactions(o delivery.Options, cause error) error {
-	switch {
-	case cause == nil:
-	case o.Path != "":
-		return stream.Usage.Errorf("--checkpoint: %w", cause)
-	case o.Atomic:
-		return stream.Usage.Errorf("--atomic: %w", cause)
+	err := t.producer.abort(ctx)
+	if err != nil && !errors.Is(err, kafka.ErrFenced) && !errors.Is(err, kafka.ErrIDLost) {
+		return fmt.Errorf("the transaction could not be aborted, so readers wait behind it until it times out: %w", err)
 	}
 	return nil
 }

@@ -119,30 +119,3 @@ func (ts *topics) checkPartition(t *topic, partition int64) error {
 	}
 	return t.checkPartition(partition)
 }
-
-// checkTopics is topics.check for the sink. Before Kafka 2.8 topics have no ids, and a new one shows
-// only while it is shorter than what was written.
-func (s *sink) checkTopics(ctx context.Context) error {
-	ctx, done := s.grace.limit(ctx, nil)
-	defer done()
-	if err := s.topics.check(ctx); err != nil {
-		return err
-	}
-	_, written := s.producer.acknowledged()
-	unidentified := slices.DeleteFunc(written.Partitions(), func(p kafka.Partition) bool { return s.topics.get(p.Topic).ID != "" })
-	if len(unidentified) == 0 || s.producer.cluster.Settings.Acks != -1 { // with fewer acks, the end may lag
-		return nil
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout, kafka.ErrUnreachable)
-	defer cancel()
-	ends, err := s.admin.Ends(ctx, unidentified, false)
-	if err != nil {
-		return err
-	}
-	for _, p := range unidentified {
-		if ends[p] < written[p] {
-			return fmt.Errorf("%s ends at offset %d, and reached %d before: it was created anew or cut back, and %w", p, ends[p], written[p], errTopicGone)
-		}
-	}
-	return nil
-}

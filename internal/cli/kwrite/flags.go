@@ -1,4 +1,4 @@
-package kafkasink
+package kwrite
 
 import (
 	"slices"
@@ -9,7 +9,20 @@ import (
 	"kpipe/internal/cli/deliveryflags"
 	"kpipe/internal/cli/kafkaflags"
 	"kpipe/internal/cli/schemaflags"
+	"kpipe/internal/format/formats"
+	"kpipe/internal/sink/kafka/message"
 )
+
+// modes are the choices of --mode. They say which flags go with them.
+var modes = formats.Encodable()
+
+// modesTaking starts the help of a flag that only some modes take.
+func modesTaking(flag string) string { return "in " + modes.Taking(flag).String() + ", " }
+
+// keyFormats are the modes that can give the key a schema too.
+func keyFormats() formats.List {
+	return slices.DeleteFunc(slices.Clone(modes), func(c formats.Choice) bool { return c.NewEncoder == nil })
+}
 
 func flags() []cli.Flag {
 	return slices.Concat([]cli.Flag{app.InputFlag()}, placeFlags(), valueFlags(), changeFlags(), sendFlags(), deliveryflags.Flags(), kafkaflags.Flags(),
@@ -26,7 +39,7 @@ func placeFlags() []cli.Flag {
 		&cli.IntFlag{Category: category, Name: "partition", Aliases: []string{"p"}, DefaultText: "by key", Usage: "write every record to partition `N`"},
 		&cli.BoolFlag{Category: category, Name: "keep-partition", Usage: "write each record to the partition in its __partition__"},
 		&cli.StringSliceFlag{Category: category, Name: "header", Aliases: []string{"H"}, Usage: "add the header `NAME=VALUE` after each record's own (repeatable)"},
-		&cli.StringFlag{Category: category, Name: "timestamp", Usage: "stamp records with the time in `COL`, or with now, in place of their __timestamp__"},
+		&cli.StringFlag{Category: category, Name: "timestamp", Usage: "stamp records with the time in `COL`, or with now, in place of their __timestamp__; COL:timestamp(seconds) declares a unit or a pattern"},
 	}
 }
 
@@ -34,20 +47,20 @@ func valueFlags() []cli.Flag {
 	const category = "Key and value"
 	return []cli.Flag{
 		&cli.StringFlag{Category: category, Name: "mode",
-			Usage: "build the value from all columns in this `FORMAT`: text, json, avro, protobuf, dataworks_json, canal_json or debezium_json; a flat row then has a key only by --key"},
+			Usage: "build the value from all columns in this `FORMAT`: " + modes.String() + "; a flat row then has a key only by --key"},
 		&cli.StringSliceFlag{Category: category, Name: "column",
-			Usage: "`NAME[:TYPE]` of the next column in --mode json (repeatable); TYPE is JSON_STRING, JSON_NUMBER, JSON_BOOL, JSON_ARRAY, JSON_MAP, JSON_BASE64 or JSON_HEX"},
+			Usage: "`NAME[:TYPE]` of the next column in --mode json (repeatable); TYPE is " + message.JSONTypes + ", or one of kproj's"},
 		&cli.StringSliceFlag{Category: category, Name: "key", Usage: "make the key of `COLS`, joined by commas; each is an index from 0 or a kproj source"},
 		&cli.StringFlag{Category: category, Name: "value", Usage: "make the value of the one column `COL`"},
 		&cli.StringFlag{Category: category, Name: "key-type",
-			Usage: "serialize the key as `TYPE`: string, bytearray, short, integer, long, float or double; or as avro or protobuf in that mode"},
+			Usage: "serialize the key as `TYPE`: string, bytearray, short, integer, long, float or double; or as " + keyFormats().String() + " in that mode"},
 		&cli.StringFlag{Category: category, Name: "value-type", Usage: "serialize the value as `TYPE`: string, bytearray, short, integer, long, float or double"},
 		&cli.StringFlag{Category: category, Name: "null-key", Usage: "write `TEXT` for a null in the key"},
 		&cli.StringFlag{Category: category, Name: "null-value", Usage: "write `TEXT` for a null in the value"},
 		&cli.StringFlag{Category: category, Name: "delimiter", DefaultText: `\t`, Usage: "put `TEXT` between the columns of --mode text; it may hold \\t, \\n, \\r, \\\\ and \\u0001"},
 		&cli.StringFlag{Category: category, Name: "conversion", Usage: "write each type of column as this `KIND` of DataWorks task does: offline or realtime"},
 		&cli.StringFlag{Category: category, Name: "fields", Usage: "declare the `TYPES` of columns by name, as kproj does: 'at:timestamp,price:decimal(10,2)'"},
-		&cli.StringFlag{Category: category, Name: "timezone", Value: "UTC", Usage: "read and write times that have no zone in `ZONE`, such as Asia/Shanghai or Local"},
+		app.ZoneFlag(category, "UTC"),
 	}
 }
 
@@ -60,8 +73,8 @@ func changeFlags() []cli.Flag {
 		&cli.StringFlag{Category: category, Name: "db-type", Value: "MySQL", Usage: "`KIND` of database, for DataWorks's dbType and Debezium's connector"},
 		&cli.BoolFlag{Category: category, Name: "snapshot", Usage: "write +I rows as a table's existing rows, as rows without __op__ always are"},
 		&cli.BoolFlag{Category: category, Name: "split-updates", Usage: "write the -U and the +U of an update as two messages"},
-		&cli.DurationFlag{Category: category, Name: "heartbeat", DefaultText: "none", Usage: "in dataworks_json, send every partition a heartbeat at this `INTERVAL`"},
-		&cli.BoolFlag{Category: category, Name: "envelope", Usage: "in debezium_json, put a schema beside each event"},
+		&cli.DurationFlag{Category: category, Name: "heartbeat", DefaultText: "none", Usage: modesTaking("heartbeat") + "send every partition a heartbeat at this `INTERVAL`"},
+		&cli.BoolFlag{Category: category, Name: "envelope", Usage: modesTaking("envelope") + "put a schema beside each event"},
 	}
 }
 

@@ -1,95 +1,59 @@
-package kafkasink
+package kwrite
 
 import (
-	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
+	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/urfave/cli/v2"
-
-	"kpipe/internal/kafka"
+	"kpipe/internal/app"
+	"kpipe/internal/sink/kafka/message"
 	"kpipe/internal/stream"
-	"kpipe/internal/testenv"
 )
 
-func optionsOf(args ...string) (o *options, err error) {
-	a := &cli.App{Flags: flags(), DisableSliceFlagSeparator: true, Action: func(c *cli.Context) error {
-		o, err = parseOptions(c)
-		return nil
-	}}
-	if err := a.Run(append([]string{"kwrite"}, args...)); err != nil {
-		return nil, err
-	}
-	return o, err
+// A builder makes the messages that some flags ask for.
+type builder struct {
+	*message.Builder
+	stderr  bytes.Buffer
+	row     stream.Row
+	memory  message.Memory
+	record  stream.Record
+	details message.Details
 }
 
-type fataler interface {
-	Fatal(...any)
-	Helper()
-}
-
-// builderOf returns a builder for a topic of one partition.
-func builderOf(t fataler, args ...string) *builder {
+func builderOf(t testing.TB, args ...string) *builder {
 	t.Helper()
 	o, err := optionsOf(append([]string{"-t", "t"}, args...)...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	home := newTopic(kafka.Topic{Name: "t", Partitions: 1}, map[string]string{"max.message.bytes": "1048588"}, 0)
-	return &builder{plan: &plan{options: o, home: home, sizeLimits: sizeLimits{maxBatchBytes: defaultMaxBytes}, check: func(*kafka.Message) error { return nil }}}
-}
-
-// buildLines returns the batch for some rows, none of which may be dirty.
-func buildLines(t fataler, b *builder, lines ...string) *batch {
-	t.Helper()
-	out := &batch{}
-	for _, line := range lines {
-		if err := buildLine(b, line, out); err != nil {
-			t.Fatal(line, ": ", err)
-		}
-	}
-	return out
-}
-
-func buildLine(b *builder, line string, out *batch) error {
-	var row stream.Row
-	if err := row.Parse([]byte(line)); err != nil {
-		return err
-	}
-	return b.build(&row, out)
-}
-
-func TestKeysLandWhereJavaPutsThem(t *testing.T) {
-	f, err := os.Open(testenv.Data(t, "formats/samples/murmur2.ndjson"))
+	b := new(builder)
+	layout, err := message.NewLayout(app.NewEnv(t.Context(), "kwrite", app.Host{Stderr: &b.stderr}), o.Message)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = f.Close() }()
-	cases := 0
-	for lines := bufio.NewScanner(f); lines.Scan(); cases++ {
-		var c struct {
-			Key       string
-			Murmur2   int32
-			Partition map[int32]int32
-		}
-		if err := json.Unmarshal(lines.Bytes(), &c); err != nil {
-			t.Fatal(err)
-		}
-		if got := int32(murmur2([]byte(c.Key))); got != c.Murmur2 {
-			t.Errorf("murmur2(%q) = %d, want %d", c.Key, got, c.Murmur2)
-		}
-		for partitions, want := range c.Partition {
-			if got := partitionOf([]byte(c.Key), partitions); got != want {
-				t.Errorf("%q goes to partition %d of %d, want %d", c.Key, got, partitions, want)
-			}
-		}
+	b.Builder = layout.NewBuilder()
+	return b
+}
+
+// build returns a record that lasts until the next call.
+func (b *builder) build(line []byte) (*stream.Record, error) {
+	b.memory.Reset()
+	b.record = stream.Record{Topic: "t"}
+	if err := b.row.Parse(line); err != nil {
+		return &b.record, err
 	}
-	if cases == 0 {
-		t.Error("no cases")
+	_, err := b.Start(&b.row)
+	if err == nil {
+		err = b.Build(&b.record, &b.details, &b.memory)
 	}
+	if err != nil {
+		b.Rejected()
+	}
+	return &b.record, err
 }
 
 func TestKeyAndValue(t *testing.T) {
@@ -129,16 +93,68 @@ func TestKeyAndValue(t *testing.T) {
 		{"--mode json --column a:JSON_ARRAY", `{"x":"[1"}`, "invalid JSON"},
 		{"--mode json --column b:JSON_BOOL", `{"x":"yes"}`, "as JSON_BOOL"},
 		{"--mode canal_json", `{"__op__":"U","a":1}`, "not +I, -U, +U or -D"},
+		{"--key 0", `{"a":1,"b":2,"a":3}`, `"3" "{\"a\":3,\"b\":2}"`},
+		{"--mode text", `{"a":1,"b":2,"a":3}`, `null "3\t2"`},
+		{"--mode text", `{"__topic__":"x","__value__":{"a":1,"b":2,"a":3}}`, `null "3\t2"`},
+		{"", `{"__topic__":"x","__value__":{"a":1,"a":3}}`, `null "{\"a\":1,\"a\":3}"`},
+		{"--key a --key-type smallint --value b --value-type binary", `{"a":1,"b":"x"}`, `"\x00\x01" "x"`},
+		{"--value-type varchar(2)", `{"__value__":"abc"}`, "it has 3 characters"},
+		{"--mode json --column p:decimal(4,2) --column ok:bool --column r:row<n:int>", `{"x":"1.5","y":1,"z":["2"]}`, `null "{\"p\":1.50,\"ok\":true,\"r\":{\"n\":2}}"`},
 		{"--mode canal_json", tombstone, "it is a tombstone"},
 	} {
-		out := &batch{}
-		err := buildLine(builderOf(t, strings.Fields(c.flags)...), c.row, out)
+		r, err := builderOf(t, strings.Fields(c.flags)...).build([]byte(c.row))
 		if c.want[0] != '"' && !strings.HasPrefix(c.want, "null") {
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%s on %s: error %v, want %s", c.flags, c.row, err, c.want)
 			}
-		} else if got := spell(out.messages[0].Key) + " " + spell(out.messages[0].Value); err != nil || got != c.want {
+		} else if got := spell(r.Key) + " " + spell(r.Value); err != nil || got != c.want {
 			t.Errorf("%s on %s: got %s, %v; want %s", c.flags, c.row, got, err, c.want)
+		}
+	}
+}
+
+// Each case is what becomes of the column a: its key, value or timestamp, or an error; and then the warning, if any.
+func TestTimes(t *testing.T) {
+	const newYork, skipped, repeated, zoned = " --timezone America/New_York", `"2019-03-10 02:30:00"`, `"2019-11-03 01:30:00"`, `"2019-04-16T10:00:00+08:00"`
+	for _, c := range []struct{ flags, a, want, warning string }{
+		{"--fields a:timestamp_tz" + newYork, skipped, "skip that time", ""},
+		{"--fields a:timestamp_tz --conversion offline" + newYork, repeated, "show that time twice", ""},
+		{"--fields a:timestamp" + newYork, skipped, `{"a":"2019-03-10T02:30:00"}`, ""},
+		{"--fields a:timestamp --conversion realtime" + newYork, skipped, "skip that time", ""},
+		{"--fields a:timestamp --conversion realtime" + newYork, `"2019-11-03T01:30:00-05:00"`, `{"a":1572762600000}`, ""},
+		{"--fields a:timestamp --value a --value-type bigint" + newYork, repeated, "show that time twice", ""},
+		{"--fields a:timestamp --mode debezium_json" + newYork, skipped, "skip that time", ""},
+		{"--fields a:timestamp --mode canal_json" + newYork, skipped, `"a":"2019-03-10 02:30:00"`, ""},
+		{"--timestamp a" + newYork, skipped, "skip that time", ""},
+
+		{"--fields a:datetime", zoned, `{"a":"2019-04-16T02:00:00"}`, "was dropped"},
+		{"--fields a:timestamp_tz --conversion offline", zoned, `{"a":"2019-04-16 02:00:00"}`, "was dropped"},
+		{"--fields a:timestamp --mode canal_json", zoned, `"a":"2019-04-16 02:00:00"`, "was dropped"},
+		{"--fields a:timestamp --mode dataworks_json", zoned, `"a":1555380000000`, ""},
+		{"--fields a:timestamp --timezone Asia/Shanghai", zoned, `{"a":"2019-04-16T10:00:00"}`, ""},
+		{"--fields a:timestamp_tz --timezone Asia/Tokyo", zoned, `{"a":"2019-04-16T11:00:00+09:00"}`, ""},
+		{"--fields a:row<b:timestamp> --timezone Asia/Tokyo", `{"b":` + zoned + `}`, `{"a":{"b":"2019-04-16T11:00:00"}}`, ""},
+		{"--fields a:date --conversion realtime" + newYork, zoned, `{"a":1555300800000}`, ""},
+		{"--fields a:date --conversion realtime --timezone America/Sao_Paulo", `"2018-11-04"`, `{"a":1541300400000}`, ""},
+
+		{"--timestamp a", "1555372800", "at 1555372800 ", "if it counts seconds"},
+		{"--timestamp a", "20190416143000", "at 1555425000000 ", ""},
+		{"--timestamp a:timestamp(seconds)", "1555372800", `at 1555372800000 {"a":1555372800}`, ""},
+		{"--timestamp a:timestamp(dd/MM/yyyy) --timezone +08:00", `"16/04/2019"`, "at 1555344000000 ", ""},
+		{"--timestamp a --fields a:bigint(seconds)", zoned, `at 1555380000000 {"a":1555380000}`, ""},
+		{"--fields a:timestamp(micros)", "1555372800000001", `{"a":"2019-04-16T00:00:00.000001"}`, ""},
+		{"--fields a:string(yyyyMMdd)", "1555372800000", `{"a":"20190416"}`, ""},
+		{"--mode json --column b:string(HH:mm) --fields a:timestamp(seconds)", "1555380000", `{"b":"02:00"}`, ""},
+		{"--key __timestamp__ --fields __timestamp__:timestamp", `1,"__timestamp__":20190416`, "1970-01-01T05:36:30.416 at 20190416 ", ""},
+	} {
+		b := builderOf(t, strings.Fields(c.flags)...)
+		r, err := b.build([]byte(`{"a":` + c.a + `}`))
+		got := fmt.Sprintf("%s at %d %s", r.Key, r.Timestamp, r.Value)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, c.want) || !regexp.MustCompile(cmp.Or(c.warning, "^$")).Match(b.stderr.Bytes()) {
+			t.Errorf("%s on %s: got %s and the warning %q; want %s and %q", c.flags, c.a, got, &b.stderr, c.want, c.warning)
 		}
 	}
 }
@@ -150,43 +166,6 @@ func spell(b []byte) string {
 	return fmt.Sprintf("%q", b)
 }
 
-func TestWrongFlags(t *testing.T) {
-	for flags, want := range map[string]string{
-		"":                                                    "name a topic",
-		"-t a,b":                                              "cannot be a topic's name",
-		"-t t --mode xml":                                     "--mode is text, json, avro",
-		"-t t --column a":                                     "--column needs --mode json",
-		"-t t --mode json --column a:NUMBER":                  "JSON_STRING, JSON_NUMBER",
-		"-t t --mode json --column a --column a":              "given twice",
-		"-t t --mode avro --null-value x":                     "means nothing in --mode avro",
-		"-t t --primary-key id":                               "needs --mode dataworks_json, canal_json or debezium_json",
-		"-t t --mode canal_json --primary-key 0":              "takes names",
-		"-t t --key -1":                                       "an index is 0 or more",
-		"-t t --key a,":                                       "--key",
-		"-t t --value a,b":                                    "one column",
-		"-t t --key a,b --key-type long":                      "needs a key of one column",
-		"-t t --key-type avro":                                "needs --mode avro",
-		"-t t --mode json --value-type long":                  "cannot hold the object",
-		"-t t --partition -1":                                 "a number from 0",
-		"-t t --partition 1 --keep-partition":                 "exclude each other",
-		"-t t --create-topic 0":                               "1 or more",
-		"-t t --header secret":                                "NAME=VALUE",
-		"-t t --rate -1":                                      "records a second",
-		"-t t -n 0":                                           "1 or more",
-		"-t t -n 5 --checkpoint f":                            "give it to kcat-read",
-		"--topic-from __topic__ --checkpoint f":               "needs -t",
-		`-t t --mode text --delimiter \u12`:                   "--delimiter",
-		"-t t --timezone Mars/Olympus":                        "not a time zone",
-		"-t t --mode canal_json --heartbeat 1s":               "needs --mode dataworks_json",
-		"--topic-from x --mode dataworks_json --heartbeat 1s": "needs -t",
-	} {
-		_, err := optionsOf(strings.Fields(flags)...)
-		if kind, _ := stream.KindOf(err); kind != stream.Usage || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: error %v, want a usage error with %q", flags, err, want)
-		}
-	}
-}
-
 var pad = strings.Repeat("x", 130)
 
 // paths are the common ways from a row to a message.
@@ -196,22 +175,16 @@ var paths = []struct{ name, flags, row string }{
 	{"flat", "", flatRow},
 	{"text", "--mode text --key 0", flatRow},
 	{"json", "--mode json --key event_id --conversion offline", flatRow},
+	{"times", "--fields at:timestamp,zoned:timestamp_tz,day:date --conversion offline --timestamp at", `{"at":1555372800000,"zoned":"2019-04-16T10:00:00Z","day":"2019-04-16"}`},
 	{"dataworks", "--mode dataworks_json --primary-key event_id", flatRow},
 }
 
 var flatRow = `{"__key__":"user-1234","event_id":7328334202200869666,"price":12.50,"paid":true,"desc":"a \"b\"","note":"` + pad + `"}`
 
 func stepOf(t testing.TB, flags, text string) func() {
-	b, out, line := builderOf(t, strings.Fields(flags)...), &batch{}, []byte(text)
-	var row stream.Row
+	b, line := builderOf(t, strings.Fields(flags)...), []byte(text)
 	return func() {
-		if out.Len() == 1000 {
-			out.Reset()
-		}
-		if err := row.Parse(line); err != nil {
-			t.Fatal(err)
-		}
-		if err := b.build(&row, out); err != nil {
+		if _, err := b.build(line); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -246,6 +219,7 @@ func FuzzBuild(f *testing.F) {
 	var builders []*builder
 	for _, flags := range []string{
 		"--header a=b --key-type short", "--mode text --key 0,a.b --conversion realtime --fields a:timestamp,b:bytes", "--timestamp a --value b --value-type double",
+		"--mode json --column a:string(yyyy) --column b:row<c:date> --fields a:timestamp(seconds) --timezone America/New_York",
 		"--mode json --column a:JSON_MAP --column b:JSON_NUMBER --column c:JSON_HEX --column d:JSON_STRING", "--mode json --conversion offline --fields a:date",
 		"--mode dataworks_json --fields a:timestamp_tz", "--mode canal_json --primary-key a", "--mode debezium_json --envelope --fields b:date,c:double",
 	} {
@@ -258,12 +232,9 @@ func FuzzBuild(f *testing.F) {
 	f.Add(`{"__ddl__":"/* x */ drop table t","__event_time__":5}`)
 	f.Fuzz(func(t *testing.T, line string) {
 		for _, b := range builders {
-			out := &batch{}
-			if buildLine(b, line, out) != nil || b.mode != jsonMode && !b.mode.changes() {
-				continue
-			}
-			if value := out.messages[0].Value; value != nil && !json.Valid(value) {
-				t.Errorf("--mode %s wrote %s", b.mode, value)
+			r, err := b.build([]byte(line))
+			if err == nil && b.Format != nil && !b.Format.Delimited && r.Value != nil && !json.Valid(r.Value) {
+				t.Errorf("--mode %s wrote %s", b.Format.Name, r.Value)
 			}
 		}
 	})

@@ -1,38 +1,41 @@
-package kafkasink
+package message
 
 import "kpipe/internal/app"
 
-// losses are the ways in which a format that was asked for says less than the row did.
-type losses uint8
+// Losses are the ways in which a format that was asked for says less than the row did.
+type Losses uint8
 
 const (
-	delimiterInColumn losses = 1 << iota
+	delimiterInColumn Losses = 1 << iota
 	fractionDropped
 )
 
 var lossReports = [...]struct {
-	loss             losses
+	loss             Losses
 	counter, warning string
 }{
 	{delimiterInColumn, "delimiter_in_column", "a column holds the delimiter, so the value cannot be split back into its columns"},
 	{fractionDropped, "fraction_dropped", "a time lost digits of its fraction of a second, which the format has no place for"},
 }
 
-// A tally counts the records with each kind of loss.
-type tally [len(lossReports)]struct{ records, firstLine int64 }
+// A LossCount counts the records with each kind of loss.
+type LossCount [len(lossReports)]struct{ records, firstLine int64 }
 
-func (t *tally) add(l losses, line int64) {
+// Add counts the record of a line.
+func (t *LossCount) Add(l Losses, line int64) {
 	for i := range t {
 		if l&lossReports[i].loss == 0 {
 			continue
 		}
-		if t[i].records++; t[i].records == 1 {
+		t[i].records++
+		if t[i].records == 1 {
 			t[i].firstLine = line
 		}
 	}
 }
 
-func (t *tally) report(env *app.Env) {
+// Report warns once of each kind, and adds it to the statistics.
+func (t *LossCount) Report(env *app.Env) {
 	for i, count := range t {
 		if count.records == 0 {
 			continue
