@@ -31,7 +31,7 @@ func (c *console) Write(p []byte) (int, error) {
 }
 
 func (c *console) printf(format string, args ...any) {
-	_, _ = fmt.Fprintf(c, "%s: %s\n", c.name, fmt.Sprintf(format, args...)) // there is nowhere else to tell
+	_, _ = fmt.Fprintf(c, "%s: %s\n", c.name, fmt.Sprintf(format, args...)) // a failure of stderr cannot be reported
 }
 
 // Progress draws a bar on a terminal, from what sample returns several times a second: how much of

@@ -51,7 +51,7 @@ func (e *Env) Reject(record stream.Dirty) error {
 	defer d.mu.Unlock()
 	if d.file != nil {
 		d.unsynced = true
-		if err := inTurn(d.file.File, func() error { return d.file.appendLine(record.Reject) }); err != nil {
+		if err := withWriteLock(d.file.File, func() error { return d.file.appendLine(record.Reject) }); err != nil {
 			return fmt.Errorf("%s could not be saved in --rejects: %w", record.Place, err)
 		}
 	}

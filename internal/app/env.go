@@ -62,11 +62,11 @@ func stageFlags() []cli.Flag {
 }
 
 func (e *Env) openStage(f *Flags, printsRows bool) error {
-	if err := announce(e.Files.stdin, e.Files.stdinUse().name, input); err != nil {
+	if err := declareUse(e.Files.stdin, e.Files.stdinUse().name, input); err != nil {
 		return err
 	}
 	if printsRows {
-		if err := announce(e.Files.stdout, "stdout", stdoutRows); err != nil {
+		if err := declareUse(e.Files.stdout, "stdout", stdoutRows); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func exitCode(err error) int {
 	if exit, ok := errors.AsType[Exit](err); ok {
 		return int(exit)
 	}
-	if errors.Is(err, ErrInterrupted) { // whatever the wait was for
+	if errors.Is(err, ErrInterrupted) { // whatever kind the error has
 		return int(stream.Incomplete)
 	}
 	kind, _ := stream.KindOf(err)

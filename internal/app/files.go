@@ -56,8 +56,8 @@ type Files struct {
 
 	mu   sync.Mutex
 	uses []fileUse
-	// contested are the uses that were refused. Their files must not be written, not even a summary.
-	contested []fileUse
+	// refused are the uses that were refused. Their files must not be written, not even a summary.
+	refused []fileUse
 }
 
 // add notes a use of a file, and refuses it if an earlier one forbids it.
@@ -72,7 +72,7 @@ func (files *Files) add(use fileUse) error {
 	}
 	for _, earlier := range files.uses {
 		if earlier.id.is(use.id) && (files.clash(earlier, use) || files.clash(use, earlier)) {
-			files.contested = append(files.contested, earlier, use)
+			files.refused = append(files.refused, earlier, use)
 			if earlier.role == input {
 				earlier, use = use, earlier
 			}
@@ -83,10 +83,10 @@ func (files *Files) add(use fileUse) error {
 	return nil
 }
 
-func (files *Files) isContested(r role) bool {
+func (files *Files) isRefused(r role) bool {
 	files.mu.Lock()
 	defer files.mu.Unlock()
-	return slices.ContainsFunc(files.contested, func(u fileUse) bool { return u.role == r })
+	return slices.ContainsFunc(files.refused, func(u fileUse) bool { return u.role == r })
 }
 
 // clash reports whether use a of a file rules out use b. Devices, such as /dev/null, can serve any number.

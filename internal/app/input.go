@@ -20,8 +20,8 @@ func InputFlag() cli.Flag {
 	return &cli.StringFlag{Name: "input", Value: "ndjson", Usage: "input `KIND`: ndjson, or lines if each line is a message's value"}
 }
 
-// drainPatience is how long a pipe may stay open and silent after a signal. Its writer has then not had the signal.
-const drainPatience = 30 * time.Second
+// drainTimeout is how long a pipe may stay open and silent after a signal. Its writer has then not had the signal.
+const drainTimeout = 30 * time.Second
 
 // Input is stdin, as batches that have been through a stage and the policy for dirty records.
 type Input[O stream.Output] struct {
@@ -110,7 +110,7 @@ func (in *Input[O]) next(ctx context.Context, wake <-chan time.Time) (*stream.Ba
 		}
 		return b, err
 	}
-	ctx, cancel := in.env.WithGrace(ctx, Grace{Time: drainPatience - in.silent})
+	ctx, cancel := in.env.WithGrace(ctx, Grace{Time: drainTimeout - in.silent})
 	defer cancel()
 	began, draining := time.Now(), in.env.Interrupted()
 	b, err := in.pipeline.Next(ctx, wake)
@@ -118,7 +118,7 @@ func (in *Input[O]) next(ctx context.Context, wake <-chan time.Time) (*stream.Ba
 	case errors.Is(err, ErrInterrupted) && in.closed:
 		err = io.EOF // the stream is whole, and the reader is only waiting for a slow sink
 	case errors.Is(err, ErrInterrupted):
-		err = fmt.Errorf("%w, and the input has neither ended nor brought anything for %v", err, drainPatience)
+		err = fmt.Errorf("%w, and the input has neither ended nor brought anything for %v", err, drainTimeout)
 	case b != nil:
 		in.silent, in.closed = 0, b.Mark != nil && b.Mark.Closes()
 	case draining:

@@ -44,7 +44,7 @@ func (files *Files) openOwn(flag, path string, r role) (*LineFile, error) {
 	if err != nil {
 		return nil, stream.Usage.Errorf("%s: %w", flag, err)
 	}
-	if err := announce(f, name, r); err != nil {
+	if err := declareUse(f, name, r); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return &LineFile{File: f}, nil
@@ -64,7 +64,7 @@ func (files *Files) CreateStdout(what, path string) (*LineFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	withdraw(f.File) // the child announces its own use
+	undeclareUse(f.File) // the child declares its own use
 	return f, nil
 }
 
@@ -109,7 +109,7 @@ func writeLines(to io.Writer, lines []byte) (int, error) {
 	end, seekErr := f.Seek(0, io.SeekCurrent)
 	info, statErr := f.Stat()
 	if seekErr != nil || statErr != nil || !info.Mode().IsRegular() || info.Size() != end {
-		return n, err // what ends the file is not ours to remove
+		return n, err // someone else has appended since
 	}
 	end -= int64(n - whole)
 	if f.Truncate(end) != nil {
@@ -119,7 +119,7 @@ func writeLines(to io.Writer, lines []byte) (int, error) {
 	return whole, err
 }
 
-// EndLastLine keeps a line that an editor or a kill left open from swallowing the next one.
+// EndLastLine adds the line break that an editor or a kill left out, so that the next line is not joined to it.
 func (f *LineFile) EndLastLine() error {
 	info, err := f.Stat()
 	if err != nil || f.inherited || !info.Mode().IsRegular() || info.Size() == 0 {

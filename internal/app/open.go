@@ -18,8 +18,8 @@ import (
 // MaxConfig is the size limit of a configuration, schema or job file.
 const MaxConfig = 4 << 20
 
-// pipePatience is how long the other end of a named pipe has to open it, or to send a whole small file.
-const pipePatience = time.Minute
+// pipeTimeout is how long the other end of a named pipe has to open it, or to send a whole small file.
+const pipeTimeout = time.Minute
 
 // Open is os.Open, but its wait for the writer of a named pipe has a deadline and ends at a signal.
 func (files *Files) Open(path string) (*os.File, error) { return files.open(path, os.O_RDONLY) }
@@ -29,7 +29,7 @@ func (files *Files) open(path string, flags int) (*os.File, error) {
 	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
 		return open()
 	}
-	return await(files, "the other end of the pipe "+path, time.After(pipePatience), open)
+	return await(files, "the other end of the pipe "+path, time.After(pipeTimeout), open)
 }
 
 // await makes a system call that nothing can cancel. One that is given up stays blocked until the program ends.
@@ -43,13 +43,13 @@ func await[T any](files *Files, what string, deadline <-chan time.Time, call fun
 		value, err := call()
 		done <- result{value, err}
 	}()
-	ctx, cancel := Grace{Time: echoTime}.limit(context.Background(), cmp.Or(files.stopping, context.Background()))
+	ctx, cancel := Grace{Time: duplicateTime}.limit(context.Background(), cmp.Or(files.stopping, context.Background()))
 	defer cancel()
 	select {
 	case r := <-done:
 		return r.value, r.err
 	case <-deadline:
-		return none, fmt.Errorf("gave up waiting for %s after %v", what, pipePatience)
+		return none, fmt.Errorf("gave up waiting for %s after %v", what, pipeTimeout)
 	case <-ctx.Done():
 		return none, fmt.Errorf("%w while waiting for %s", ErrInterrupted, what)
 	}
@@ -77,8 +77,8 @@ func (files *Files) readWhole(path string, limit int, decoder transform.Transfor
 	}
 	defer func() { _ = f.Close() }()
 	var deadline <-chan time.Time
-	if !IsTerminal(f) { // a person may take any time
-		deadline = time.After(pipePatience)
+	if !IsTerminal(f) { // no limit while a person types
+		deadline = time.After(pipeTimeout)
 	}
 	data, err := await(files, "the end of "+path, deadline, func() ([]byte, error) {
 		return io.ReadAll(io.LimitReader(transform.NewReader(f, decoder), int64(limit)+1))

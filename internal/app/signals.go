@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// echoTime is how long a repeat of a signal counts as the same one. timeout(1) sends each to
+	// duplicateTime is how long a repeat of a signal counts as the same one. timeout(1) sends each to
 	// the process and then to its group, and a parent that passes signals on adds a copy.
-	echoTime = 250 * time.Millisecond
+	duplicateTime = 250 * time.Millisecond
 	// reportTime is how long a program that must end at once may take to say so. Its stderr may be blocked.
 	reportTime = 2 * time.Second
 )
@@ -24,7 +24,7 @@ func IsStop(sig os.Signal) bool {
 }
 
 // CatchSignals delivers the stop signals and these others until release is called. It leaves out
-// echoes. The first stop signal ends Stopping.
+// duplicates. The first stop signal ends Stopping.
 func (e *Env) CatchSignals(others ...os.Signal) (signals <-chan os.Signal, release func()) {
 	caught, passed := make(chan os.Signal, 8), make(chan os.Signal, 8)
 	ctx, cancel := context.WithCancel(e.Context)
@@ -63,7 +63,7 @@ type stopSignals map[os.Signal]time.Time
 // admit reports whether a stop signal is a new request. SIGHUP is never a second one: a terminal
 // that closes sends several, and systemd can send one after its SIGTERM.
 func (seen stopSignals) admit(sig os.Signal, now time.Time) bool {
-	if sig == syscall.SIGHUP && len(seen) > 0 || now.Sub(seen[sig]) < echoTime {
+	if sig == syscall.SIGHUP && len(seen) > 0 || now.Sub(seen[sig]) < duplicateTime {
 		return false
 	}
 	seen[sig] = now

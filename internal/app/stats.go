@@ -51,11 +51,11 @@ func (s *Stats) counts() map[string]int64 {
 // summaryPrefix is how a summary begins.
 const summaryPrefix = `{"program":`
 
-// open creates the file before the work starts, so that a wrong path costs nothing. It removes an
+// open creates the file before the work starts, so that a wrong path is refused at once. It removes an
 // earlier run's summary, which must not outlive a kill of this one. Anything else stays until the
 // end, since it may yet turn out to be an input, such as a key store that a property names.
 func (s *Stats) open(path string) error {
-	if path == "" || s.files.isContested(statsFile) {
+	if path == "" || s.files.isRefused(statsFile) {
 		return nil
 	}
 	f, err := s.files.create("--stats", path, statsFile)
@@ -66,7 +66,7 @@ func (s *Stats) open(path string) error {
 		return errors.Join(stream.Usage.Errorf("--stats %s holds rows, which the summary would replace; name another file", path), f.Close())
 	}
 	s.file.Store(f)
-	return inTurn(f.File, func() error {
+	return withWriteLock(f.File, func() error {
 		if startsWith(f, summaryPrefix) {
 			return f.empty()
 		}
@@ -96,7 +96,7 @@ func (s *Stats) summary() string {
 
 func (s *Stats) write(program string, code int, failure error) error {
 	f := s.file.Load()
-	if f == nil || s.files.isContested(statsFile) {
+	if f == nil || s.files.isRefused(statsFile) {
 		return nil
 	}
 	report := struct {
@@ -116,7 +116,7 @@ func (s *Stats) write(program string, code int, failure error) error {
 	if err != nil {
 		return err
 	}
-	err = inTurn(f.File, func() error {
+	err = withWriteLock(f.File, func() error {
 		if !startsWith(f, summaryPrefix) { // else another stage shares the file, and has ended first
 			if err := f.empty(); err != nil {
 				return err

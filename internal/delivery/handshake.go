@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// sinkPatience is how long a live sink may commit nothing while the reader waits for it.
+	// sinkTimeout is how long a live sink may commit nothing while the reader waits for it.
 	// It is far above what a sink's own timeouts and retries add up to.
-	sinkPatience = 30 * time.Minute
+	sinkTimeout = 30 * time.Minute
 
 	// The reader looks at the store less often as a wait goes on.
 	minPoll, maxPoll = 5 * time.Millisecond, 200 * time.Millisecond
@@ -21,9 +21,9 @@ const (
 var errSinkGone = stream.Closed.Errorf("the sink has ended")
 
 // Handshake is for a reader that has sent its opening mark. It returns the offsets to start from,
-// once the sink has saved this run's id, which may take patience, and has settled the last run.
-func Handshake(ctx context.Context, store Store, run string, patience time.Duration) (stream.Offsets, error) {
-	state, err := await(ctx, store, run, patience, func(s *State) bool { return s.Pending == nil })
+// once the sink has saved this run's id, which must come within the timeout, and has settled the last run.
+func Handshake(ctx context.Context, store Store, run string, timeout time.Duration) (stream.Offsets, error) {
+	state, err := await(ctx, store, run, timeout, func(s *State) bool { return s.Pending == nil })
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func Await(ctx context.Context, store Store, run string, enough func(done stream
 	return err
 }
 
-func await(ctx context.Context, store Store, run string, patience time.Duration, ready func(*State) bool) (*State, error) {
+func await(ctx context.Context, store Store, run string, timeout time.Duration, ready func(*State) bool) (*State, error) {
 	began := time.Now()
 	wave, waveSeen := int64(-1), began
 	for held := true; ; {
@@ -50,13 +50,13 @@ func await(ctx context.Context, store Store, run string, patience time.Duration,
 			return state, nil
 		case !held: // only now, since the sink may have saved and exited just after the last Load
 			return nil, errSinkGone
-		case !ours && time.Since(began) > patience:
+		case !ours && time.Since(began) > timeout:
 			return nil, fmt.Errorf("no sink took on checkpoint %s within %v: the last stage needs the same --checkpoint, "+
-				"and the stages before it must pass marks on at once", store, patience)
+				"and the stages before it must pass marks on at once", store, timeout)
 		case ours && state.Done.Number != wave:
 			wave, waveSeen = state.Done.Number, time.Now()
-		case ours && time.Since(waveSeen) > sinkPatience:
-			return nil, fmt.Errorf("the sink holds checkpoint %s but has committed nothing for %v; end it, and run the same command again", store, sinkPatience)
+		case ours && time.Since(waveSeen) > sinkTimeout:
+			return nil, fmt.Errorf("the sink holds checkpoint %s but has committed nothing for %v; end it, and run the same command again", store, sinkTimeout)
 		}
 		if ours {
 			if held, err = store.Held(ctx); err != nil {

@@ -31,10 +31,10 @@ func Run(env *app.Env, o Options, args []string) error {
 
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = env.Host.Stdin, env.Host.Stdout, env.Host.Stderr
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), leadsOutside), s.Env()...)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), mayReachRealService), s.Env()...)
 	// A second signal ends a pipeline at once, so each must arrive only once. With a
 	// terminal the command has to share our process group. Without one it gets its
-	// own, which hears of signals only from us.
+	// own, which gets signals only from us.
 	hasTerminal, _ := terminal()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !hasTerminal}
 	if err := cmd.Start(); err != nil {

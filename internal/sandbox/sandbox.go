@@ -73,9 +73,9 @@ func (s *Sandbox) Env() []string {
 		s.MaxCompute.Env(), []string{"KPIPE_SANDBOX_STENCIL=" + s.Stencil.URL()})
 }
 
-// leadsOutside reports whether an inherited variable could point a program at a
+// mayReachRealService reports whether an inherited variable could point a program at a
 // real service or hand it real credentials.
-func leadsOutside(variable string) bool {
+func mayReachRealService(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	return strings.HasPrefix(name, "KPIPE_") && name != "KPIPE_CLIENT" || strings.HasPrefix(name, "ALIBABA_CLOUD_")
 }

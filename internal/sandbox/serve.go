@@ -32,14 +32,14 @@ func Serve(env *app.Env, o Options) error {
 	return nil
 }
 
-// shellCommands sets the variables, and unsets those inherited that lead elsewhere.
+// shellCommands sets the variables, and unsets those inherited that may reach a real service.
 func shellCommands(variables, inherited []string) string {
 	var text strings.Builder
 	plain := regexp.MustCompile(`^[\w./:,-]+$`)
 	for _, variable := range inherited {
 		name, _, _ := strings.Cut(variable, "=")
 		replaced := slices.ContainsFunc(variables, func(v string) bool { return strings.HasPrefix(v, name+"=") })
-		if leadsOutside(variable) && !replaced && plain.MatchString(name) {
+		if mayReachRealService(variable) && !replaced && plain.MatchString(name) {
 			fmt.Fprintf(&text, "unset %s\n", name)
 		}
 	}

@@ -54,7 +54,7 @@ func askStandIn(env *app.Env, method, path, body string) error {
 	}
 	defer func() { _ = reply.Body.Close() }()
 	if reply.StatusCode != http.StatusOK {
-		message, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10)) // as much as there is
+		message, _ := io.ReadAll(io.LimitReader(reply.Body, 64<<10)) // a partial message will do
 		return errors.New(strings.TrimSpace(string(message)))
 	}
 	if _, err := io.Copy(env.Stdout, reply.Body); err != nil {

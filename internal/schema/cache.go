@@ -11,8 +11,8 @@ import (
 
 const (
 	maxCached = 4096
-	// missLife lets a long run find a schema that reached this registry later than its messages.
-	missLife = time.Minute
+	// missLifetime lets a long run find a schema that reached this registry later than its messages.
+	missLifetime = time.Minute
 )
 
 // A Cache keeps what was made from each schema id, and is safe for concurrent use. A hit takes no lock.
@@ -49,7 +49,7 @@ func (c *Cache[V]) Get(id uint32) (V, error) {
 	if ok {
 		return v, nil
 	}
-	if m, ok := c.misses[id]; ok && time.Since(m.at) < missLife {
+	if m, ok := c.misses[id]; ok && time.Since(m.at) < missLifetime {
 		return v, m.err
 	}
 	if c.stopped != nil {

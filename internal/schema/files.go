@@ -35,9 +35,12 @@ func compile(names []string, find func(name string) (string, error)) (*protoFile
 		mu.Lock()
 		defer mu.Unlock()
 		text, err := find(name)
-		if err == nil {
+		switch {
+		case err == nil:
 			files.texts[name] = text
-		} else if text = builtIn(name); text == "" || !errors.Is(err, fs.ErrNotExist) {
+		case errors.Is(err, fs.ErrNotExist) && builtIn(name) != "":
+			text = builtIn(name)
+		default:
 			return protocompile.SearchResult{}, err
 		}
 		// A registry may hold a file as a serialized descriptor. No source text is valid base64.

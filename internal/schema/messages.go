@@ -138,7 +138,7 @@ func (m *Messages) Descriptor() protoreflect.MessageDescriptor {
 	return m.current.Load().message
 }
 
-// ErrFramed is for a message whose first byte, which can start no Protobuf message, starts a frame.
+// ErrFramed is for a message whose first byte, which no Protobuf message begins with, is that of a frame.
 var ErrFramed = errors.New("the first byte is 0, as in the schema registry's framing and in no bare Protobuf message; read it through the registry")
 
 // Resolve returns the type of a message and its bytes without any framing.
@@ -190,7 +190,7 @@ func (m *Messages) Register(r *Registry, subject string) (uint32, error) {
 	return r.Register(subject, s)
 }
 
-// schema registers a file's imports, but for those whose versions it knows, and returns the file as a schema.
+// schema registers a file's imports, except those whose versions it knows, and returns the file as a schema.
 func (f *protoFiles) schema(r *Registry, file protoreflect.FileDescriptor, versions map[string]int) (sr.Schema, error) {
 	s := sr.Schema{Type: Protobuf, Schema: f.texts[file.Path()]}
 	if s.Schema == "" {

@@ -38,24 +38,24 @@ type Registry struct {
 	// ReadOnly makes Register look a schema up instead of adding it.
 	ReadOnly bool
 
-	web     *web
+	web     *httpClient
 	servers []*sr.Client
 	name    string
 }
 
-func newRegistry(web *web, urls, login, token string) (*Registry, error) {
+func newRegistry(web *httpClient, urls, login, token string) (*Registry, error) {
 	if login != "" && !strings.Contains(login, ":") {
 		return nil, errors.New("KPIPE_REGISTRY_AUTH must be USER:PASSWORD")
 	}
 	r := &Registry{web: web}
 	var names []string
-	// A comma that no URL follows is part of a password.
+	// A comma is part of a password unless a URL follows it.
 	for text := range strings.SplitSeq(strings.NewReplacer(",http", "\nhttp", ", http", "\nhttp").Replace(urls), "\n") {
 		u, err := parseURL("registry", strings.TrimSpace(text))
 		if err != nil {
 			return nil, err
 		}
-		options := []sr.ClientOpt{sr.URLs(shown(u)), sr.HTTPClient(web.client), sr.UserAgent("kpipe")}
+		options := []sr.ClientOpt{sr.URLs(withoutSecrets(u)), sr.HTTPClient(web.client), sr.UserAgent("kpipe")}
 		if password, _ := u.User.Password(); u.User != nil {
 			options = append(options, sr.BasicAuth(u.User.Username(), password))
 		} else if user, password, ok := strings.Cut(login, ":"); ok {
@@ -67,7 +67,7 @@ func newRegistry(web *web, urls, login, token string) (*Registry, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.servers, names = append(r.servers, server), append(names, shown(u))
+		r.servers, names = append(r.servers, server), append(names, withoutSecrets(u))
 	}
 	r.name = "schema registry " + strings.Join(names, ",")
 	return r, nil

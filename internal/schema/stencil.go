@@ -19,7 +19,7 @@ import (
 
 // A stencil fetches a descriptor set from a Stencil server, or from any URL.
 type stencil struct {
-	web     *web
+	web     *httpClient
 	url     *url.URL
 	headers http.Header
 
@@ -53,7 +53,7 @@ func parseHeaders(text string) (http.Header, error) {
 	return headers, nil
 }
 
-// fetch returns the newest descriptor set. A schema's own URL has a list of versions, which spares
+// fetch returns the newest descriptor set. A schema's own URL has a list of versions, which avoids
 // the download when nothing is new.
 func (s *stencil) fetch() ([]byte, error) {
 	parts := strings.Split(path.Clean(s.url.Path), "/")
@@ -66,7 +66,7 @@ func (s *stencil) fetch() ([]byte, error) {
 	}
 	var list struct{ Versions []int }
 	if json.Unmarshal(reply, &list) != nil || len(list.Versions) == 0 {
-		return nil, stream.Failed.Errorf("Stencil %s lists no versions", shown(s.url))
+		return nil, stream.Failed.Errorf("Stencil %s lists no versions", withoutSecrets(s.url))
 	}
 	if newest := slices.Max(list.Versions); s.set == nil || newest != s.version {
 		set, err := s.get(s.url.JoinPath("versions", strconv.Itoa(newest)))
@@ -97,7 +97,7 @@ func (s *stencil) get(u *url.URL) (body []byte, err error) {
 		return err
 	})
 	if err != nil {
-		return nil, failure("Stencil "+shown(u), "KPIPE_STENCIL_HEADERS", err)
+		return nil, failure("Stencil "+withoutSecrets(u), "KPIPE_STENCIL_HEADERS", err)
 	}
 	return body, nil
 }

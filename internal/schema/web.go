@@ -23,26 +23,26 @@ const maxDownload = 64 << 20
 // signalGrace is how long a call may take after a signal. A stage that drains its pipe still needs schemas.
 const signalGrace = 3 * time.Second
 
-// A web makes HTTP calls, each retried for a bounded time.
-type web struct {
+// An httpClient makes HTTP calls, each retried for a bounded time.
+type httpClient struct {
 	env     *app.Env
 	client  *http.Client
 	timeout time.Duration
 }
 
-func (s *Sources) web() (*web, error) {
+func (s *Sources) web() (*httpClient, error) {
 	config, err := s.tlsConfig()
 	if err != nil {
 		return nil, stream.Usage.Wrap(err)
 	}
 	timeout := cmp.Or(s.options.Timeout, DefaultTimeout)
-	// Shares of the timeout leave time for another try, or the next URL, after a silent server.
+	// Each step gets only a part of the timeout, so that a silent server leaves time for another try or the next URL.
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Minute,
 		DialContext:         (&net.Dialer{Timeout: timeout / 3}).DialContext,
 		TLSHandshakeTimeout: timeout / 2, ResponseHeaderTimeout: timeout / 2,
 	}
-	return &web{s.env, &http.Client{Transport: limited{transport}, CheckRedirect: keepHeadersHome}, timeout}, nil
+	return &httpClient{s.env, &http.Client{Transport: limited{transport}, CheckRedirect: dropHeadersOnRedirect}, timeout}, nil
 }
 
 func (s *Sources) tlsConfig() (*tls.Config, error) {
@@ -90,8 +90,8 @@ func (l limited) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// keepHeadersHome keeps headers, which may be secrets, from following a redirect to another server.
-func keepHeadersHome(next *http.Request, earlier []*http.Request) error {
+// dropHeadersOnRedirect keeps headers, which may be secrets, from following a redirect to another server.
+func dropHeadersOnRedirect(next *http.Request, earlier []*http.Request) error {
 	if first := earlier[0].URL; next.URL.Host != first.Host || next.URL.Scheme != first.Scheme {
 		clear(next.Header)
 	}
@@ -121,7 +121,7 @@ func (e *statusError) refusesLogin() bool {
 }
 
 // retry makes a call until it succeeds, fails for good or runs out of time.
-func (w *web) retry(call func(ctx context.Context, attempt int) error) error {
+func (w *httpClient) retry(call func(ctx context.Context, attempt int) error) error {
 	ctx, release := w.env.WithGrace(w.env.Context, app.Grace{Time: signalGrace})
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, w.timeout)
@@ -185,5 +185,5 @@ func parseURL(flag, text string) (*url.URL, error) {
 	return u, nil
 }
 
-// shown is a URL without the parts that may be secret.
-func shown(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }
+// withoutSecrets is a URL without the parts that may be secret.
+func withoutSecrets(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }

@@ -23,8 +23,8 @@ import (
 const (
 	pollInterval = 5 * time.Millisecond
 
-	// lockPatience covers a killed run that is still exiting, and a reader that is testing the lock.
-	lockPatience = time.Second
+	// lockTimeout covers a killed run that is still exiting, and a reader that is testing the lock.
+	lockTimeout = time.Second
 
 	// noteBytes is one disk sector, so that neither a kill nor a power cut leaves half a note.
 	noteBytes = 512
@@ -100,7 +100,7 @@ func acquire(ctx context.Context, path string) (*lock, error) {
 }
 
 func (l *lock) wait(ctx context.Context, path string) error {
-	for end := time.Now().Add(lockPatience); ; {
+	for end := time.Now().Add(lockTimeout); ; {
 		switch err := unix.Flock(int(l.file.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
 		case err == nil:
 			return nil

@@ -16,45 +16,45 @@ import (
 func Translate(j *plan.Job) {
 	root := j.Sheet.Root
 	root.Expand(func(text string, trace *setting.Trace) string { return (&macros{j, trace, 0}).expand(text) })
-	root.Describes("name", "description", "artifact", "version", "change", "parentVersion", "__ui__")
+	root.SkipAll("name", "description", "artifact", "version", "change", "parentVersion", "__ui__")
 	config := root.Need("config")
-	config.Describes("description", "connections", "comments") // one source and no sink leave nothing to connect
+	config.SkipAll("description", "connections", "comments") // with one source and no sink, connections mean nothing
 	var source *setting.Node
 	stages := config.Need("stages")
 	for _, stage := range stages.Items() {
-		stage.Describes("name", "id", "label", "type", "icon", "information", "description", "inputSchema", "_uiPosition", "$$hashKey")
+		stage.SkipAll("name", "id", "label", "type", "icon", "information", "description", "inputSchema", "_uiPosition", "$$hashKey")
 		plugin := stage.Need("plugin")
-		plugin.Describes("label", "artifact")
+		plugin.SkipAll("label", "artifact")
 		switch name, kind := plugin.Need("name").Text(), plugin.Need("type").Text(); {
 		case strings.HasSuffix(kind, "source") && (source != nil || kind != "streamingsource" || name != "Kafka"):
 			stage.Refusef("the %.40s %.40q is not supported: a job has one source, the streamingsource Kafka", kind, name)
 		case kind == "streamingsource":
 			source = stage
-		case !j.LeaveOff(stage):
+		case !j.Omits(stage):
 			plan.Unsupported(stage, "the "+kind+" "+strconv.Quote(name), "kjob runs only the Kafka source of a CDAP pipeline")
 		}
 	}
 	if source == nil {
-		stages.Lacks("a Kafka streamingsource")
+		stages.RefuseMissing("a Kafka streamingsource")
 	} else {
 		read(j, source)
 	}
 	for _, name := range []string{"postActions", "postactions"} {
 		for _, action := range config.Get(name).Items() {
-			if !j.LeaveOff(action) {
+			if !j.Omits(action) {
 				plan.Unsupported(action, "an action", "kjob runs only the Kafka source of a CDAP pipeline")
 			}
 		}
 	}
-	config.Idle("rows pass on as they come", "batchInterval")
-	config.Idle("--checkpoint keeps a job's place", "checkpointDir", "disableCheckpoints")
-	config.Idle("there is no Spark and no scheduler", "resources", "driverResources", "clientResources", "engine", "properties", "extraJavaOpts",
+	config.NoEffectAll("rows pass on as they come", "batchInterval")
+	config.NoEffectAll("--checkpoint keeps a job's place", "checkpointDir", "disableCheckpoints")
+	config.NoEffectAll("there is no Spark and no scheduler", "resources", "driverResources", "clientResources", "engine", "properties", "extraJavaOpts",
 		"processTimingEnabled", "stageLoggingEnabled", "numOfRecordsPreview", "stopGracefully", "schedule", "maxConcurrentRuns", "pushdownEnabled")
 }
 
 func read(j *plan.Job, stage *setting.Node) {
 	p := stage.Get("plugin").Need("properties")
-	p.Idle("no lineage is recorded", "referenceName")
+	p.NoEffectAll("no lineage is recorded", "referenceName")
 	r := plan.Reading{Connection: plan.Connection{Owner: p, Servers: p.Get("brokers")}, Follow: true}
 	addProperties(&r.Connection, p.Get("kafkaProperties"))
 	var partitions []string
@@ -76,7 +76,7 @@ func read(j *plan.Job, stage *setting.Node) {
 	reader := j.Read(r).Flag("-t", strings.Join(plan.Topics(p.Need("topic")), ",")).Option("-p", strings.Join(partitions, ","))
 	principal, keytab := p.Get("principal"), p.Get("keytabLocation")
 	if principal.Given() != keytab.Given() {
-		p.Lacks("one of principal and keytabLocation, which go together,")
+		p.RefuseMissing("one of principal and keytabLocation, which go together,")
 	}
 	reader.Option("--principal", principal.Trimmed()).Option("--keytab", keytab.Trimmed())
 	if rate, given := p.Get("maxRatePerPartition").Int(0); !given {
@@ -92,7 +92,7 @@ func read(j *plan.Job, stage *setting.Node) {
 		}
 	}
 	if !schema.Given() {
-		p.Lacks("schema")
+		p.RefuseMissing("schema")
 	}
 	decode(j, p, schema)
 	exported.Skip() // the studio's copy of the schema
@@ -120,7 +120,7 @@ func position(text string, n *setting.Node) string {
 	}
 }
 
-// addProperties reads key:value pairs. A comma that no property's name follows is part of the value.
+// addProperties reads key:value pairs. A comma is part of the value unless a property's name follows it.
 func addProperties(c *plan.Connection, n *setting.Node) {
 	text := n.Trimmed()
 	starts := regexp.MustCompile(`(?:^|,)\s*(acks|retries|[a-z][a-z0-9_]*(?:\.[a-z0-9_]+)+)\s*:`).FindAllStringSubmatchIndex(text, -1)
@@ -134,7 +134,7 @@ func addProperties(c *plan.Connection, n *setting.Node) {
 			end = starts[i+1][0]
 		}
 		value := strings.TrimSpace(text[at[1]:end])
-		// The inside of a quoted password is no new property.
+		// The inside of a quoted password does not start a new property.
 		if last := len(c.Properties) - 1; name == "sasl.jaas.config" && strings.Count(strings.ReplaceAll(c.Properties[last].Value, `\"`, ""), `"`)%2 == 1 {
 			c.Properties[last].Value += text[at[0]:end]
 			continue

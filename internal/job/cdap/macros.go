@@ -99,7 +99,7 @@ func (m *macros) startTime(arguments []string) string {
 		m.trace.Fail("logicalStartTime's offset is written like 1d-4h+30m")
 	}
 	for _, parts := range term.FindAllStringSubmatch(offset, -1) {
-		n, _ := strconv.Atoi(parts[1]) // it is digits
+		n, _ := strconv.Atoi(parts[1]) // the pattern matched only digits
 		at = at.Add(-time.Duration(n) * map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}[parts[2]])
 	}
 	if pattern == "" {

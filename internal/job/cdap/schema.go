@@ -43,7 +43,7 @@ func decode(j *plan.Job, p, schema *setting.Node) {
 	var record avroType
 	if json.Unmarshal([]byte(schema.Text()), &record) != nil || len(record.Fields) == 0 {
 		schema.Refusef("expected a record with fields, in Avro's notation")
-		p.Describes("format", "timeField", "keyField", "partitionField", "offsetField")
+		p.SkipAll("format", "timeField", "keyField", "partitionField", "offsetField")
 		return
 	}
 	sources := map[string]string{}
@@ -146,7 +146,7 @@ func columnType(text json.RawMessage, depth int) (t value.Type, err error) {
 	_ = json.Unmarshal(text, &a) // a bare name leaves it as it is
 	name = a.LogicalType
 	if name == "" {
-		_ = json.Unmarshal(a.Type, &name) // anything else is no known name
+		_ = json.Unmarshal(a.Type, &name) // any other JSON leaves the name empty
 	}
 	kind, known := kinds[name]
 	if !known {

@@ -28,7 +28,7 @@ func Translate(j *plan.Job) {
 	j.Sheet.FoldCase = true
 	root := j.Sheet.Root
 	root.Expand(parameters(j))
-	root.Describes("type", "version", "extend", "name", "description")
+	root.SkipAll("type", "version", "extend", "name", "description")
 	root.Get("order").Skip() // one reader and one writer can be joined in one way only
 	settings := root.Get("setting")
 	t := &translation{Job: j, zone: j.Timezone}
@@ -58,20 +58,20 @@ func Translate(j *plan.Job) {
 	}
 	t.limitSpeed(speed)
 	t.limitErrors(settings.Get("errorLimit"))
-	settings.Idle("there is no JVM and no resource group", "jvmOption", "executeMode", "locale")
+	settings.NoEffectAll("there is no JVM and no resource group", "jvmOption", "executeMode", "locale")
 }
 
 func stepType(step *setting.Node) string { return strings.ToLower(step.Need("stepType").Trimmed()) }
 
 func (t *translation) steps(steps *setting.Node) (reader, writer *setting.Node) {
 	for _, step := range steps.Items() {
-		step.Describes("name", "copies", "gui")
+		step.SkipAll("name", "copies", "gui")
 		switch category := strings.ToLower(step.Need("category").Trimmed()); {
 		case category == "reader" && reader == nil:
 			reader = step
 		case category == "reader":
 			step.Refusef("a job has one reader")
-		case t.LeaveOff(step):
+		case t.Omits(step):
 		case category == "writer" && writer == nil:
 			writer = step
 		default:
@@ -102,9 +102,9 @@ func (t *translation) write(writer *setting.Node) {
 
 func (t *translation) limitSpeed(speed *setting.Node) {
 	if t.generator == nil {
-		speed.Idle("one reader takes all partitions at once, and the stages use every core", "concurrent", "channel")
+		speed.NoEffectAll("one reader takes all partitions at once, and the stages use every core", "concurrent", "channel")
 	}
-	speed.Idle("there is no JVM and no resource group", "dmu")
+	speed.NoEffectAll("there is no JVM and no resource group", "dmu")
 	mbps := speed.Get("mbps")
 	switch throttle := speed.Get("throttle").Bool(true); {
 	case !mbps.Given():

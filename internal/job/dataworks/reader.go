@@ -16,7 +16,7 @@ import (
 func connection(p *setting.Node) plan.Connection {
 	c := plan.Connection{Owner: p, Servers: p.Get("server"), Profile: p.Get("datasource")}
 	c.AddBlock(p.Get("kafkaConfig"))
-	p.Idle("a data source is a profile, which has no environments", "envType")
+	p.NoEffectAll("a data source is a profile, which has no environments", "envType")
 	return c
 }
 
@@ -30,7 +30,7 @@ func (t *translation) readKafka(p *setting.Node) {
 	since, from := bound(p, "begin", "seekToBeginning", "seekToLast", "seekToEnd")
 	until, to := bound(p, "end", "seekToEnd")
 	if since == "" && from == "" {
-		p.Lacks("beginOffset or beginDateTime")
+		p.RefuseMissing("beginOffset or beginDateTime")
 	}
 	if from != "" && from != "beginning" {
 		r.From = []string{from}
@@ -74,7 +74,7 @@ func (t *translation) readKafka(p *setting.Node) {
 		exceed.NoEffect("a read never passes its end")
 	}
 	const neverEarly = "a read ends when it has reached its end in every partition, never on an empty poll"
-	p.Idle(neverEarly, "waitTime")
+	p.NoEffectAll(neverEarly, "waitTime")
 	if reach := p.Get("stopWhenReachEndOffset"); !reach.Bool(true) {
 		reach.NoEffect(neverEarly)
 	}
@@ -134,10 +134,10 @@ func (t *translation) readColumns(list *setting.Node) {
 			if len(c.name) < 2 || !strings.HasSuffix(c.name, "'") {
 				item.Refusef("a constant lacks its closing quote")
 			}
-		} else if c.name = item.Trimmed(); c.name == "" {
+		} else if name := item.Trimmed(); name == "" {
 			item.Refusef("a column needs a name")
 		} else {
-			c.source = source(c.name)
+			c.name, c.source = name, source(name)
 		}
 		for base, n := c.name, 2; taken[c.name]; n++ { // a row's names must differ
 			c.name = base + "_" + strconv.Itoa(n)
@@ -155,7 +155,7 @@ func (t *translation) readColumns(list *setting.Node) {
 
 const maxColumns = 5000
 
-// source spells a data or attribute column for kproj, to which more characters than the dot are special.
+// source writes a data or attribute column for kproj, which has more special characters than the dot.
 func source(name string) string {
 	if name == "*" {
 		return name

@@ -111,7 +111,7 @@ func sum(text string) (*big.Rat, error) {
 	}
 	total, term := new(big.Rat), new(big.Rat)
 	for _, token := range regexp.MustCompile(`([-+*/])\s*0*(\d+)`).FindAllStringSubmatch(text, -1) {
-		n, _ := new(big.Rat).SetString(token[2]) // it is digits
+		n, _ := new(big.Rat).SetString(token[2]) // the pattern matched only digits
 		switch token[1] {
 		case "*":
 			term.Mul(term, n)

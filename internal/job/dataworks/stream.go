@@ -19,7 +19,7 @@ import (
 func (t *translation) readStream(p, speed *setting.Node) {
 	items := p.Get("column").Items()
 	if len(items) == 0 {
-		p.Idle("with no column the reader takes NDJSON from stdin", "sliceRecordCount")
+		p.NoEffectAll("with no column the reader takes NDJSON from stdin", "sliceRecordCount")
 		return
 	}
 	rows, _ := p.Need("sliceRecordCount").Int(1)
@@ -49,7 +49,7 @@ func generated(item *setting.Node) string {
 		if !random.Given() {
 			item.Refusef("value or random is missing")
 		}
-		item.Idle("a random date is a range of epoch milliseconds", "dateFormat")
+		item.NoEffectAll("a random date is a range of epoch milliseconds", "dateFormat")
 		return kind + "~" + random.Trimmed()
 	}
 	random.NoEffect("value is set")
@@ -99,6 +99,6 @@ func (t *translation) writeStream(p *setting.Node) {
 		prints.Notef("it is false, so the rows are read and discarded; --source-only shows them")
 	}
 	if folder.Given() || name.Given() {
-		p.Idle("writing a file takes both path and fileName", "path", "fileName")
+		p.NoEffectAll("writing a file takes both path and fileName", "path", "fileName")
 	}
 }

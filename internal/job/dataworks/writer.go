@@ -28,7 +28,7 @@ func (t *translation) writeKafka(p *setting.Node) {
 	t.writeKey(s, p)
 }
 
-// index honours the number of one of the reader's columns.
+// index reads the number of one of the reader's columns.
 func (t *translation) index(n *setting.Node) string {
 	i, _ := n.Int(0)
 	if len(t.columns) > 0 && i >= int64(len(t.columns)) && t.columns[len(t.columns)-1].source != "*" {
@@ -48,7 +48,7 @@ func (t *translation) writeKey(s *pipeline.Stage, p *setting.Node) {
 	}
 	keyType := javaType(p.Get("keyType"))
 	if len(items) == 0 {
-		p.Idle("without keyIndex or keyIndexes there is no key", "nullKeyFormat")
+		p.NoEffectAll("without keyIndex or keyIndexes there is no key", "nullKeyFormat")
 		return
 	}
 	var indexes []string
@@ -68,17 +68,17 @@ func (t *translation) writeValue(s *pipeline.Stage, p *setting.Node) {
 	switch index := p.Get("valueIndex"); {
 	case index.Given():
 		s.Flag("--mode", "text").Flag("--value", t.index(index))
-		p.Idle("valueIndex is set", "writeMode", "column", "fieldDelimiter")
+		p.NoEffectAll("valueIndex is set", "writeMode", "column", "fieldDelimiter")
 	case p.Get("writeMode").Choice("text", "text", "json") == "json":
 		s.Flag("--mode", "json")
 		t.nameFields(s, p.Need("column"))
-		p.Idle("writeMode is JSON", "fieldDelimiter")
+		p.NoEffectAll("writeMode is JSON", "fieldDelimiter")
 	default:
 		s.Flag("--mode", "text")
 		if delimiter := p.Get("fieldDelimiter"); delimiter.Present() {
 			s.Flag("--delimiter", plan.Delimiter(unescape(delimiter.Literal())))
 		}
-		p.Idle("writeMode is text", "column")
+		p.NoEffectAll("writeMode is text", "column")
 	}
 	s.Flag("--conversion", "offline")
 	if valueType := javaType(p.Get("valueType")); valueType != "bytearray" {
@@ -136,9 +136,9 @@ func (t *translation) writeTable(p *setting.Node) {
 	s.Switch("--empty-as-null", p.Get("emptyAsNull").Bool(false)).Option("--timezone", t.zone)
 	s.Switch("--overwrite", truncate).Switch("--allow-empty", truncate).Switch("--atomic", atomic && !truncate)
 	s.Switch("--trust-eof", t.generator != nil && (truncate || atomic))
-	p.Idle("what the step does not name comes from KPIPE_MC_ENDPOINT, KPIPE_MC_PROJECT and ALIBABA_CLOUD_*", "datasource", "envType")
-	p.Idle("uploads are always compressed, in blocks of kmc-sink's choice", "isCompress", "compress", "blockSizeInMB")
-	p.Describes("guid", "tableComment", "accountType")
+	p.NoEffectAll("what the step does not name comes from KPIPE_MC_ENDPOINT, KPIPE_MC_PROJECT and ALIBABA_CLOUD_*", "datasource", "envType")
+	p.NoEffectAll("uploads are always compressed, in blocks of kmc-sink's choice", "isCompress", "compress", "blockSizeInMB")
+	p.SkipAll("guid", "tableComment", "accountType")
 	for _, name := range []string{"preSql", "postSql"} {
 		if statements := p.Get(name); len(statements.List()) > 0 {
 			statements.Refusef("kjob runs no SQL; run it before or after the job")

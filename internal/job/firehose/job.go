@@ -45,28 +45,28 @@ func Translate(j *plan.Job) {
 	if j.SourceOnly {
 		skipSink(j, env)
 	}
-	if engine := env.Get("FILTER_ENGINE"); !j.LeaveOff(engine) && !strings.EqualFold(cmp.Or(engine.Trimmed(), "no_op"), "no_op") {
+	if engine := env.Get("FILTER_ENGINE"); !j.Omits(engine) && !strings.EqualFold(cmp.Or(engine.Trimmed(), "no_op"), "no_op") {
 		plan.Unsupported(engine, "a filter", "kproj's --where and --jq can often do its work")
 	}
-	env.Idle("no filter runs", "FILTER_*")
-	env.Idle("descriptors are fetched with kmc-sink's own timeouts and strategy", "SCHEMA_REGISTRY_STENCIL_*")
-	env.Idle("kmc-sink retries what can succeed, and then stops", "RETRY_*", "ERROR_TYPES_FOR_RETRY")
-	env.Idle("--rejects keeps dirty records", "DLQ_*", "ERROR_TYPES_FOR_DLQ")
-	env.Idle("there is no JVM, and no metrics or traces are sent", "METRIC_*", "TRACE_*", "LOG_LEVEL", "APPLICATION_*",
+	env.NoEffectAll("no filter runs", "FILTER_*")
+	env.NoEffectAll("descriptors are fetched with kmc-sink's own timeouts and strategy", "SCHEMA_REGISTRY_STENCIL_*")
+	env.NoEffectAll("kmc-sink retries what can succeed, and then stops", "RETRY_*", "ERROR_TYPES_FOR_RETRY")
+	env.NoEffectAll("--rejects keeps dirty records", "DLQ_*", "ERROR_TYPES_FOR_DLQ")
+	env.NoEffectAll("there is no JVM, and no metrics or traces are sent", "METRIC_*", "TRACE_*", "LOG_LEVEL", "APPLICATION_*",
 		"JAVA_*", "_JAVA_OPTIONS", "JVM_*", "SINK_POOL_*", "SINK_METRICS_*", "POD_NAME")
 }
 
 func skipSink(j *plan.Job, env *setting.Node) {
 	for _, m := range env.All() {
 		if strings.HasPrefix(m.Name, "SINK_") {
-			j.LeaveOff(m.Node)
+			j.Omits(m.Node)
 			m.Skip()
 		}
 	}
 }
 
 func read(j *plan.Job, env *setting.Node) {
-	env.Idle("offsets are committed once their rows are stored", "SOURCE_KAFKA_ASYNC_COMMIT_ENABLE", "SOURCE_KAFKA_POLL_TIMEOUT_MS",
+	env.NoEffectAll("offsets are committed once their rows are stored", "SOURCE_KAFKA_ASYNC_COMMIT_ENABLE", "SOURCE_KAFKA_POLL_TIMEOUT_MS",
 		"SOURCE_KAFKA_COMMIT_ONLY_CURRENT_PARTITIONS_ENABLE", "SOURCE_KAFKA_CONSUMER_MODE", "SOURCE_KAFKA_CONSUMER_CONFIG_AUTO_COMMIT_ENABLE",
 		"SOURCE_KAFKA_CONSUMER_CONFIG_MANUAL_COMMIT_MIN_INTERVAL_MS")
 	r := plan.Reading{
@@ -74,7 +74,7 @@ func read(j *plan.Job, env *setting.Node) {
 		Group: cmp.Or(j.GroupOverride(), env.Need("SOURCE_KAFKA_CONSUMER_GROUP_ID").Trimmed()), Commit: true, Member: true, Follow: true,
 	}
 	for _, m := range env.Members() {
-		if name, ok := strings.CutPrefix(m.Name, "SOURCE_KAFKA_CONSUMER_CONFIG_"); ok && !m.Settled() && m.Given() {
+		if name, ok := strings.CutPrefix(m.Name, "SOURCE_KAFKA_CONSUMER_CONFIG_"); ok && !m.Handled() && m.Given() {
 			r.Add(strings.ReplaceAll(strings.ToLower(name), "_", "."), m.Node)
 		}
 	}
@@ -98,7 +98,7 @@ func messageType(env *setting.Node, fromKey bool) string {
 	key.NoEffect("the value is loaded")
 	name := cmp.Or(value.Trimmed(), input.Trimmed())
 	if name == "" {
-		env.Lacks("SINK_CONNECTOR_SCHEMA_PROTO_MESSAGE_CLASS")
+		env.RefuseMissing("SINK_CONNECTOR_SCHEMA_PROTO_MESSAGE_CLASS")
 	} else if input.Given() && input.Trimmed() != name {
 		input.NoEffect("SINK_CONNECTOR_SCHEMA_PROTO_MESSAGE_CLASS names the type")
 	}
@@ -113,7 +113,7 @@ func descriptors(j *plan.Job, s *pipeline.Stage, env *setting.Node) {
 			s.Flag("--proto", file)
 		}
 		s.Option("--descriptor-set", j.DescriptorSet)
-		env.Idle("the command line gives the types", "SCHEMA_REGISTRY_STENCIL_*")
+		env.NoEffectAll("the command line gives the types", "SCHEMA_REGISTRY_STENCIL_*")
 		return
 	}
 	if !enable.Bool(false) || !urls.Given() {
@@ -177,7 +177,7 @@ func handleErrors(j *plan.Job, s *pipeline.Stage, env *setting.Node) {
 			failing.Notef("dirty records are of one class here, and the first stops the job; --max-errors allows some")
 		}
 	}
-	if dlq := env.Get("DLQ_SINK_ENABLE"); !j.LeaveOff(dlq) && dlq.Bool(false) && j.Rejects == "" {
+	if dlq := env.Get("DLQ_SINK_ENABLE"); !j.Omits(dlq) && dlq.Bool(false) && j.Rejects == "" {
 		dlq.Refusef("the dead letter queue is a file here; name it with --rejects FILE")
 	}
 }

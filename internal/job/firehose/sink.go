@@ -23,9 +23,9 @@ type sink struct {
 func (s sink) get(name string) *setting.Node  { return s.env.Get(prefix + name) }
 func (s sink) text(name, unset string) string { return cmp.Or(s.get(name).Trimmed(), unset) }
 
-func (s sink) idle(why string, names ...string) {
+func (s sink) noEffect(why string, names ...string) {
 	for _, name := range names {
-		s.env.Idle(why, prefix+name)
+		s.env.NoEffectAll(why, prefix+name)
 	}
 }
 
@@ -60,7 +60,7 @@ func load(j *plan.Job, env *setting.Node) *pipeline.Stage {
 	}
 	const allowUnknown = "SINK_CONNECTOR_SCHEMA_PROTO_ALLOW_UNKNOWN_FIELDS_ENABLE"
 	s.Switch("--ignore-unknown", env.Get(allowUnknown).Bool(false))
-	env.Idle(allowUnknown+" decides", "INPUT_SCHEMA_PROTO_ALLOW_UNKNOWN_FIELDS_ENABLE")
+	env.NoEffectAll(allowUnknown+" decides", "INPUT_SCHEMA_PROTO_ALLOW_UNKNOWN_FIELDS_ENABLE")
 	return s.Stage
 }
 
@@ -72,7 +72,7 @@ func (s sink) table() {
 	if slices.ContainsFunc(list, func(hint string) bool {
 		return strings.EqualFold(strings.ReplaceAll(hint, " ", ""), "odps.namespace.schema=false")
 	}) {
-		s.idle("odps.namespace.schema is false", "SCHEMA")
+		s.noEffect("odps.namespace.schema is false", "SCHEMA")
 	} else {
 		s.Flag("--schema", s.text("SCHEMA", "default"))
 	}
@@ -81,13 +81,13 @@ func (s sink) table() {
 	s.numberFlag("--lifecycle", "TABLE_LIFECYCLE_DAYS", 1)
 	s.pairs("--property", s.get("TABLE_PROPERTIES"), s.get("TABLE_PROPERTIES").List())
 	s.numberFlag("--max-depth", "PROTO_MAX_NESTED_MESSAGE_DEPTH", 1)
-	s.idle("the service's own limits are always checked", "TABLE_VALIDATOR_*")
+	s.noEffect("the service's own limits are always checked", "TABLE_VALIDATOR_*")
 }
 
 func (s sink) partitions() {
 	const past, future = "MAX_PAST_EVENT_TIME_DIFFERENCE_YEAR", "MAX_FUTURE_EVENT_TIME_DIFFERENCE_YEAR"
 	if !s.get("TABLE_PARTITIONING_ENABLE").Bool(false) {
-		s.idle("partitioning is off", "TABLE_PARTITION_*", past, future)
+		s.noEffect("partitioning is off", "TABLE_PARTITION_*", past, future)
 		return
 	}
 	s.Flag("--partition-by", s.env.Need(prefix+"TABLE_PARTITION_KEY").Trimmed())
@@ -98,16 +98,16 @@ func (s sink) partitions() {
 		if years == 0 {
 			return "1ns" // to kmc-sink, 0 is no limit
 		}
-		return strconv.FormatInt(min(years, 179)*365, 10) + "d" // as long as a duration gets
+		return strconv.FormatInt(min(years, 179)*365, 10) + "d" // the longest duration
 	}
 	s.Flag("--max-past", days(s.number(past, 0, 5))).Flag("--max-future", days(s.number(future, 0, 1)))
 }
 
 func (s sink) metadata() {
 	if !s.get("ADD_METADATA_ENABLED").Bool(true) {
-		s.idle("ADD_METADATA_ENABLED is false", "METADATA_*")
+		s.noEffect("ADD_METADATA_ENABLED is false", "METADATA_*")
 	} else if columns := s.get("METADATA_COLUMNS_TYPES").List(); len(columns) == 0 {
-		s.idle("there are no metadata columns", "METADATA_NAMESPACE")
+		s.noEffect("there are no metadata columns", "METADATA_NAMESPACE")
 	} else {
 		s.Flag("--metadata", strings.Join(columns, ",")).Option("--metadata-namespace", s.text("METADATA_NAMESPACE", ""))
 	}
@@ -137,11 +137,11 @@ func (s sink) numbers() {
 		if s.get(name + "_ENABLED").Bool(false) {
 			s.Flag(flag, fmt.Sprintf("decimal(%d,%d)", s.number(name+"_PRECISION", 1, 38), s.number(name+"_SCALE", 0, 18)))
 		}
-		s.idle(name+"_ENABLED is false", name+"_*")
+		s.noEffect(name+"_ENABLED is false", name+"_*")
 	}
 	if s.get("PROTO_FLOAT_TYPE_TO_DOUBLE_ENABLED").Bool(false) {
 		s.Flag("--float-type", "double")
-		s.idle("PROTO_FLOAT_TYPE_TO_DOUBLE_ENABLED comes first", "PROTO_FLOAT_TYPE_TO_DECIMAL_*")
+		s.noEffect("PROTO_FLOAT_TYPE_TO_DOUBLE_ENABLED comes first", "PROTO_FLOAT_TYPE_TO_DECIMAL_*")
 	} else {
 		decimal("--float-type", "PROTO_FLOAT_TYPE_TO_DECIMAL")
 	}
@@ -157,5 +157,5 @@ func (s sink) uploads() {
 	if backoff, ok := s.get("DDL_RETRY_BACKOFF_MILLIS").Int(0); ok {
 		s.Flag("--retry-backoff", plan.Millis(backoff).String())
 	}
-	s.idle("rows go through the batch tunnel, always compressed and under the table's present schema", "STREAMING_INSERT_*", "ALLOW_SCHEMA_MISMATCH_ENABLED")
+	s.noEffect("rows go through the batch tunnel, always compressed and under the table's present schema", "STREAMING_INSERT_*", "ALLOW_SCHEMA_MISMATCH_ENABLED")
 }

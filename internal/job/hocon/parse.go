@@ -138,7 +138,7 @@ func (p *parser) fields(closing string) (fields []field) {
 	return fields
 }
 
-// name reads a field's name and what parts it from the value.
+// name reads a field's name and the separator after it.
 func (p *parser) name() string {
 	var name strings.Builder
 	line, found, gap := p.line, false, ""
@@ -146,7 +146,9 @@ func (p *parser) name() string {
 		var text string
 		if strings.HasPrefix(p.rest, `"`) {
 			text = p.quoted()
-		} else if text = p.bare(); text == "" {
+		} else if bare := p.bare(); bare != "" {
+			text = bare
+		} else {
 			break
 		}
 		if text == "include" && !found && !strings.ContainsAny(p.peek(), "=:{") {
@@ -176,7 +178,7 @@ func (p *parser) peek() string {
 	return rest[:min(1, len(rest))]
 }
 
-// before names the next character, which is punctuation wherever it is asked for.
+// before names the next character for a message. It is only called at punctuation, so it shows no secret.
 func (p *parser) before() string {
 	if next := p.peek(); next != "" {
 		return fmt.Sprintf(" before %q", next)

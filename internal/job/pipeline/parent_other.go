@@ -4,5 +4,5 @@ package pipeline
 
 import "syscall"
 
-// dieWithParent does nothing: it takes Linux.
+// dieWithParent does nothing: only Linux can do this.
 func dieWithParent(*syscall.SysProcAttr) {}

@@ -9,7 +9,7 @@ import (
 
 const lineWidth = 100
 
-// Script spells the pipeline for bash. Each secret is fetched by the command fetch, with its name added.
+// Script writes the pipeline for bash. Each secret is fetched by the command fetch, with its name added.
 // Steps are chained by && and not by set -e, which would end a shell that the text is pasted into.
 func (p *Pipeline) Script(fetch []string) string {
 	var b strings.Builder
@@ -63,7 +63,7 @@ func (s *Stage) print(b *strings.Builder, line string) {
 
 func (s *Stage) shellWords() []string {
 	var words []string
-	if s.Shielded { // a job of its own is out of the terminal's reach
+	if s.Shielded { // a separate shell job does not get the terminal's signals
 		words = append(words, "(trap '' INT TERM HUP; set -m;")
 	}
 	for _, v := range s.Env {
@@ -105,7 +105,7 @@ func plainOrSpace(c rune) rune {
 	return ' '
 }
 
-// quote spells text as one word of bash, in the most readable way that keeps every byte.
+// quote writes text as one word of bash, in the most readable way that keeps every byte.
 func quote(text string) string {
 	hidden := func(c rune) bool { return c == utf8.RuneError || !unicode.IsPrint(c) }
 	switch {

@@ -28,7 +28,7 @@ type process struct {
 	*Stage
 	cmd        *exec.Cmd
 	onTerminal bool // it shares our process group, to read the terminal, and hears Ctrl-C by itself
-	abandoned  bool // killed for having no one left to write to
+	abandoned  bool // killed because a later stage failed
 	overdue    bool // killed for not ending after a signal
 }
 
@@ -67,13 +67,13 @@ func (p *Pipeline) run(env *app.Env, scratch string) (int, error) {
 		return 0, err
 	}
 	first := cause(supervise(processes, signals))
-	switch culprit := processes[first.stage]; {
+	switch failed := processes[first.stage]; {
 	case first.status == 0 || first.status == int(stream.Closed):
-	case culprit.overdue && first.status == int(stream.Incomplete):
-		env.Notef("%s did not end after a signal, and was killed", culprit.Program)
+	case failed.overdue && first.status == int(stream.Incomplete):
+		env.Notef("%s did not end after a signal, and was killed", failed.Program)
 	case first.status > 128:
-		env.Notef("%s was ended by a signal: %v", culprit.Program, syscall.Signal(first.status-128))
-	case culprit.Program == "psql": // its statuses do not mean what ours do
+		env.Notef("%s was ended by a signal: %v", failed.Program, syscall.Signal(first.status-128))
+	case failed.Program == "psql": // its statuses do not mean what ours do
 		env.Notef("psql failed with status %d", first.status)
 	}
 	return first.status, nil
@@ -211,7 +211,7 @@ func supervise(processes []*process, signals <-chan os.Signal) []ending {
 
 // relay passes a signal on to the stages, as a terminal does to a shell's pipeline.
 func relay(sig os.Signal, first bool, processes []*process) {
-	for _, p := range slices.Backward(processes) { // none sees its input end before it has the signal
+	for _, p := range slices.Backward(processes) { // so that each stage gets the signal before its input ends
 		if heard := p.onTerminal && sig == syscall.SIGINT; !heard && (!first || !p.Shielded) {
 			p.signal(sig)
 		}
@@ -221,7 +221,7 @@ func relay(sig os.Signal, first bool, processes []*process) {
 	}
 }
 
-// cause returns the first failure that no other provoked. A stage that fails closes the stdout of
+// cause returns the first failure that was not caused by another. A stage that fails closes the stdout of
 // those before it and cuts the stream of those after it.
 func cause(endings []ending) ending {
 	for _, e := range endings {

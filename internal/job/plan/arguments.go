@@ -14,7 +14,7 @@ import (
 	"kpipe/internal/value"
 )
 
-// Delimiter spells literal text for the stages' delimiter flags, which take backslash escapes.
+// Delimiter escapes literal text for the stages' delimiter flags, which take backslash escapes.
 func Delimiter(text string) string {
 	var b strings.Builder
 	for _, c := range text {
@@ -29,12 +29,12 @@ func Delimiter(text string) string {
 	return b.String()
 }
 
-// Field spells the kproj source that is the field with exactly this name.
+// Field returns the kproj source that is the field with exactly this name.
 func Field(name string) string {
 	return strings.NewReplacer(":", `\:`, "=", `\=`).Replace(gjson.Escape(name))
 }
 
-// Column spells a kproj column.
+// Column returns a kproj column.
 func Column(name, source string) string {
 	if name == source {
 		return source
@@ -42,7 +42,7 @@ func Column(name, source string) string {
 	return value.QuoteName(name) + "=" + source
 }
 
-// Topics honours a list of topics.
+// Topics reads a list of topics.
 func Topics(n *setting.Node) []string {
 	topics := n.List()
 	for _, topic := range topics {
@@ -56,7 +56,7 @@ func Topics(n *setting.Node) []string {
 	return topics
 }
 
-// Topic honours the one topic of a sink.
+// Topic reads the one topic of a sink.
 func Topic(n *setting.Node) string {
 	topics := Topics(n)
 	if len(topics) > 1 {
@@ -65,7 +65,7 @@ func Topic(n *setting.Node) string {
 	return strings.Join(topics, ",")
 }
 
-// Pattern honours a Java regular expression.
+// Pattern reads a Java regular expression.
 func Pattern(n *setting.Node) string {
 	pattern := n.Text()
 	if _, err := regexp.Compile(pattern); err != nil {

@@ -34,7 +34,7 @@ type Connection struct {
 	Properties []Property
 }
 
-// Add honours a setting as a client property, unless it is absent.
+// Add takes a setting as a client property, unless it is absent.
 func (c *Connection) Add(name string, n *setting.Node) {
 	if !n.Present() {
 		return
@@ -46,7 +46,7 @@ func (c *Connection) Add(name string, n *setting.Node) {
 	c.Properties = append(c.Properties, Property{name, strings.Join(values, ","), n})
 }
 
-// AddBlock honours a block of client properties.
+// AddBlock takes a block of client properties.
 func (c *Connection) AddBlock(block *setting.Node) {
 	for _, m := range block.Leaves() {
 		c.Add(m.Name, m.Node)
@@ -89,7 +89,7 @@ func (j *Job) GroupOverride() (group string) {
 
 // review says why one of the file's properties has no effect, or why it is refused. The stages
 // would say so too, but they do not know its line.
-func review(p Property) (idle string, err error) {
+func review(p Property) (whyNoEffect string, err error) {
 	switch p.Name {
 	case "key.deserializer", "value.deserializer", "key.serializer", "value.serializer":
 		return "the job's own types and formats decide", nil
@@ -102,7 +102,7 @@ func review(p Property) (idle string, err error) {
 	return config.Review(p.Name, p.Value)
 }
 
-// isSecret errs towards secrecy: under sasl and ssl, a name that is not known to be harmless may be a mistyped one.
+// isSecret treats every unknown name under sasl and ssl as a secret, since it may be a mistyped one.
 func isSecret(name string) bool {
 	name = strings.ToLower(name)
 	suspect := slices.ContainsFunc(strings.Fields("pass pwd secret jaas token credential auth access registry sasl ssl"),
@@ -116,10 +116,11 @@ func (j *Job) connect(s *pipeline.Stage, c Connection, secretName string, genera
 	brokers := cmp.Or(own.Brokers, general.Brokers)
 	if brokers != "" {
 		c.Servers.Skip()
-	} else if brokers = strings.Join(c.Servers.List(), ","); brokers == "" {
-		brokers = inConfig.Value
-	} else if inConfig.Node != nil && inConfig.Value != brokers {
-		inConfig.Node.Notef("bootstrap.servers has no effect here: line %d names the brokers", c.Servers.Line)
+	} else {
+		brokers = cmp.Or(strings.Join(c.Servers.List(), ","), inConfig.Value)
+		if inConfig.Node != nil && inConfig.Value != brokers {
+			inConfig.Node.Notef("bootstrap.servers has no effect here: line %d names the brokers", c.Servers.Line)
+		}
 	}
 	var overrides []Property
 	for _, p := range slices.Concat(general.Properties, own.Properties) {
@@ -163,11 +164,11 @@ func (j *Job) passProperties(s *pipeline.Stage, fromFile, overrides []Property, 
 	var secret Secret
 	var text strings.Builder
 	for _, p := range fromFile {
-		switch idle, err := review(p); {
+		switch whyNoEffect, err := review(p); {
 		case err != nil:
 			p.Node.Refusef("%v", err)
-		case idle != "":
-			p.Node.NoEffectOf(p.Name, idle)
+		case whyNoEffect != "":
+			p.Node.NoEffectOf(p.Name, whyNoEffect)
 		case p.Name == "enable.auto.commit": // it is false, as always
 		case isSecret(p.Name):
 			text.WriteString(propertyLine(p))

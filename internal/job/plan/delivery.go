@@ -10,12 +10,12 @@ import (
 
 func (j *Job) finishRead() {
 	r := &j.reading
-	if r.Commit && j.leftOff && j.Checkpoint == "" {
+	if r.Commit && j.omitted && j.Checkpoint == "" {
 		r.Commit = false
 		j.Sheet.Notef("with --source-only nothing is committed to group %s, so the job itself will still get these records", r.Group)
 	}
 	if r.Commit && r.Follow && !r.Member && j.Checkpoint != "" {
-		// To commit while following is to be a member, which starts at the group's offsets and not at the checkpoint's.
+		// A reader that follows and commits joins the group, and so starts at the group's offsets and not at the checkpoint's.
 		r.Commit = false
 		j.Sheet.Notef("--checkpoint alone keeps this stream's place; nothing is committed to group %s", r.Group)
 	}
@@ -40,8 +40,8 @@ func fromGroup(entry string) bool {
 
 func (j *Job) finishDelivery() {
 	switch {
-	case j.Checkpoint != "" && j.sink.cannot != "":
-		j.Sheet.Refusef("this job's sink cannot keep a --checkpoint: %s", j.sink.cannot)
+	case j.Checkpoint != "" && j.sink.whyNoCheckpoint != "":
+		j.Sheet.Refusef("this job's sink cannot keep a --checkpoint: %s", j.sink.whyNoCheckpoint)
 	case j.Checkpoint != "":
 		j.reader.Flag("--checkpoint", j.Checkpoint)
 		if j.sink.stage != nil { // else the user's own sink follows
@@ -67,7 +67,7 @@ func (j *Job) finishDelivery() {
 
 // confirms reports whether the reader commits to a group, and has stages after it that could still fail.
 func (j *Job) confirms() bool {
-	return j.reading.Commit && !j.leftOff && j.Checkpoint == "" && len(j.pipeline.Stages) > 1
+	return j.reading.Commit && !j.omitted && j.Checkpoint == "" && len(j.pipeline.Stages) > 1
 }
 
 // confirmDelivery gives the reader a checkpoint that lasts for one run. It commits to its group
@@ -78,9 +78,9 @@ func (j *Job) confirmDelivery() {
 	switch sink := j.sink.stage; {
 	case sink == nil:
 		j.pipeline.Stages[len(j.pipeline.Stages)-1].Scratch("--confirm", name) // a kproj
-	case j.sink.cannot == "" && slices.ContainsFunc(j.reading.From, fromGroup):
+	case j.sink.whyNoCheckpoint == "" && slices.ContainsFunc(j.reading.From, fromGroup):
 		sink.Scratch("--checkpoint", name)
-	default: // a job that does not resume is spared the rights that a sink's receipts need
+	default: // a job that does not resume needs no receipts, nor the permissions for them
 		sink.Flag("--pass-marks")
 		j.AddCommand("confirm").Scratch("--checkpoint", name)
 	}

@@ -13,9 +13,9 @@ import (
 	"kpipe/internal/job/setting"
 )
 
-// Options are the command line's say in a job.
+// Options are what the command line changes in a job.
 type Options struct {
-	Source, Sink Override // Source applies to the sink too, where Sink is silent
+	Source, Sink Override // Source applies to the sink too, for what Sink does not set
 	Vars         *setting.Vars
 	ScheduledAt  time.Time // zero if not given
 	Timezone     string
@@ -31,7 +31,7 @@ type Options struct {
 	DescriptorSet    string
 }
 
-// A Job is a pipeline in the making.
+// A Job is a pipeline that is being built.
 type Job struct {
 	Options
 	Sheet *setting.Sheet
@@ -47,15 +47,15 @@ type Job struct {
 	reading      Reading
 	sink         sink
 	skipping     []*pipeline.Stage
-	leftOff      bool
+	omitted      bool
 	sourceBroker string
 }
 
 // A sink is what the end of the pipeline can do with marks.
 type sink struct {
-	marks  bool            // it reads them
-	stage  *pipeline.Stage // stores the rows, unless nil
-	cannot string          // why it takes no --checkpoint, in which case it takes --pass-marks
+	marks           bool            // it reads them
+	stage           *pipeline.Stage // stores the rows, unless nil
+	whyNoCheckpoint string          // why it takes no --checkpoint, in which case it takes --pass-marks
 }
 
 const onlyPrints = "it only prints"
@@ -108,10 +108,10 @@ func (j *Job) Read(r Reading) *pipeline.Stage {
 // Follows reports whether the read goes on until a signal.
 func (j *Job) Follows() bool { return j.reading.Follow }
 
-// LeaveOff reports whether --source-only leaves this part of the job off, and settles it if so.
-func (j *Job) LeaveOff(part *setting.Node) bool {
+// Omits reports whether --source-only omits this part of the job, and if so marks it as handled.
+func (j *Job) Omits(part *setting.Node) bool {
 	if j.SourceOnly && part != nil {
-		j.leftOff = true
+		j.omitted = true
 		part.Skip()
 	}
 	return j.SourceOnly
@@ -123,11 +123,11 @@ func Unsupported(part *setting.Node, what, supported string) {
 }
 
 // Print ends the job with NDJSON, to a file or else to stdout.
-func (j *Job) Print(file string) { j.pipeline.Output, j.sink = file, sink{cannot: onlyPrints} }
+func (j *Job) Print(file string) { j.pipeline.Output, j.sink = file, sink{whyNoCheckpoint: onlyPrints} }
 
 // PrintText ends the job with a kproj that writes no NDJSON, to a file or else to stdout.
 func (j *Job) PrintText(file string) {
-	j.pipeline.Output, j.sink = file, sink{marks: true, cannot: onlyPrints}
+	j.pipeline.Output, j.sink = file, sink{marks: true, whyNoCheckpoint: onlyPrints}
 }
 
 // Psql ends the job with psql, which takes this kproj's SQL.
@@ -136,7 +136,7 @@ func (j *Job) Psql(project *pipeline.Stage) *pipeline.Stage {
 	if os.Getenv("PGCONNECT_TIMEOUT") == "" { // or psql would wait for ever for a silent server
 		s.Env = append(s.Env, pipeline.Variable{Name: "PGCONNECT_TIMEOUT", Value: "30"})
 	}
-	s.Shielded, j.sink = j.Follows(), sink{marks: true, stage: project, cannot: "PostgreSQL is written through psql"}
+	s.Shielded, j.sink = j.Follows(), sink{marks: true, stage: project, whyNoCheckpoint: "PostgreSQL is written through psql"}
 	return s
 }
 
@@ -147,12 +147,12 @@ func (j *Job) Write(c Connection, oneTopic bool) *pipeline.Stage {
 	for _, p := range slices.Concat(c.Properties, j.Source.Properties, j.Sink.Properties) {
 		last[p.Name] = strings.ToLower(p.Value)
 	}
-	j.sink = (sink{marks: true, stage: s})
+	j.sink = sink{marks: true, stage: s}
 	switch {
 	case !oneTopic:
-		j.sink.cannot = "its rows choose their topic"
+		j.sink.whyNoCheckpoint = "its rows choose their topic"
 	case last["acks"] == "0" || last["acks"] == "1" || last["enable.idempotence"] == "false":
-		j.sink.cannot = "that takes transactions, and so acks=all and idempotence"
+		j.sink.whyNoCheckpoint = "that takes transactions, and so acks=all and idempotence"
 	}
 	if j.Source.Brokers != "" && j.Sink.Brokers == "" && j.reader != nil && j.sourceBroker != c.Brokers() {
 		j.Sheet.Notef("the file names two clusters and -b replaces both; --sink-brokers sets the sink's apart")
@@ -167,9 +167,9 @@ func (j *Job) Load(atomic bool) *pipeline.Stage {
 	if j.CommitInterval > 0 && !atomic {
 		s.Flag("--commit-interval", j.CommitInterval.String())
 	}
-	j.sink = (sink{marks: true, stage: s})
+	j.sink = sink{marks: true, stage: s}
 	if atomic {
-		j.sink.cannot = "it commits everything at once; to repeat it, run it again"
+		j.sink.whyNoCheckpoint = "it commits everything at once; to repeat it, run it again"
 	}
 	return s
 }

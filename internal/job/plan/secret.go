@@ -14,7 +14,7 @@ type Secret struct {
 	setting.Trace
 }
 
-// SecretOf honours a setting that is a secret.
+// SecretOf reads a setting that is a secret.
 func SecretOf(n *setting.Node) Secret {
 	if n == nil {
 		return Secret{}
@@ -52,7 +52,7 @@ func (j *Job) PassAccessKey(s *pipeline.Stage, id, key *setting.Node) {
 	}
 }
 
-// Address honours a URL that will be shown.
+// Address reads a URL that will be shown.
 func Address(n *setting.Node) string {
 	address := n.Trimmed()
 	if strings.Contains(address, "@") {

@@ -29,7 +29,7 @@ func (t *translation) writeJdbc(p *setting.Node) {
 	}
 	db := parseAddress(rest, address)
 	db.user = cmp.Or(db.user, p.Get("user").Text(), p.Get("username").Text())
-	p.Describes("user", "username", "driver")
+	p.SkipAll("user", "username", "driver")
 	if password := plan.SecretOf(p.Get("password")); db.password.Value == "" {
 		db.password = password
 	}
@@ -60,7 +60,7 @@ func (t *translation) writeSQL(p *setting.Node) {
 		key = t.tables[0].primaryKey
 	}
 	if len(key) == 0 && t.changes() {
-		p.Lacks("primary_keys, by which the source's updates and deletes find their rows,")
+		p.RefuseMissing("primary_keys, by which the source's updates and deletes find their rows,")
 	}
 	t.project.Flag("--output", "sql").Flag("--into", p.Need("table").Trimmed()).Option("--primary-key", strings.Join(key, ","))
 	if upsert := p.Get("enable_upsert"); !upsert.Bool(true) {
@@ -78,7 +78,7 @@ func (t *translation) writeSQL(p *setting.Node) {
 			exactlyOnce.NoEffect("there are no XA transactions, but a repeated row replaces itself")
 		}
 	}
-	p.Idle("statements are batched, in one transaction for each wave",
+	p.NoEffectAll("statements are batched, in one transaction for each wave",
 		"batch_size", "batch_interval_ms", "auto_commit", "max_retries", "max_commit_attempts", "transaction_timeout_sec",
 		"xa_data_source_class_name", "use_copy_statement", "support_upsert_by_query_primary_key_exist", "is_primary_key_updated")
 }
@@ -148,7 +148,7 @@ func (db *database) addOptions(text string) {
 	db.parameters.Set("options", strings.TrimSpace(db.parameters.Get("options")+" "+text))
 }
 
-// uri spells the address for libpq, to which a plus is no space.
+// uri writes the address for libpq, which does not read + as a space.
 func (db *database) uri() string {
 	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 	uri := "postgresql://"

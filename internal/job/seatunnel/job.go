@@ -33,7 +33,7 @@ func Translate(j *plan.Job) {
 	env := root.Section("env")
 	sources := plugins(root, "source")
 	if len(sources) == 0 {
-		root.Lacks("a source")
+		root.RefuseMissing("a source")
 		root.Skip()
 		return
 	}
@@ -48,13 +48,13 @@ func Translate(j *plan.Job) {
 		return
 	}
 	for _, transform := range plugins(root, "transform") {
-		if !j.LeaveOff(transform.Node) {
+		if !j.Omits(transform.Node) {
 			plan.Unsupported(transform.Node, "a transform", "kproj's --where and --jq can often do its work")
 		}
 	}
 	for i, sink := range plugins(root, "sink") {
 		switch {
-		case j.LeaveOff(sink.Node):
+		case j.Omits(sink.Node):
 		case i > 0:
 			plan.Unsupported(sink.Node, "a second sink", "a pipeline has one")
 		default:
@@ -80,8 +80,8 @@ func plugins(root *setting.Node, section string) (list []plugin) {
 		}
 	}
 	for _, p := range list {
-		// With one source and one sink, these names have nothing to choose between.
-		p.Describes("result_table_name", "source_table_name", "plugin_input", "plugin_output")
+		// With one source and one sink, these names have no effect.
+		p.SkipAll("result_table_name", "source_table_name", "plugin_input", "plugin_output")
 	}
 	return list
 }
@@ -98,7 +98,7 @@ func (t *translation) write(sink plugin) {
 		plan.Unsupported(sink.Node, "the sink "+strconv.Quote(sink.name), "kjob writes Console, Kafka, and Jdbc for PostgreSQL")
 		return
 	}
-	sink.Idle(oneProcess, "parallelism", "multi_table_sink_replica")
+	sink.NoEffectAll(oneProcess, "parallelism", "multi_table_sink_replica")
 }
 
 func (t *translation) writeConsole(p *setting.Node) {
@@ -107,11 +107,11 @@ func (t *translation) writeConsole(p *setting.Node) {
 	} else {
 		t.Print(os.DevNull)
 	}
-	p.Idle("read_limit.rows_per_second paces a job", "log.print.delay.ms")
+	p.NoEffectAll("read_limit.rows_per_second paces a job", "log.print.delay.ms")
 }
 
 func (t *translation) readEnv(env *setting.Node) {
-	env.Describes("job.name")
+	env.SkipAll("job.name")
 	if n, ok := env.Get("read_limit.rows_per_second").Int(1); ok {
 		t.reader.Flag("--rate", strconv.FormatInt(n, 10))
 	}
@@ -125,12 +125,12 @@ func (t *translation) readEnv(env *setting.Node) {
 			t.WaveInterval = plan.Millis(n)
 		}
 	}
-	env.Idle(oneProcess, "parallelism", "execution.parallelism")
-	env.Idle("a failed job ends with its status, for whatever started it to retry", "job.retry.times", "job.retry.interval.seconds")
-	env.Idle("there is no engine", "checkpoint.timeout", "jars", "savemode.execute.location", "execution*", "flink*", "spark*", "tag_filter*")
+	env.NoEffectAll(oneProcess, "parallelism", "execution.parallelism")
+	env.NoEffectAll("a failed job ends with its status, for whatever started it to retry", "job.retry.times", "job.retry.interval.seconds")
+	env.NoEffectAll("there is no engine", "checkpoint.timeout", "jars", "savemode.execute.location", "execution*", "flink*", "spark*", "tag_filter*")
 }
 
-// millis spells a positive number of milliseconds as a duration, and any other as 0.
+// millis writes a positive number of milliseconds as a duration, and any other as 0.
 func millis(n int64) string {
 	if n <= 0 {
 		return "0"

@@ -55,8 +55,8 @@ func (t *translation) writeKafka(p *setting.Node) {
 	if assign := p.Get("assign_partitions"); len(assign.List()) > 0 {
 		assign.Refusef("records are placed by their key or by partition, not by their content")
 	}
-	p.Idle("transactional ids are random", "transaction_prefix")
-	p.Idle("as in SeaTunnel, client properties count only in kafka.config", "kafka.*")
+	p.NoEffectAll("transactional ids are random", "transaction_prefix")
+	p.NoEffectAll("as in SeaTunnel, client properties count only in kafka.config", "kafka.*")
 }
 
 // addWriter takes a topic "${field}" for a field of each row, unless a variable has that name.

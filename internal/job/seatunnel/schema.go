@@ -35,26 +35,26 @@ func (d decoding) apply(project *pipeline.Stage) {
 func readDecoding(p *setting.Node) decoding {
 	schema := p.Section("schema")
 	if schema == nil {
-		p.Idle("without a schema each message is the one text column content", "format", "field_delimiter", "debezium_record_include_schema")
+		p.NoEffectAll("without a schema each message is the one text column content", "format", "field_delimiter", "debezium_record_include_schema")
 		return decoding{format: "string", fields: []value.Field{{Name: "content", Type: value.Type{Kind: value.String}}}}
 	}
 	format := p.Get("format")
 	d := decoding{format: format.Choice("json", "json", "text", "canal_json", "debezium_json", "ogg_json", "maxwell_json", "avro")}
 	d.fields = append(readFields(schema.Section("fields")), readColumns(schema.Get("columns"))...)
 	if len(d.fields) == 0 {
-		schema.Lacks("fields")
+		schema.RefuseMissing("fields")
 	}
 	key := schema.Section("primaryKey")
-	key.Describes("name")
+	key.SkipAll("name")
 	d.primaryKey = key.Get("columnNames").List()
-	schema.Describes("table", "comment", "schema_first")
-	schema.Idle("no table is created from the schema", "constraintKeys")
+	schema.SkipAll("table", "comment", "schema_first")
+	schema.NoEffectAll("no table is created from the schema", "constraintKeys")
 	if delimiter := p.Get("field_delimiter"); d.format == "text" {
 		d.delimiter = literalDelimiter(delimiter)
 	} else {
 		delimiter.NoEffect("format is " + d.format)
 	}
-	p.Idle("each message shows by itself whether it has a schema around it", "debezium_record_include_schema")
+	p.NoEffectAll("each message shows by itself whether it has a schema around it", "debezium_record_include_schema")
 	if d.format == "avro" {
 		d.avroSchema = avroSchema(d.fields, format)
 	}
@@ -71,8 +71,8 @@ func readFields(block *setting.Node) (fields []value.Field) {
 func readColumns(list *setting.Node) (fields []value.Field) {
 	for _, item := range list.Items() {
 		fields = append(fields, value.Field{Name: item.Need("name").Text(), Type: readType(item.Need("type"))})
-		item.Describes("comment")
-		item.Idle("no table is created from the schema", "nullable", "columnLength", "columnScale", "defaultValue")
+		item.SkipAll("comment")
+		item.NoEffectAll("no table is created from the schema", "nullable", "columnLength", "columnScale", "defaultValue")
 	}
 	return fields
 }
@@ -99,7 +99,7 @@ func readType(n *setting.Node) value.Type {
 }
 
 // literalDelimiter reads a delimiter, which to SeaTunnel is a regular expression. One with escapes or
-// a class must come down to fixed text. Any other, such as a bare |, can only have been meant literally.
+// a class must match only fixed text. Any other, such as a bare |, can only have been meant literally.
 func literalDelimiter(n *setting.Node) string {
 	text := n.Literal()
 	if !strings.ContainsAny(text, `\[`) {
@@ -154,7 +154,7 @@ func avroType(t value.Type, records *int) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			quoted, _ := json.Marshal(f.Name) // a string always has a spelling
+			quoted, _ := json.Marshal(f.Name) // a string always marshals
 			fields[i] = `{"name":` + string(quoted) + `,"type":` + fieldType + `}`
 		}
 		return `{"type":"record","name":"` + name + `","fields":[` + strings.Join(fields, ",") + `]}`, nil

@@ -58,8 +58,8 @@ func (t *translation) read(p *setting.Node, streaming bool) {
 	} else {
 		discovery.NoEffect("a batch reads the partitions that there are at its start")
 	}
-	p.Idle(oneProcess, "parallelism")
-	p.Idle("a read never ends on an empty poll", "poll.timeout")
+	p.NoEffectAll(oneProcess, "parallelism")
+	p.NoEffectAll("a read never ends on an empty poll", "poll.timeout")
 	for _, table := range t.tables {
 		t.project = t.Project("*")
 		if len(t.tables) > 1 {
@@ -84,14 +84,14 @@ func (t *translation) readTables(p *setting.Node) {
 	entries, general := []*setting.Node{p}, skips(p, "fail")
 	if list := cmp.Or(p.Get("table_list"), p.Get("tables_configs")); list.Given() {
 		p.Get("topic").Refusef("it cannot go with table_list")
-		p.Idle("each entry of table_list has its own", tableOptions...)
+		p.NoEffectAll("each entry of table_list has its own", tableOptions...)
 		entries = list.Items()
 		if len(entries) == 0 || len(entries) > maxTables {
 			list.Refusef("it needs from 1 to %d entries", maxTables)
 			return
 		}
 		for _, entry := range entries {
-			entry.Idle("as in SeaTunnel, only the source's own counts", "consumer.group", "bootstrap.servers")
+			entry.NoEffectAll("as in SeaTunnel, only the source's own counts", "consumer.group", "bootstrap.servers")
 		}
 	}
 	for _, entry := range entries {
@@ -147,7 +147,7 @@ func (t *table) readStart() {
 	members := offsets.Leaves()
 	t.start = "beginning"
 	if len(members) == 0 {
-		p.Lacks("start_mode.offsets")
+		p.RefuseMissing("start_mode.offsets")
 	}
 	for _, m := range members {
 		cut := strings.LastIndexByte(m.Name, '-')
@@ -194,7 +194,7 @@ func (t *translation) selectTopics() {
 	var topics, patterns []string
 	for _, table := range t.tables {
 		topics = append(topics, table.topics...)
-		if pattern := table.regexp(); len(t.tables) > 1 && strings.Contains(pattern, "(?") { // its flags would reach the next
+		if pattern := table.regexp(); len(t.tables) > 1 && strings.Contains(pattern, "(?") { // so that its flags do not apply to the next pattern
 			patterns = append(patterns, "(?:"+pattern+")")
 		} else {
 			patterns = append(patterns, pattern)

@@ -68,7 +68,7 @@ func jsonError(err error, lines int) error {
 	if parts == nil {
 		return SyntaxError(1, "this is not JSON")
 	}
-	line, _ := strconv.Atoi(parts[1]) // it is digits
+	line, _ := strconv.Atoi(parts[1]) // the pattern matched only digits
 	what := parts[3]
 	switch {
 	case strings.Contains(what, "invalid literal"): // the library quotes it

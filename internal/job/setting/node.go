@@ -100,14 +100,14 @@ func (n *Node) replacedBy(later *Node) {
 func (n *Node) Need(name string) *Node {
 	found := n.Get(name)
 	if !found.Given() {
-		n.Lacks(name)
+		n.RefuseMissing(name)
 		return nil
 	}
 	return found
 }
 
-// Lacks refuses a block for want of something, and leaves its other settings to be dealt with.
-func (n *Node) Lacks(what string) {
+// RefuseMissing refuses a block that lacks something, and leaves its other settings to be dealt with.
+func (n *Node) RefuseMissing(what string) {
 	if n != nil && !n.refused {
 		n.remark(true, ": "+what+" is missing")
 	}
@@ -139,7 +139,7 @@ func (n *Node) Section(name string) *Node {
 // Members returns an object's members, each name once with its last value.
 func (n *Node) Members() []Member { return n.distinct(n.All()) }
 
-// Leaves is Members with nested blocks spelled out as dotted names.
+// Leaves is Members with nested blocks flattened into dotted names.
 func (n *Node) Leaves() []Member { return n.distinct(n.appendLeaves(nil, "")) }
 
 func (n *Node) appendLeaves(leaves []Member, prefix string) []Member {
@@ -183,7 +183,7 @@ func (n *Node) Items() []*Node {
 	return items
 }
 
-// Skip settles a value that only describes the job, or that belongs to a part which is left off.
+// Skip ignores a value that only describes the job, or that belongs to an omitted part.
 func (n *Node) Skip() {
 	if n == nil {
 		return
@@ -194,8 +194,8 @@ func (n *Node) Skip() {
 	}
 }
 
-// Describes skips the named members.
-func (n *Node) Describes(names ...string) {
+// SkipAll skips the named members.
+func (n *Node) SkipAll(names ...string) {
 	for _, name := range names {
 		n.Get(name).Skip()
 	}
@@ -216,9 +216,9 @@ func (n *Node) NoEffectOf(name, why string) {
 	}
 }
 
-// Idle notes that the named members have no effect. A name that ends in * is a prefix, which takes
+// NoEffectAll notes that the named members have no effect. A name that ends in * is a prefix, which takes
 // only what has not been dealt with.
-func (n *Node) Idle(why string, names ...string) {
+func (n *Node) NoEffectAll(why string, names ...string) {
 	for _, name := range names {
 		prefix, isPrefix := strings.CutSuffix(name, "*")
 		if !isPrefix {

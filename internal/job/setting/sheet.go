@@ -1,5 +1,5 @@
 // Package setting holds a job file as a tree that remembers what was done with each value. A value
-// is honoured by reading it, or it is noted or refused. Whatever is left at the end is refused too,
+// counts as used once it is read, or it is noted or refused. Whatever is left at the end is refused too,
 // so no setting can be dropped by oversight.
 package setting
 
@@ -81,7 +81,7 @@ func (s *Sheet) refuseRest(n *Node) {
 	}
 }
 
-// Format spells a remark with its place, on one line.
+// Format writes a remark with its place, on one line.
 func (s *Sheet) Format(r Remark) string {
 	text := strings.Map(func(c rune) rune {
 		if unicode.IsControl(c) {

@@ -8,7 +8,7 @@ import (
 )
 
 // Given reports whether a setting is there and is neither null nor empty text. One that is not asks
-// for the default, so it is settled.
+// for the default, so it counts as handled.
 func (n *Node) Given() bool {
 	if n != nil && n.Problem == "" && (n.Kind == Null || n.Kind == Scalar && n.Value == "") {
 		n.settled = true
@@ -20,7 +20,7 @@ func (n *Node) Given() bool {
 // Present is Given for a setting to which empty text is a value.
 func (n *Node) Present() bool { return n.Given() || n != nil && n.Kind == Scalar }
 
-// Text honours a single value. It is empty if the setting is absent.
+// Text reads a single value. It is empty if the setting is absent.
 func (n *Node) Text() string {
 	switch {
 	case !n.Given():
@@ -48,7 +48,7 @@ func (n *Node) Literal() string {
 // Trimmed is Text without space around it.
 func (n *Node) Trimmed() string { return strings.TrimSpace(n.Text()) }
 
-// Int honours a whole number that is at least lowest. It reports false if there is none.
+// Int reads a whole number that is at least lowest. It reports false if there is none.
 func (n *Node) Int(lowest int64) (int64, bool) {
 	if !n.Given() {
 		return 0, false
@@ -61,7 +61,7 @@ func (n *Node) Int(lowest int64) (int64, bool) {
 	return number, true
 }
 
-// Bool honours true or false, in any case.
+// Bool reads true or false, in any case.
 func (n *Node) Bool(unset bool) bool {
 	switch n.Choice("", "true", "false", "yes", "no", "on", "off") {
 	case "":
@@ -72,7 +72,7 @@ func (n *Node) Bool(unset bool) bool {
 	return false
 }
 
-// Choice returns the option that the value spells, in any case.
+// Choice returns the option that the value equals, in any case.
 func (n *Node) Choice(unset string, options ...string) string {
 	if !n.Given() {
 		return unset
@@ -85,7 +85,7 @@ func (n *Node) Choice(unset string, options ...string) string {
 	return unset
 }
 
-// List honours an array, or text with commas between its items.
+// List reads an array, or text with commas between its items.
 func (n *Node) List() []string {
 	var list []string
 	for _, item := range n.Items() {
@@ -99,5 +99,5 @@ func (n *Node) List() []string {
 	return list
 }
 
-// Settled reports whether the setting has been honoured, noted or refused.
-func (n *Node) Settled() bool { return n != nil && n.settled }
+// Handled reports whether the setting has been read, noted or refused.
+func (n *Node) Handled() bool { return n != nil && n.settled }

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// A Trace says what happened when a value's variables were filled in. Trouble is kept for the
-// time the value is read, since a part of the job that is left off needs no variables.
+// A Trace says what happened when a value's variables were filled in. A problem is reported only at the
+// time the value is read, since an omitted part of the job needs no variables.
 type Trace struct {
 	Vars    []string // those taken from --var, which are secrets if the value is one
 	Unset   string   // the first variable that has no value

@@ -9,7 +9,7 @@ import (
 	"github.com/xrash/smetrics"
 )
 
-// A backslash too few leaves a piece of a value on a line of its own, and one too many joins
+// A missing backslash leaves a piece of a value on a line of its own, and an extra one joins
 // two properties. Either may put a secret where a message would quote it.
 
 // unknownError describes a property that is not known, and that follows those before.
@@ -48,7 +48,7 @@ func describeLine(p Property, before []Property) string {
 	return "a line"
 }
 
-// checkJoined refuses a value that has swallowed another property, which would go unheeded.
+// checkJoined refuses a value that contains another property, which would be ignored.
 func checkJoined(p Property) error {
 	if !strings.Contains(p.Value, "=") || p.Name == "sasl.jaas.config" { // its options are pairs too, and its parser checks them
 		return nil

@@ -30,7 +30,7 @@ var (
 		"acks", "enable.idempotence", "compression.type", "max.request.size", "buffer.memory",
 		"delivery.timeout.ms", "transaction.timeout.ms",
 	}
-	// Material shows that its author meant to use TLS or SASL; options only adjust them.
+	// Credentials show that the user meant to use TLS or SASL; options only adjust them.
 	tlsMaterial = []string{
 		"ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem",
 		"ssl.keystore.location", "ssl.keystore.key", "ssl.keystore.certificate.chain",
@@ -51,7 +51,7 @@ var (
 	}
 )
 
-// A group is some names, or prefixes that end in a star, and what is said of them.
+// A group is some names, or prefixes that end in a star, and the reason to give for them.
 type group struct {
 	why   string
 	names []string
@@ -66,7 +66,7 @@ var unsupported = []group{
 	{"it is not supported", []string{"ssl.curves.list", "ssl.sigalgs.list", "ssl.ca.certificate.stores"}},
 }
 
-var idle = []group{
+var noEffect = []group{
 	{"offsets are committed only with --group, once their rows are written", []string{
 		"enable.auto.commit", "auto.commit.*", "enable.auto.offset.store", "offset.store.*",
 	}},
@@ -133,7 +133,7 @@ func lookUp(groups []group, name string) (why string) {
 
 // Review judges a property by its name, before any client sees it. It fails for one that Apply
 // would refuse, and says why one would have no effect.
-func Review(name, value string) (whyIdle string, err error) {
+func Review(name, value string) (whyNoEffect string, err error) {
 	main := mainName(name)
 	if !isKnown(main) {
 		return "", unknownError(Property{Name: name, Value: "hidden", Origin: "the Kafka client"}, nil)
@@ -146,13 +146,13 @@ func Review(name, value string) (whyIdle string, err error) {
 		"partitioner=murmur2_random", "api.version.request=true", "group.protocol=classic", "enable.metrics.push=false":
 		return "", nil
 	}
-	return lookUp(idle, main), nil
+	return lookUp(noEffect, main), nil
 }
 
 func knownNames() []string {
 	names := slices.Concat(general, tlsMaterial, tlsOptions, saslMaterial, saslOptions,
-		slices.Sorted(maps.Keys(knobs)), slices.Sorted(maps.Keys(aliases)))
-	for _, g := range slices.Concat(unsupported, idle) {
+		slices.Sorted(maps.Keys(tunables)), slices.Sorted(maps.Keys(aliases)))
+	for _, g := range slices.Concat(unsupported, noEffect) {
 		names = append(names, g.names...)
 	}
 	return names

@@ -87,7 +87,7 @@ func (p Property) path() string {
 }
 
 // properties holds the winning property under each main name. Its typed
-// readers keep their first complaint in err.
+// readers keep their first error in err.
 type properties struct {
 	files    *app.Files
 	byName   map[string]Property
@@ -138,11 +138,11 @@ func (p *properties) best(names ...string) (name string, best Property) {
 	return name, best
 }
 
-// pick is best, with a warning for a rival from the same source.
+// pick is best, with a warning for another one from the same source.
 func (p *properties) pick(names ...string) (name string, best Property) {
 	name, best = p.best(names...)
-	for _, rival := range names {
-		if given := p.get(rival); rival != name && given.Value != "" && given.Rank == best.Rank {
+	for _, other := range names {
+		if given := p.get(other); other != name && given.Value != "" && given.Rank == best.Rank {
 			p.warn(given, name+" is used instead")
 		}
 	}
@@ -162,7 +162,7 @@ func (p *properties) warn(given Property, why string) {
 	p.warnings = append(p.warnings, fmt.Sprintf("%s (%s) has no effect: %s", given.Name, given.Origin, why))
 }
 
-func (p *properties) complain(given Property, want string) {
+func (p *properties) refuseValue(given Property, want string) {
 	if strings.IndexAny(given.Value, `"'`) == 0 {
 		want += ", without quotes"
 	} else if strings.Contains(given.Value, "#") {
@@ -175,7 +175,7 @@ func (p *properties) complain(given Property, want string) {
 	}
 }
 
-// choice returns the option that the value spells in any case, or "" if it is unset.
+// choice returns the option that the value equals in any case, or "" if it is unset.
 func (p *properties) choice(name string, options ...string) string {
 	given := p.get(name)
 	for _, option := range options {
@@ -184,7 +184,7 @@ func (p *properties) choice(name string, options ...string) string {
 		}
 	}
 	if given.Value != "" {
-		p.complain(given, "one of "+strings.Join(options, ", "))
+		p.refuseValue(given, "one of "+strings.Join(options, ", "))
 	}
 	return ""
 }
@@ -204,7 +204,7 @@ func (p *properties) number(name string) (int, bool) {
 	}
 	n, err := strconv.ParseInt(given.Value, 10, 64)
 	if err != nil || n < 0 {
-		p.complain(given, "a whole number")
+		p.refuseValue(given, "a whole number")
 		return 0, false
 	}
 	return int(min(n, math.MaxInt32)), true

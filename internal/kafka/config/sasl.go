@@ -147,7 +147,7 @@ func (l *login) readJAAS(mechanism string) (string, error) {
 	first := entry[max(i, 0)]
 	served := modules[first.Name()]
 	switch {
-	case i < 0 && l.get("sasl.mechanism").Rank > source.Rank && l.outranked(source):
+	case i < 0 && l.get("sasl.mechanism").Rank > source.Rank && l.overridden(source):
 		return mechanism, nil
 	case served == nil:
 		return "", l.source.errorf("the login module %s is not supported; Plain, Scram, Krb5 and IAM modules are", first.Name())
@@ -160,8 +160,8 @@ func (l *login) readJAAS(mechanism string) (string, error) {
 	return cmp.Or(mechanism, served[0]), nil
 }
 
-// outranked reports whether other credentials come from a higher source than this one.
-func (l login) outranked(source Property) bool {
+// overridden reports whether other credentials come from a higher source than this one.
+func (l login) overridden(source Property) bool {
 	_, best := l.best(saslMaterial...)
 	return best.Rank > source.Rank
 }
@@ -194,5 +194,5 @@ func (l login) readKerberos(s *Settings) (*kerberos.Login, error) {
 }
 
 // loginTimeout bounds the wait for a KDC or for AWS. It ends before the connect
-// timeout does, so that the blame falls on them and not on the broker.
+// timeout does, so that the error names them and not the broker.
 func (s *Settings) loginTimeout() time.Duration { return s.ConnectTimeout * 2 / 3 }

@@ -48,7 +48,7 @@ type Settings struct {
 	DeliveryTimeout    time.Duration
 	TransactionTimeout time.Duration // 0 if unset
 
-	// NeedsGo names a setting that only the Go client can honour, if there is one.
+	// NeedsGo names a setting that only the Go client supports, if there is one.
 	NeedsGo string
 
 	tuning map[string]int
@@ -172,9 +172,9 @@ func (s *Settings) readSecurity(p *properties) (err error) {
 		useSASL, useTLS = true, useTLS || protocol == "" && p.hasAny(tlsMaterial)
 	}
 	for _, unused := range []struct {
-		used            bool
-		material, other []string
-		needs           string
+		used               bool
+		credentials, other []string
+		needs              string
 	}{
 		{useSASL, saslMaterial, saslOptions, "SASL_SSL, or SASL_PLAINTEXT for a port without TLS"},
 		{useTLS, tlsMaterial, tlsOptions, "SSL or SASL_SSL"},
@@ -183,12 +183,12 @@ func (s *Settings) readSecurity(p *properties) (err error) {
 			continue
 		}
 		stated := p.get("security.protocol")
-		for i, name := range append(unused.material, unused.other...) {
+		for i, name := range append(unused.credentials, unused.other...) {
 			given := p.get(name)
 			if given.Value == "" {
 				continue
 			}
-			if i < len(unused.material) && (protocol == "" || stated.Rank <= given.Rank) {
+			if i < len(unused.credentials) && (protocol == "" || stated.Rank <= given.Rank) {
 				return given.errorf("would be ignored under %s: set security.protocol to %s", describeProtocol(protocol), unused.needs)
 			}
 			p.warn(given, "it is not used under "+describeProtocol(protocol))
@@ -212,7 +212,7 @@ func describeProtocol(protocol string) string {
 	return "security.protocol=" + protocol
 }
 
-// protocolFromAddress honours the scheme of SASL_SSL://host:port, as librdkafka does.
+// protocolFromAddress applies the scheme of SASL_SSL://host:port, as librdkafka does.
 func (p *properties) protocolFromAddress(servers Property, scheme string) error {
 	if scheme != "SSL" && scheme != "SASL_SSL" && scheme != "SASL_PLAINTEXT" {
 		return nil // PLAINTEXT or a listener's name, which Java ignores too

@@ -109,7 +109,7 @@ func (s *Settings) readTLS(p *properties) (t *TLS, err error) {
 	if !t.VerifyChain {
 		p.warnings = append(p.warnings, "enable.ssl.certificate.verification=false: anyone on the way can pose as the broker")
 	}
-	// A store's kind is told from its content, as Java does for JKS and PKCS#12.
+	// A store's kind is detected from its content, as Java does for JKS and PKCS#12.
 	p.choice("ssl.truststore.type", "JKS", "PKCS12", "PEM")
 	p.choice("ssl.keystore.type", "JKS", "PKCS12", "PEM")
 	p.choice("ssl.protocol", "TLS", "TLSv1.2", "TLSv1.3", "TLSv1.1", "TLSv1", "SSL")
@@ -135,7 +135,7 @@ func (s *Settings) readTLS(p *properties) (t *TLS, err error) {
 	return t, nil
 }
 
-// lacksRoot reports an anchor that Java and Go accept, and OpenSSL does not.
+// lacksRoot reports a trusted certificate without its root, which Java and Go accept, and OpenSSL does not.
 func (t *TLS) lacksRoot(c *x509.Certificate) bool {
 	return !slices.ContainsFunc(t.Trusted, func(issuer *x509.Certificate) bool { return bytes.Equal(issuer.RawSubject, c.RawIssuer) })
 }
@@ -147,7 +147,7 @@ func (t *TLS) readVersions(p *properties) {
 	for _, name := range splitList(given.Value) {
 		i := slices.Index([]string{"TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"}, name)
 		if i < 0 {
-			p.complain(given, "a list of TLSv1.2 and TLSv1.3")
+			p.refuseValue(given, "a list of TLSv1.2 and TLSv1.3")
 			return
 		}
 		versions = append(versions, tls.VersionTLS10+uint16(i))
@@ -181,7 +181,7 @@ func (t *TLS) readTrust(p *properties) error {
 		p.unused("no truststore is named, so the system's authorities are trusted", "ssl.truststore.password")
 		return nil
 	}
-	data, err := p.material(name, given)
+	data, err := p.readStore(name, given)
 	if err != nil {
 		return err
 	}
@@ -199,12 +199,12 @@ func (t *TLS) readIdentities(p *properties) error {
 	if name == "" {
 		return chain.errorf("needs its key, in ssl.key.location or ssl.keystore.key")
 	}
-	data, err := p.material(name, given)
+	data, err := p.readStore(name, given)
 	if err != nil {
 		return err
 	}
 	if chainName != "" && name != "ssl.keystore.location" {
-		certificates, err := p.material(chainName, chain)
+		certificates, err := p.readStore(chainName, chain)
 		if err != nil {
 			return err
 		}
@@ -216,8 +216,8 @@ func (t *TLS) readIdentities(p *properties) error {
 	return storeError(name, given, err, "ssl.keystore.password")
 }
 
-// material returns the PEM text or the store that a property holds or names.
-func (p *properties) material(name string, given Property) ([]byte, error) {
+// readStore returns the PEM text or the store that a property holds or names.
+func (p *properties) readStore(name string, given Property) ([]byte, error) {
 	if !strings.HasSuffix(name, ".location") {
 		return []byte(given.Value), nil
 	}

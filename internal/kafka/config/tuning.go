@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// A knob is a number that changes only speed or patience. It goes by
+// A tunable is a number that changes only speed or a timeout. It has
 // librdkafka's name, and is brought into the range that the clients take.
-type knob struct {
+type tunable struct {
 	role           Role // Admin for all roles
 	min, max       int
 	onlyLibrdkafka bool
@@ -19,7 +19,7 @@ const (
 	hour   = 60 * minute
 )
 
-var knobs = map[string]knob{
+var tunables = map[string]tunable{
 	"metadata.max.age.ms":         {Admin, 1000, hour, false},
 	"connections.max.idle.ms":     {Admin, 1000, 15 * minute, false},
 	"retry.backoff.ms":            {Admin, 1, 5 * minute, false},
@@ -53,11 +53,11 @@ var knobs = map[string]knob{
 var zeroIsUnlimited = []string{"connections.max.idle.ms", "queue.buffering.max.messages"} // to librdkafka
 
 func (s *Settings) readTuning(p *properties) error {
-	for _, name := range slices.Sorted(maps.Keys(knobs)) {
+	for _, name := range slices.Sorted(maps.Keys(tunables)) {
 		if n, ok := p.number(name); ok && n == 0 && slices.Contains(zeroIsUnlimited, name) {
-			s.tuning[name] = knobs[name].max
+			s.tuning[name] = tunables[name].max
 		} else if ok {
-			s.tuning[name] = min(max(n, knobs[name].min), knobs[name].max)
+			s.tuning[name] = min(max(n, tunables[name].min), tunables[name].max)
 		}
 	}
 	if name, _ := p.pick("queue.buffering.max.kbytes", "buffer.memory"); name == "buffer.memory" {
@@ -71,14 +71,14 @@ func (s *Settings) readTuning(p *properties) error {
 // Tuning returns the numbers that the user set for a role, under librdkafka's names.
 func (s *Settings) Tuning(role Role) map[string]int {
 	set := maps.Clone(s.tuning)
-	maps.DeleteFunc(set, func(name string, _ int) bool { return knobs[name].role != Admin && knobs[name].role != role })
+	maps.DeleteFunc(set, func(name string, _ int) bool { return tunables[name].role != Admin && tunables[name].role != role })
 	return set
 }
 
 // QueueBytes returns the size that the user set for a producer's queue, or 0.
 func (s *Settings) QueueBytes() int { return s.tuning["queue.buffering.max.kbytes"] << 10 }
 
-// OnlyLibrdkafka lists the properties set for a role that the Go client has no match for.
+// OnlyLibrdkafka lists the properties set for a role that the Go client has no equivalent for.
 func (s *Settings) OnlyLibrdkafka(role Role) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Tuning(role))), func(name string) bool { return !knobs[name].onlyLibrdkafka })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Tuning(role))), func(name string) bool { return !tunables[name].onlyLibrdkafka })
 }

@@ -4,7 +4,7 @@
 // Tests may add control functions and faults to Broker.Cluster. kfake runs the
 // controls of a key in the order they were added, and drops one that handled a
 // request unless it called KeepControl. The only control installed here is on
-// Produce, and it never handles a request; all else is mended on the wire, so
+// Produce, and it never handles a request; all else is corrected on the wire, so
 // a test's own hooks see every request but those of the login.
 package broker
 
@@ -38,7 +38,7 @@ type Options struct {
 
 	TLS       bool
 	MutualTLS bool   // implies TLS
-	CertDir   string // holds ca.pem, server.pem and server.key; made up if empty
+	CertDir   string // holds ca.pem, server.pem and server.key; generated if empty
 
 	Users           []User        // for PLAIN and SCRAM
 	IAMKeys         []string      // access key ids whose MSK IAM tokens are accepted
@@ -139,7 +139,7 @@ func (b *Broker) Env() []string {
 	return append([]string{"KPIPE_BROKERS=" + strings.Join(b.addrs, ",")}, b.security.env...)
 }
 
-// Stop drops every connection and turns new ones away. The data is kept.
+// Stop drops every connection and refuses new ones. The data is kept.
 func (b *Broker) Stop() {
 	b.mu.Lock()
 	defer b.mu.Unlock()

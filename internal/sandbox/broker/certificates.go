@@ -18,7 +18,7 @@ import (
 	"kpipe/internal/app"
 )
 
-// WriteCertificates makes up an authority, ca.pem, and two pairs that it signs:
+// WriteCertificates generates an authority, ca.pem, and two pairs that it signs:
 // client.pem with client.key, and server.pem with server.key, which is for the
 // given hosts and ends at the given time.
 func WriteCertificates(dir string, serverExpires time.Time, hosts ...string) error {

@@ -20,7 +20,7 @@ const maxRequest = 100 << 20
 var errProtocol = errors.New("the client broke the protocol")
 
 // conn stands between a client and kfake. It answers the login itself, keeps
-// the few requests whose answers need mending, and streams the rest through.
+// the few requests whose answers need correcting, and streams the rest through.
 type conn struct {
 	net.Conn
 	socket net.Conn // beneath any TLS
@@ -137,7 +137,7 @@ func (c *conn) Write(frame []byte) (int, error) {
 		return c.Conn.Write(frame)
 	}
 	response := request.ResponseKind()
-	if err := response.ReadFrom(frame[headerSize(response):]); err != nil || !c.broker.mend(request, response) {
+	if err := response.ReadFrom(frame[headerSize(response):]); err != nil || !c.broker.correct(request, response) {
 		return c.Conn.Write(frame)
 	}
 	return len(frame), c.respond(id, response)

@@ -5,23 +5,23 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// mend turns kfake's response into Apache Kafka's, and reports whether it changed.
-func (b *Broker) mend(request kmsg.Request, response kmsg.Response) bool {
+// correct turns kfake's response into Apache Kafka's, and reports whether it changed.
+func (b *Broker) correct(request kmsg.Request, response kmsg.Response) bool {
 	switch response := response.(type) {
 	case *kmsg.ApiVersionsResponse:
-		return mendVersions(response)
+		return correctVersions(response)
 	case *kmsg.FetchResponse:
-		mendFetch(response, b.unsafeFetch(request) != nil)
+		correctFetch(response, b.unsafeFetch(request) != nil)
 		return true
 	case *kmsg.OffsetFetchResponse:
-		return mendUnknownGroups(request.(*kmsg.OffsetFetchRequest), response)
+		return correctUnknownGroups(request.(*kmsg.OffsetFetchRequest), response)
 	}
 	return false
 }
 
-// mendVersions offers version 0 of two requests. Without it, kcat's librdkafka
+// correctVersions offers version 0 of two requests. Without it, kcat's librdkafka
 // finds no SASL, and silently stops compressing with gzip, snappy and lz4.
-func mendVersions(response *kmsg.ApiVersionsResponse) bool {
+func correctVersions(response *kmsg.ApiVersionsResponse) bool {
 	for i, api := range response.ApiKeys {
 		if key := kmsg.Key(api.ApiKey); key == kmsg.Produce || key == kmsg.SASLHandshake {
 			response.ApiKeys[i].MinVersion = 0
@@ -30,8 +30,8 @@ func mendVersions(response *kmsg.ApiVersionsResponse) bool {
 	return response.ErrorCode == 0
 }
 
-// mendUnknownGroups gives a group that never existed no offsets instead of an error.
-func mendUnknownGroups(request *kmsg.OffsetFetchRequest, response *kmsg.OffsetFetchResponse) (changed bool) {
+// correctUnknownGroups gives a group that never existed no offsets instead of an error.
+func correctUnknownGroups(request *kmsg.OffsetFetchRequest, response *kmsg.OffsetFetchResponse) (changed bool) {
 	if response.ErrorCode == kerr.GroupIDNotFound.Code { // up to version 7, with one group
 		changed, response.ErrorCode, response.Topics = true, 0, nil
 		for _, asked := range request.Topics {

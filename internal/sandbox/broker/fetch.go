@@ -24,16 +24,16 @@ func liftLimit(fetch *kmsg.FetchRequest, body []byte) {
 	copy(body, fetch.AppendTo(nil))
 }
 
-// mendFetch empties the answer to an unsafe fetch, which began to wait before the first transaction.
+// correctFetch empties the answer to an unsafe fetch, which began to wait before the first transaction.
 // The client asks again.
-func mendFetch(response *kmsg.FetchResponse, unsafe bool) {
+func correctFetch(response *kmsg.FetchResponse, unsafe bool) {
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
 			partition := &topic.Partitions[i]
 			if unsafe {
 				partition.RecordBatches = []byte{}
 			}
-			mendChecksums(partition.RecordBatches)
+			correctChecksums(partition.RecordBatches)
 		}
 	}
 }

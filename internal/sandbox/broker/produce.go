@@ -111,8 +111,8 @@ func markAppendTime(batch []byte) {
 	}
 }
 
-// mendChecksums makes up for kfake keeping a batch's old checksum when it stamps it.
-func mendChecksums(batches []byte) {
+// correctChecksums recomputes checksums, since kfake keeps a batch's old one when it sets its time.
+func correctChecksums(batches []byte) {
 	for len(batches) >= batchHeaderSize {
 		size := min(len(batches), lengthAt+4+int(binary.BigEndian.Uint32(batches[lengthAt:])))
 		if size >= batchHeaderSize && batches[attributesAt+1]&logAppendTime != 0 {

@@ -89,7 +89,7 @@ func (p *parser) modules(closer kind) ([]Module, error) {
 	return modules, nil
 }
 
-// module forgives a missing semicolon at the very end, where it can mean only one thing.
+// module accepts a missing semicolon at the very end, where it can mean only one thing.
 func (p *parser) module(closer kind) (Module, error) {
 	class := p.next()
 	if class.kind == quoted && p.peek().kind == end {

@@ -173,7 +173,7 @@ func (l *Login) knownKDCs() string {
 	return cmp.Or(strings.Join(realms, ", "), "none")
 }
 
-// explain goes by the text, because gokrb5 flattens the KDC's errors into strings.
+// explain matches the text, because gokrb5 flattens the KDC's errors into strings.
 func (l *Login) explain(err error, host string) error {
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })

@@ -21,7 +21,7 @@ import (
 	"kpipe/internal/app"
 )
 
-// The errors that a password can mend.
+// The errors that a correct password fixes.
 var (
 	ErrStorePassword = errors.New("the store's password is wrong or missing")
 	ErrKeyPassword   = errors.New("the key's password is wrong or missing")
