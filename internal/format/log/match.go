@@ -157,8 +157,12 @@ func (m *matcher) follow(s *search, message []byte) bool {
 			return e != afterCut
 		case syntax.InstNop:
 		case syntax.InstAlt, syntax.InstAltMatch:
-			if !s.firstTry(int(pc)*int(edgeCount)+int(e), at) || !s.push(st.Arg, int32(at), e) {
+			state := int(pc)*int(edgeCount) + int(e)
+			if !s.firstTry(state, at) || !s.push(st.Arg, int32(at), e) {
 				return false
+			}
+			if body := &m.steps[st.Out]; body.Out == pc && e == body.edgeInRun() {
+				at = s.run(body, state, message, at)
 			}
 		case syntax.InstEmptyWidth:
 			if !st.MatchEmptyWidth(lastRune(message[:at]), firstRune(message[at:])) {
@@ -195,6 +199,24 @@ func (m *matcher) follow(s *search, message []byte) bool {
 		}
 		pc = st.Out
 	}
+}
+
+// run is a shortcut for a greedy loop over one class. It passes the ASCII characters that follow would
+// take one by one with no change of edge, and extends the latest branch over them.
+func (s *search) run(body *step, state int, message []byte, at int) int {
+	for at+1 < len(message) && message[at]|message[at+1] < utf8.RuneSelf &&
+		body.ascii[message[at]] && body.ascii[message[at+1]] && s.firstTry(state, at+1) {
+		at++
+	}
+	s.branches[len(s.branches)-1].last = int32(at)
+	return at
+}
+
+func (st *step) edgeInRun() edge {
+	if st.wildcard {
+		return afterWildcard
+	}
+	return afterSpelled
 }
 
 // take returns the size of text's first character, or 0 if the step does not take it.
