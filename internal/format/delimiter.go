@@ -22,7 +22,8 @@ func ParseDelimiter(text string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf(`unknown escape at %q; a delimiter is no regular expression, and a backslash is written \\`, text)
 		}
-		if text = rest; multibyte {
+		text = rest
+		if multibyte {
 			delimiter = utf8.AppendRune(delimiter, r)
 		} else {
 			delimiter = append(delimiter, byte(r))

@@ -4,14 +4,16 @@ import (
 	"fmt"
 
 	"kpipe/internal/column"
+	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // AppendFields appends an object of the fields, whose values come from appendValue, in order.
-func AppendFields(dst []byte, fields []column.Field, appendValue func(dst []byte, i int, t *column.Type) ([]byte, error)) (_ []byte, err error) {
+func AppendFields(dst []byte, fields []value.Field, appendValue func(dst []byte, i int, t *value.Type) ([]byte, error)) (_ []byte, err error) {
 	dst = append(dst, '{')
 	for i := range fields {
 		f := &fields[i]
-		if dst, err = appendValue(column.AppendName(dst, []byte(f.Name)), i, &f.Type); err != nil {
+		if dst, err = appendValue(stream.AppendName(dst, []byte(f.Name)), i, &f.Type); err != nil {
 			return dst, fmt.Errorf("field %s: %w", f.Name, err)
 		}
 	}
@@ -20,8 +22,8 @@ func AppendFields(dst []byte, fields []column.Field, appendValue func(dst []byte
 
 // AppendCell converts a field's text. A missing field is null. So is a blank one, as its format
 // defines that, unless it is a string that cannot be null.
-func AppendCell(dst []byte, t *column.Type, text []byte, blank bool) ([]byte, error) {
-	if text == nil || blank && (!t.NotNull || t.Kind != column.String) {
+func AppendCell(dst []byte, t *value.Type, text []byte, blank bool) ([]byte, error) {
+	if text == nil || blank && (!t.NotNull || t.Kind != value.String) {
 		return t.Append(dst, nil)
 	}
 	return t.AppendText(dst, text)

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"errors"
 
-	"kpipe/internal/column"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // NewJSON returns the decoder of JSON. With no declared fields it gives the payload as it came, so
@@ -15,8 +15,8 @@ func NewJSON(o *DecodeOptions) (Decoder, error) {
 		return o.WithFields(nil), nil
 	}
 	return DecoderFunc(func(dst, message []byte) ([]byte, error) {
-		value, err := column.CleanJSON(message)
-		return append(dst, value...), err
+		raw, err := stream.CleanJSON(message)
+		return append(dst, raw...), err
 	}), nil
 }
 
@@ -38,7 +38,7 @@ func (o *DecodeOptions) WithFields(d Decoder) Decoder {
 func (p *picker) AppendJSON(dst, message []byte) (_ []byte, err error) {
 	convert := AppendPayloadAs
 	if p.inner != nil {
-		convert = (*column.Type).Append
+		convert = (*value.Type).Append
 		message, err = p.inner.AppendJSON(nil, message)
 	} else {
 		message, err = OneLine(message)
@@ -52,18 +52,18 @@ func (p *picker) AppendJSON(dst, message []byte) (_ []byte, err error) {
 		return dst, errors.New("the message is a single value, not an object with fields")
 	}
 	next := 0
-	return column.AppendRow(dst, message, p.Fields, func(t *column.Type, dst, value []byte) ([]byte, error) {
-		p.presence[next].Record(value != nil)
+	return value.AppendRow(dst, message, p.Fields, func(t *value.Type, dst, raw []byte) ([]byte, error) {
+		p.presence[next].Record(raw != nil)
 		next++
-		return convert(t, dst, value)
+		return convert(t, dst, raw)
 	})
 }
 
-// OneLine is column.CleanJSON for a caller that goes on to read the members. It leaves an object on one
+// OneLine is stream.CleanJSON for a caller that goes on to read the members. It leaves an object on one
 // line for that reading to validate.
 func OneLine(message []byte) ([]byte, error) {
 	if len(message) > 0 && message[0] == '{' && bytes.IndexByte(message, '\n') < 0 && bytes.IndexByte(message, '\r') < 0 {
 		return message, nil
 	}
-	return column.CleanJSON(message)
+	return stream.CleanJSON(message)
 }

@@ -4,53 +4,53 @@ import (
 	"bytes"
 	"slices"
 
-	"kpipe/internal/column"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // AppendPayloadAs converts JSON from a message, in which only a declared type can make bytes.
-func AppendPayloadAs(t *column.Type, dst, value []byte) ([]byte, error) {
-	if mayImitateBytes(value) && !holdsBytes(t) {
-		value = AppendInert(nil, value)
+func AppendPayloadAs(t *value.Type, dst, raw []byte) ([]byte, error) {
+	if mayImitateBytes(raw) && !holdsBytes(t) {
+		raw = AppendInert(nil, raw)
 	}
-	return t.Append(dst, value)
+	return t.Append(dst, raw)
 }
 
-func mayImitateBytes(value []byte) bool {
-	return len(value) > 0 && (value[0] == '{' || value[0] == '[') &&
-		(bytes.Contains(value, []byte("base64__")) || bytes.Contains(value, []byte(`\u00`)))
+func mayImitateBytes(raw []byte) bool {
+	return len(raw) > 0 && (raw[0] == '{' || raw[0] == '[') &&
+		(bytes.Contains(raw, []byte("base64__")) || bytes.Contains(raw, []byte(`\u00`)))
 }
 
-func holdsBytes(t *column.Type) bool {
-	return t.Kind == column.Bytes || t.Elem != nil && holdsBytes(t.Elem) ||
-		slices.ContainsFunc(t.Fields, func(f column.Field) bool { return holdsBytes(&f.Type) })
+func holdsBytes(t *value.Type) bool {
+	return t.Kind == value.Bytes || t.Elem != nil && holdsBytes(t.Elem) ||
+		slices.ContainsFunc(t.Fields, func(f value.Field) bool { return holdsBytes(&f.Type) })
 }
 
 // maxInertDepth bounds how often a byte is scanned. What lies deeper becomes text whole.
 const maxInertDepth = 32
 
 // AppendInert appends JSON in which every object that looks like the base64 form is a string of its text.
-func AppendInert(dst, value []byte) []byte { return appendInert(dst, value, 0) }
+func AppendInert(dst, raw []byte) []byte { return appendInert(dst, raw, 0) }
 
-func appendInert(dst, value []byte, depth int) []byte {
-	if !mayImitateBytes(value) {
-		return append(dst, value...)
+func appendInert(dst, raw []byte, depth int) []byte {
+	if !mayImitateBytes(raw) {
+		return append(dst, raw...)
 	}
-	if value[0] == '[' && depth < maxInertDepth {
-		elements, _ := stream.Elements(nil, value)
+	if raw[0] == '[' && depth < maxInertDepth {
+		elements, _ := stream.Elements(nil, raw)
 		dst = append(dst, '[')
 		for _, element := range elements {
-			dst = appendInert(column.Comma(dst), element, depth+1)
+			dst = appendInert(stream.Comma(dst), element, depth+1)
 		}
 		return append(dst, ']')
 	}
-	members, err := stream.Members(nil, value)
+	members, err := stream.Members(nil, raw)
 	if err != nil || depth >= maxInertDepth || stream.Find(members, "__base64__") != nil {
-		return stream.AppendString(dst, value)
+		return stream.AppendString(dst, raw)
 	}
 	dst = append(dst, '{')
 	for _, m := range members {
-		dst = appendInert(column.AppendName(dst, m.Name), m.Value, depth+1)
+		dst = appendInert(stream.AppendName(dst, m.Name), m.Value, depth+1)
 	}
 	return append(dst, '}')
 }

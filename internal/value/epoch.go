@@ -55,6 +55,16 @@ func (u Unit) Count(t time.Time) (int64, error) {
 	return count, nil
 }
 
+// Split returns a count as whole seconds, rounded towards the past, and the nanoseconds after them.
+func (u Unit) Split(count int64) (seconds, nanos int64) {
+	perSecond := u.perSecond()
+	seconds, nanos = count/perSecond, count%perSecond*(1e9/perSecond)
+	if nanos < 0 {
+		return seconds - 1, nanos + 1e9
+	}
+	return seconds, nanos
+}
+
 // AppendMillis appends an instant as milliseconds since 1970, with six decimals if it is finer than that.
 func AppendMillis(dst []byte, t time.Time) []byte {
 	const million = 1_000_000

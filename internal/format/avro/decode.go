@@ -9,9 +9,9 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format/typed"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A decoder walks one message. Its first fault sticks, and empties the input.
@@ -41,7 +41,8 @@ func (s *Schema) AppendJSON(dst, message []byte) ([]byte, error) {
 func decode(dst []byte, n *node, message []byte) ([]byte, error) {
 	d := decoders.Get().(*decoder)
 	d.rest, d.err, d.limit, d.entries = message, nil, len(dst)+typed.OutputLimit(len(message)), d.entries[:0]
-	if dst = d.value(dst, n, 0); len(d.rest) > 0 {
+	dst = d.value(dst, n, 0)
+	if len(d.rest) > 0 {
 		d.fail(fmt.Errorf("%d of its %d bytes are left over; was it written with another schema?", len(d.rest), len(message)))
 	} else if len(dst) > d.limit {
 		d.fail(typed.ErrLarge)
@@ -142,11 +143,11 @@ func (d *decoder) value(dst []byte, n *node, depth int) []byte {
 		return strconv.AppendInt(dst, d.integer(n), 10)
 	case kindFloat:
 		if b := d.take(4); b != nil {
-			return column.AppendFloat(dst, float64(math.Float32frombits(binary.LittleEndian.Uint32(b))), 32)
+			return value.AppendFloat(dst, float64(math.Float32frombits(binary.LittleEndian.Uint32(b))), 32)
 		}
 	case kindDouble:
 		if b := d.take(8); b != nil {
-			return column.AppendFloat(dst, math.Float64frombits(binary.LittleEndian.Uint64(b)), 64)
+			return value.AppendFloat(dst, math.Float64frombits(binary.LittleEndian.Uint64(b)), 64)
 		}
 	case kindString:
 		return d.text(dst)
@@ -197,7 +198,8 @@ func (d *decoder) record(dst []byte, n *node, depth int) []byte {
 	dst = append(dst, '{')
 	for i := range n.fields {
 		f := &n.fields[i]
-		if dst = append(d.value(append(dst, f.prefix...), f.node, depth), ','); d.failed(dst) {
+		dst = append(d.value(append(dst, f.prefix...), f.node, depth), ',')
+		if d.failed(dst) {
 			d.err = typed.In(f.name, d.err)
 			return dst
 		}
@@ -208,7 +210,8 @@ func (d *decoder) record(dst []byte, n *node, depth int) []byte {
 // blocks decodes an array or a map.
 func (d *decoder) blocks(dst []byte, n *node, depth int) []byte {
 	start, first, index := len(dst), len(d.entries), 0
-	if dst = append(dst, '['); n.kind == kindMap {
+	dst = append(dst, '[')
+	if n.kind == kindMap {
 		dst[start] = '{'
 	}
 	for count := d.long(); count != 0 && d.err == nil; count = d.long() {
@@ -226,11 +229,13 @@ func (d *decoder) blocks(dst []byte, n *node, depth int) []byte {
 				dst = append(d.text(dst), ':')
 				entry.KeyEnd = len(dst)
 			}
-			if dst = append(d.value(dst, n.item, depth), ','); d.failed(dst) {
+			dst = append(d.value(dst, n.item, depth), ',')
+			if d.failed(dst) {
 				d.err = typed.At(index, d.err)
 				return dst
 			}
-			if index++; n.kind == kindMap {
+			index++
+			if n.kind == kindMap {
 				entry.End = len(dst)
 				d.entries = append(d.entries, entry)
 			}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format/typed"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // derivedName is DataStage's name for the record. A subject's versions must agree on it, so a job
@@ -66,7 +66,7 @@ func shapeOf(t gjson.Result, name string) (s Shape, ok bool) {
 }
 
 // Declare gives fields their types. Those of type Any are left to their values.
-func (s Shape) Declare(fields []column.Field) (Shape, error) {
+func (s Shape) Declare(fields []value.Field) (Shape, error) {
 	s.kind, s.scalar, s.names, s.fields = kindRecord, "", slices.Clone(s.names), slices.Clone(s.fields)
 	for _, f := range fields {
 		inner, err := s.field(f.Name)
@@ -80,36 +80,36 @@ func (s Shape) Declare(fields []column.Field) (Shape, error) {
 	return s, nil
 }
 
-func (s Shape) declare(t column.Type) (Shape, error) {
+func (s Shape) declare(t value.Type) (Shape, error) {
 	logical := func(base, name string) string { return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, base, name) }
 	var scalar string
 	switch t.Kind {
-	case column.Any, column.Null:
+	case value.Any, value.Null:
 		return s, nil
-	case column.Row:
+	case value.Row:
 		return s.Declare(t.Fields)
-	case column.Array, column.Map:
+	case value.Array, value.Map:
 		item, err := s.items().declare(*t.Elem)
-		if t.Kind == column.Map {
+		if t.Kind == value.Map {
 			return Shape{kind: kindMap, item: &item}, err
 		}
 		return Shape{kind: kindArray, item: &item}, err
-	case column.TinyInt, column.SmallInt, column.Int:
+	case value.TinyInt, value.SmallInt, value.Int:
 		scalar = `"int"`
-	case column.BigInt:
+	case value.BigInt:
 		scalar = `"long"`
-	case column.Decimal:
+	case value.Decimal:
 		if t.Precision == 0 {
 			return s, errors.New("an Avro decimal needs a precision and scale, as in decimal(10,2)")
 		}
 		scalar = fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, t.Precision, t.Scale)
-	case column.Date:
+	case value.Date:
 		scalar = logical("int", "date")
-	case column.Time:
+	case value.Time:
 		scalar = logical("long", "time-micros")
-	case column.Timestamp:
+	case value.Timestamp:
 		scalar = logical("long", "local-timestamp-micros")
-	case column.TimestampTZ:
+	case value.TimestampTZ:
 		scalar = logical("long", "timestamp-micros")
 	default: // string, bytes, boolean, float and double have the same names
 		scalar = quote(t.Kind.String())
@@ -143,16 +143,16 @@ func (s *Shape) field(name string) (*Shape, error) {
 
 // Widen returns a shape that has room for validated JSON too. Where types conflict it keeps the
 // old one, and leaves the encoder to refuse the value.
-func (s Shape) Widen(value []byte) (Shape, error) { return s.widen(value, 0) }
+func (s Shape) Widen(raw []byte) (Shape, error) { return s.widen(raw, 0) }
 
-func (s Shape) widen(value []byte, depth int) (_ Shape, err error) {
+func (s Shape) widen(raw []byte, depth int) (_ Shape, err error) {
 	const maxDepth = 32
 	switch unset := s.scalar == "" && s.kind == kindNull; {
-	case stream.IsNull(value) || s.declared:
+	case stream.IsNull(raw) || s.declared:
 	case depth > maxDepth:
 		return s, fmt.Errorf("a derived schema is nested at most %d deep", maxDepth)
-	case value[0] == '[' && (unset || s.kind == kindArray):
-		elements, _ := stream.Elements(nil, value)
+	case raw[0] == '[' && (unset || s.kind == kindArray):
+		elements, _ := stream.Elements(nil, raw)
 		item := s.items()
 		for i, element := range elements {
 			if item, err = item.widen(element, depth+1); err != nil {
@@ -160,23 +160,23 @@ func (s Shape) widen(value []byte, depth int) (_ Shape, err error) {
 			}
 		}
 		s.kind, s.item = kindArray, &item
-	case value[0] == '{' && !stream.IsBase64(value) && (unset || s.kind == kindRecord || s.kind == kindMap):
-		return s.widenObject(value, depth)
+	case raw[0] == '{' && !stream.IsBase64(raw) && (unset || s.kind == kindRecord || s.kind == kindMap):
+		return s.widenObject(raw, depth)
 	case unset:
-		s.scalar = scalarOf(value)
+		s.scalar = scalarOf(raw)
 	case s.scalar == `"int"` || s.scalar == `"long"`:
-		s.scalar = promote(s.scalar, value)
+		s.scalar = promote(s.scalar, raw)
 	}
 	return s, nil
 }
 
-func (s Shape) widenObject(value []byte, depth int) (_ Shape, err error) {
+func (s Shape) widenObject(raw []byte, depth int) (_ Shape, err error) {
 	if s.kind == kindMap {
 		s.item = new(s.items())
 	} else {
 		s.kind, s.names, s.fields = kindRecord, slices.Clone(s.names), slices.Clone(s.fields)
 	}
-	members, _ := stream.Members(nil, value)
+	members, _ := stream.Members(nil, raw)
 	for _, m := range stream.Distinct(members) {
 		inner := s.item
 		if s.kind == kindRecord {
@@ -193,9 +193,9 @@ func (s Shape) widenObject(value []byte, depth int) (_ Shape, err error) {
 }
 
 // promote widens an int or a long as far as a value needs, in the ways that Avro's readers follow.
-func promote(integer string, value []byte) string {
-	switch n, err := typed.Int(value, 64); {
-	case err != nil && scalarOf(value) == `"double"`:
+func promote(integer string, raw []byte) string {
+	switch n, err := typed.Int(raw, 64); {
+	case err != nil && scalarOf(raw) == `"double"`:
 		return `"double"`
 	case err == nil && n != int64(int32(n)):
 		return `"long"`
@@ -203,15 +203,15 @@ func promote(integer string, value []byte) string {
 	return integer
 }
 
-func scalarOf(value []byte) string {
+func scalarOf(raw []byte) string {
 	switch {
-	case value[0] == '"' || value[0] == '[':
+	case raw[0] == '"' || raw[0] == '[':
 		return `"string"`
-	case value[0] == '{':
+	case raw[0] == '{':
 		return `"bytes"`
-	case value[0] == 't' || value[0] == 'f':
+	case raw[0] == 't' || raw[0] == 'f':
 		return `"boolean"`
-	case strings.ContainsAny(string(value), ".eE"):
+	case strings.ContainsAny(string(raw), ".eE"):
 		return `"double"`
 	}
 	return `"long"`

@@ -216,17 +216,20 @@ func (e *encoder) choose(dst []byte, n *node, raw []byte) ([]byte, error) {
 		if branch.kind == kindNull || branch.kind == kindArray && raw[0] != '[' {
 			continue
 		}
-		if e.budget -= len(raw); e.budget < 0 {
+		e.budget -= len(raw)
+		if e.budget < 0 {
 			return dst, errAmbiguous
 		}
 		out, err := e.value(binary.AppendVarint(dst, int64(i)), branch, raw)
-		if dst = out[:start]; err != nil {
+		dst = out[:start]
+		if err != nil {
 			if cause == nil && isContainer && (raw[0] == '{' || raw[0] == '[') {
 				cause = err
 			}
 			continue
 		}
-		if e.echo, err = decode(e.echo[:0], n, out[start:]); err == nil && bytes.Equal(e.echo, raw) {
+		e.echo, err = decode(e.echo[:0], n, out[start:])
+		if err == nil && bytes.Equal(e.echo, raw) {
 			return out, nil
 		}
 		if isText := branch.kind == kindString || branch.kind == kindBytes; best == nil || bestIsText && !isText {

@@ -16,11 +16,8 @@ import (
 // appendTime leaves as a number what ISO 8601 cannot spell, such as the largest long used for "never".
 func appendTime(dst []byte, n *node, count int64) []byte {
 	seconds, nanos := count*value.SecondsPerDay, int64(0)
-	if n.unit != day {
-		perSecond := int64(time.Second / n.unit)
-		if seconds, nanos = count/perSecond, count%perSecond*int64(n.unit); nanos < 0 {
-			seconds, nanos = seconds-1, nanos+1e9
-		}
+	if n.clock != value.Date {
+		seconds, nanos = n.unit.Split(count)
 	}
 	if n.clock != value.Time || seconds >= 0 && seconds < value.SecondsPerDay {
 		if out, ok := value.AppendUnix(dst, seconds, nanos, n.clock); ok {
@@ -46,14 +43,12 @@ func (e *encoder) timeCount(n *node, raw []byte) (count int64, err error) {
 	default:
 		t, err = e.Time(raw, n.clock)
 	}
-	nanos := time.Duration(t.Nanosecond())
-	count = t.Unix()*int64(time.Second/n.unit) + int64(nanos/n.unit)
-	switch {
-	case err != nil:
-	case nanos%n.unit != 0:
+	if err != nil {
+		return 0, err
+	}
+	count, err = n.unit.Count(t)
+	if _, nanos := n.unit.Split(count); err == nil && nanos != int64(t.Nanosecond()) {
 		err = value.ErrFraction
-	case n.unit == time.Nanosecond && !time.Unix(0, count).Equal(t):
-		err = value.ErrRange
 	}
 	return count, err
 }
@@ -74,7 +69,8 @@ func encodeUUID(dst, text []byte) ([]byte, error) {
 		var group []byte
 		var err error
 		group, text, _ = bytes.Cut(text, []byte("-"))
-		if dst, err = hex.AppendDecode(dst, group); err != nil || len(group) != 2*size || size == 6 && len(text) > 0 {
+		dst, err = hex.AppendDecode(dst, group)
+		if err != nil || len(group) != 2*size || size == 6 && len(text) > 0 {
 			return dst, errors.New("expected hex digits in groups of 8-4-4-4-12")
 		}
 	}

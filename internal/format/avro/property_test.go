@@ -52,7 +52,7 @@ func drawScalar(t *rapid.T, name string) sample {
 		{`{"type":"enum","name":"` + name + `","symbols":["A","B"]}`, func() (any, any) { return same(rapid.SampledFrom([]string{"A", "B"}).Draw(t, "v")) }},
 		{`{"type":"bytes","logicalType":"decimal","precision":38,"scale":9}`, decimal},
 		{`{"type":"fixed","name":"` + name + `","size":17,"logicalType":"decimal","precision":38,"scale":9}`, decimal},
-		{logical("int", "date"), instant(day, time.DateOnly)},
+		{logical("int", "date"), instant(24*time.Hour, time.DateOnly)},
 		{logical("long", "timestamp-millis"), instant(time.Millisecond, time.RFC3339Nano)},
 		{logical("long", "local-timestamp-micros"), instant(time.Microsecond, "2006-01-02T15:04:05.999999")},
 		{logical("long", "time-micros"), func() (any, any) {
@@ -170,7 +170,8 @@ func TestEachDerivedSchemaReadsTheDataOfTheLast(t *testing.T) {
 				}
 			}
 			var derived bool
-			if shape, derived = Continue(s); !derived || shape.String() != s.String() {
+			shape, derived = Continue(s)
+			if !derived || shape.String() != s.String() {
 				t.Fatalf("%s goes on as %s", s, shape)
 			}
 			earlier = next

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tailscale/hujson"
 	lib "github.com/twmb/avro"
@@ -130,7 +129,7 @@ type node struct {
 	precision, scale int
 	bits             int // of an integer or float
 	clock            value.Kind
-	unit             time.Duration
+	unit             value.Unit // none for a date, which counts days
 }
 
 type field struct {
@@ -158,7 +157,8 @@ func (c *compiler) compile(s *lib.SchemaNode, namespace string) *node {
 		return n
 	}
 	if isNamed {
-		if n.name = s.Name; s.Namespace != "" && !strings.Contains(s.Name, ".") {
+		n.name = s.Name
+		if s.Namespace != "" && !strings.Contains(s.Name, ".") {
 			n.name = s.Namespace + "." + s.Name
 		}
 		namespace = n.name[:max(strings.LastIndexByte(n.name, '.'), 0)]
@@ -224,23 +224,21 @@ func encodedDefault(f *lib.SchemaField) func() ([]byte, error) {
 	})
 }
 
-const day = value.SecondsPerDay * time.Second
-
 var clocks = [...]struct {
 	name  string
 	base  kind
 	clock value.Kind
-	unit  time.Duration
+	unit  value.Unit
 }{
-	{"date", kindInt, value.Date, day},
-	{"time-millis", kindInt, value.Time, time.Millisecond},
-	{"time-micros", kindLong, value.Time, time.Microsecond},
-	{"timestamp-millis", kindLong, value.TimestampTZ, time.Millisecond},
-	{"timestamp-micros", kindLong, value.TimestampTZ, time.Microsecond},
-	{"timestamp-nanos", kindLong, value.TimestampTZ, time.Nanosecond},
-	{"local-timestamp-millis", kindLong, value.Timestamp, time.Millisecond},
-	{"local-timestamp-micros", kindLong, value.Timestamp, time.Microsecond},
-	{"local-timestamp-nanos", kindLong, value.Timestamp, time.Nanosecond},
+	{"date", kindInt, value.Date, 0},
+	{"time-millis", kindInt, value.Time, value.Millis},
+	{"time-micros", kindLong, value.Time, value.Micros},
+	{"timestamp-millis", kindLong, value.TimestampTZ, value.Millis},
+	{"timestamp-micros", kindLong, value.TimestampTZ, value.Micros},
+	{"timestamp-nanos", kindLong, value.TimestampTZ, value.Nanos},
+	{"local-timestamp-millis", kindLong, value.Timestamp, value.Millis},
+	{"local-timestamp-micros", kindLong, value.Timestamp, value.Micros},
+	{"local-timestamp-nanos", kindLong, value.Timestamp, value.Nanos},
 }
 
 // applyLogicalType ignores one that is unknown or on the wrong type, as the specification asks.

@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // NewCanalDecoder returns the decoder of Canal's JSON.
@@ -58,11 +58,11 @@ func readCanal(m object, e *event) error {
 }
 
 // convertCanal knows that Canal spells each byte of a binary column as one character.
-func convertCanal(dst, _, value []byte, t *column.Type) ([]byte, error) {
-	if t.Kind != column.Bytes || value[0] != '"' {
-		return format.AppendPayloadAs(t, dst, value)
+func convertCanal(dst, _, raw []byte, t *value.Type) ([]byte, error) {
+	if t.Kind != value.Bytes || raw[0] != '"' {
+		return format.AppendPayloadAs(t, dst, raw)
 	}
-	text, err := new(stream.Arena).Text(value)
+	text, err := new(stream.Arena).Text(raw)
 	if err == nil {
 		text, err = charmap.ISO8859_1.NewEncoder().Bytes(text)
 	}

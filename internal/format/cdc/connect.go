@@ -2,14 +2,14 @@ package cdc
 
 import (
 	"bytes"
-	"encoding/base64"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"slices"
 	"strings"
-	"time"
 
 	"kpipe/internal/format"
 	"kpipe/internal/format/typed"
@@ -35,22 +35,22 @@ func (s *connectSchema) field(name string) *connectSchema {
 }
 
 // temporal says what a logical type's number counts, and in which unit.
-func (s *connectSchema) temporal() (value.Kind, time.Duration) {
+func (s *connectSchema) temporal() (value.Kind, value.Unit) {
 	switch strings.TrimPrefix(strings.TrimPrefix(s.Name, "io.debezium.time."), "org.apache.kafka.connect.data.") {
 	case "Date":
-		return value.Date, 24 * time.Hour
+		return value.Date, 0
 	case "Timestamp":
-		return value.Timestamp, time.Millisecond
+		return value.Timestamp, value.Millis
 	case "MicroTimestamp":
-		return value.Timestamp, time.Microsecond
+		return value.Timestamp, value.Micros
 	case "NanoTimestamp":
-		return value.Timestamp, time.Nanosecond
+		return value.Timestamp, value.Nanos
 	case "Time":
-		return value.Time, time.Millisecond
+		return value.Time, value.Millis
 	case "MicroTime":
-		return value.Time, time.Microsecond
+		return value.Time, value.Micros
 	case "NanoTime":
-		return value.Time, time.Nanosecond
+		return value.Time, value.Nanos
 	}
 	return value.Any, 0
 }
@@ -134,9 +134,9 @@ func readUndescribed(raw []byte, t *value.Type) ([]byte, error) {
 	case t.IsDeclared():
 		return raw, nil
 	case isNumber && t.Kind == value.Date:
-		return appendCount(nil, raw, value.Date, 24*time.Hour)
+		return appendCount(nil, raw, value.Date, 0)
 	case isNumber && t.Kind == value.Time:
-		return appendCount(nil, raw, value.Time, time.Microsecond)
+		return appendCount(nil, raw, value.Time, value.Micros)
 	case t.Kind == value.Decimal && raw[0] == '{':
 		return (&connectSchema{Name: "io.debezium.data.VariableScaleDecimal"}).append(nil, raw)
 	case t.Kind != value.Decimal || raw[0] != '"':
@@ -155,32 +155,36 @@ func readUndescribed(raw []byte, t *value.Type) ([]byte, error) {
 	return appendUnscaled(nil, raw, fmt.Append(nil, t.Scale))
 }
 
-// appendCount appends the date or time that is so many units after 1970, or after midnight.
-func appendCount(dst, raw []byte, kind value.Kind, unit time.Duration) ([]byte, error) {
+// appendCount appends the date that is so many days after 1970, or the time that is so many units
+// after 1970 or after midnight.
+func appendCount(dst, raw []byte, kind value.Kind, unit value.Unit) ([]byte, error) {
 	n, err := value.ParseInt(raw, 64)
-	seconds, nanos := n*int64(unit/time.Second), int64(0)
-	if perSecond := int64(time.Second / unit); perSecond > 0 {
-		seconds, nanos = n/perSecond, n%perSecond*int64(unit)
-	} else if n != int64(int32(n)) {
-		err = value.ErrRange
-	}
+	var ok bool
 	switch {
 	case err != nil:
-	case kind == value.Time: // MySQL's may be negative, or longer than a day
-		if dst = append(dst, '"'); n < 0 {
-			dst, seconds, nanos = append(dst, '-'), -seconds, -nanos
-		}
-		dst = fmt.Appendf(dst, "%02d", seconds/3600)
-		return append(time.Unix(seconds%3600, nanos).UTC().AppendFormat(dst, ":04:05.999999999"), '"'), nil
-	case seconds > 1<<40 || seconds < -1<<40:
-		err = value.ErrRange
-	default:
-		dst, err = value.AppendTime(dst, time.Unix(seconds, nanos), kind)
+	case kind == value.Time:
+		return appendElapsed(dst, n, unit), nil
+	case kind != value.Date:
+		seconds, nanos := unit.Split(n)
+		dst, ok = value.AppendUnix(dst, seconds, nanos, kind)
+	case n == int64(int32(n)):
+		dst, ok = value.AppendUnix(dst, n*value.SecondsPerDay, 0, kind)
 	}
-	if err != nil {
-		return dst, fmt.Errorf("cannot read %.40s as a %s: %w", raw, kind, err)
+	if !ok {
+		return dst, fmt.Errorf("cannot read %.40s as a %s: %w", raw, kind, cmp.Or(err, value.ErrRange))
 	}
 	return dst, nil
+}
+
+// appendElapsed appends a time as MySQL has it, which may be negative, or longer than a day.
+func appendElapsed(dst []byte, count int64, unit value.Unit) []byte {
+	dst = append(dst, '"')
+	if count < 0 {
+		dst, count = append(dst, '-'), -max(count, -math.MaxInt64)
+	}
+	seconds, nanos := unit.Split(count)
+	dst = fmt.Appendf(dst, "%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+	return append(value.AppendFraction(dst, nanos), '"')
 }
 
 // maxInteger, in characters, is beyond any database's numbers in common use, and keeps their conversion quick.
@@ -191,7 +195,7 @@ func integerBytes(quoted []byte) ([]byte, error) {
 	if len(text) == 0 || len(text) > maxInteger {
 		return nil, fmt.Errorf("a number in base64 has %d characters, not 1 to %d", len(text), maxInteger)
 	}
-	return base64.StdEncoding.AppendDecode(nil, text)
+	return value.DecodeBase64(text)
 }
 
 // appendUnscaled appends a decimal given as a two's-complement integer in base64, and its scale.

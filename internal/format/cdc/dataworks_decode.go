@@ -3,9 +3,9 @@ package cdc
 import (
 	"strings"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // NewDataWorksDecoder returns the decoder of DataWorks's JSON.
@@ -26,15 +26,15 @@ func readDataWorks(m object, e *event) error {
 		c := parseObject(entry)
 		declared = append(declared, stream.Member{Name: []byte(c.text("name")), Value: c.get("type")})
 	}
-	e.convert = func(dst, name, value []byte, t *column.Type) ([]byte, error) {
+	e.convert = func(dst, name, raw []byte, t *value.Type) ([]byte, error) {
 		declaredType := stream.Find(declared, string(name))
-		if _, isNumber := column.ParseNumber(value); isNumber && t.Kind.HasDate() && string(declaredType) == `"DATE"` {
-			return t.AppendEpoch(dst, value)
+		if _, isNumber := value.ParseNumber(raw); isNumber && t.Kind.HasDate() && string(declaredType) == `"DATE"` {
+			return t.AppendEpoch(dst, raw)
 		}
-		if t.Kind == column.Any {
-			t = &column.Type{Kind: dataWorksKind(declaredType, value), NotNull: t.NotNull}
+		if t.Kind == value.Any {
+			t = &value.Type{Kind: dataWorksKind(declaredType, raw), NotNull: t.NotNull}
 		}
-		return format.AppendPayloadAs(t, dst, value)
+		return format.AppendPayloadAs(t, dst, raw)
 	}
 	before := payload.object("before").object("dataColumn", "data").inOrderOf(declared)
 	after := payload.object("after").object("dataColumn", "data").inOrderOf(declared)
@@ -61,16 +61,16 @@ func readDataWorks(m object, e *event) error {
 	}
 }
 
-func dataWorksKind(declared, value []byte) column.Kind {
+func dataWorksKind(declared, raw []byte) value.Kind {
 	switch string(declared) {
 	case `"LONG"`, `"DOUBLE"`: // which also carry unsigned integers and decimals
-		if _, isNumber := column.ParseNumber([]byte(strings.Trim(string(value), `"`))); isNumber {
-			return column.Decimal
+		if _, isNumber := value.ParseNumber([]byte(strings.Trim(string(raw), `"`))); isNumber {
+			return value.Decimal
 		}
 	case `"BOOLEAN"`:
-		return column.Boolean
+		return value.Boolean
 	case `"BYTES"`:
-		return column.Bytes
+		return value.Bytes
 	}
-	return column.Any
+	return value.Any
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 type dataWorks struct{ Options }
@@ -63,7 +64,8 @@ func (d dataWorks) message(dst []byte, op string, c, before, after *Change) []by
 }
 
 func (d dataWorks) schema(dst []byte, c, before *Change) []byte {
-	if dst = append(dst, `{"schema":{"dataColumn":`...); c.Op == DDL {
+	dst = append(dst, `{"schema":{"dataColumn":`...)
+	if c.Op == DDL {
 		dst = append(dst, `null,"primaryKey":null`...)
 	} else {
 		dst = append(dst, '[')
@@ -90,7 +92,7 @@ func dataWorksValue(dst []byte, c *Column) []byte {
 	case Nested:
 		return stream.AppendString(dst, c.Value)
 	case Bytes:
-		return appendBase64(dst, c.Value)
+		return value.AppendQuotedBase64(dst, c.Value)
 	case Date, Timestamp:
 		return strconv.AppendInt(dst, c.Time.UnixMilli(), 10)
 	}

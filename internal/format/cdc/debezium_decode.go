@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"sync"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // NewDebeziumDecoder returns the decoder of Debezium's JSON.
@@ -42,8 +42,8 @@ func (d *debeziumReader) read(m object, e *event) error {
 	if err != nil {
 		return err
 	}
-	e.convert = func(dst, name, value []byte, t *column.Type) ([]byte, error) {
-		return appendConnect(dst, value, schema.field(string(name)), t)
+	e.convert = func(dst, name, raw []byte, t *value.Type) ([]byte, error) {
+		return appendConnect(dst, raw, schema.field(string(name)), t)
 	}
 	kind := m.text("op")
 	if (kind == "u" || kind == "d") && m.get("before") == nil {
@@ -83,7 +83,8 @@ func (d *debeziumReader) rowSchema(text []byte) (*connectSchema, error) {
 	if err := json.Unmarshal(text, &envelope); err != nil {
 		return nil, fmt.Errorf(`"schema" is not a Kafka Connect schema: %w`, err)
 	}
-	if d.size += len(text); d.schemas == nil || d.size > maxSchemaCache {
+	d.size += len(text)
+	if d.schemas == nil || d.size > maxSchemaCache {
 		d.schemas, d.size = map[string]*connectSchema{}, len(text)
 	}
 	schema := cmp.Or(envelope.field("after"), envelope.field("before"))

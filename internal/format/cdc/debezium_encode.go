@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 type debezium struct{ Options }
@@ -82,7 +83,8 @@ func (d debezium) source(dst []byte, c *Change) []byte {
 }
 
 func (d debezium) end(dst []byte, c *Change) []byte {
-	if dst = append(appendInt(dst, `,"ts_ms":`, c.WriteTime), '}'); d.Envelope {
+	dst = append(appendInt(dst, `,"ts_ms":`, c.WriteTime), '}')
+	if d.Envelope {
 		return append(dst, '}')
 	}
 	return dst
@@ -117,10 +119,10 @@ func debeziumTypedValue(dst []byte, c *Column) []byte {
 func debeziumValue(dst []byte, c *Column) []byte {
 	switch c.Type {
 	case Bytes:
-		return appendBase64(dst, c.Value)
+		return value.AppendQuotedBase64(dst, c.Value)
 	case Date:
 		year, month, day := c.Time.Date()
-		return strconv.AppendInt(dst, time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()/(24*60*60), 10)
+		return strconv.AppendInt(dst, time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()/value.SecondsPerDay, 10)
 	case Timestamp:
 		return append(c.Time.UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
 	}

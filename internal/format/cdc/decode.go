@@ -11,6 +11,7 @@ import (
 	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // An event is what one message says.
@@ -21,7 +22,7 @@ type event struct {
 	statement       string
 	images          []image
 	// convert appends a column's value as its declared type, which may be Any.
-	convert func(dst, name, value []byte, t *column.Type) ([]byte, error)
+	convert func(dst, name, raw []byte, t *value.Type) ([]byte, error)
 }
 
 // snapshotTime is the time that DataWorks gives the rows of a snapshot.
@@ -41,8 +42,8 @@ func (e *event) add(op string, row object, member string) error {
 	return nil
 }
 
-func (e *event) setTime(value []byte, shift int) {
-	if n, ok := column.ParseNumber(bytes.Trim(value, `"`)); ok {
+func (e *event) setTime(raw []byte, shift int) {
+	if n, ok := value.ParseNumber(bytes.Trim(raw, `"`)); ok {
 		e.millis, _ = n.Shift(shift).Int(64)
 	}
 }
@@ -86,8 +87,8 @@ func (c *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	e := event{convert: func(dst, _, value []byte, t *column.Type) ([]byte, error) {
-		return format.AppendPayloadAs(t, dst, value)
+	e := event{convert: func(dst, _, raw []byte, t *value.Type) ([]byte, error) {
+		return format.AppendPayloadAs(t, dst, raw)
 	}}
 	err = c.read(stream.Distinct(members), &e)
 	switch named := e.database != "" || e.table != ""; {
@@ -111,7 +112,8 @@ func (c *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 		if dst, err = c.appendColumns(appendAttribute(e.appendHead(dst, image.op), stream.Value), image.row, &e); err != nil {
 			return dst, err
 		}
-		if dst = append(dst, '}', '\n'); len(dst)-start > 2*stream.MaxLine {
+		dst = append(dst, '}', '\n')
+		if len(dst)-start > 2*stream.MaxLine {
 			return dst, fmt.Errorf("its rows would take more than %d MiB", 2*stream.MaxLine>>20)
 		}
 	}
@@ -147,7 +149,7 @@ func (e *event) appendHead(dst []byte, op string) []byte {
 
 func (c *decoder) appendColumns(dst []byte, row object, e *event) (_ []byte, err error) {
 	if c.Fields != nil {
-		return format.AppendFields(dst, c.Fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
+		return format.AppendFields(dst, c.Fields, func(dst []byte, i int, t *value.Type) ([]byte, error) {
 			at := indexNear(row, c.Fields[i].Name, i)
 			if at < 0 {
 				return t.Append(dst, nil)
@@ -155,14 +157,14 @@ func (c *decoder) appendColumns(dst []byte, row object, e *event) (_ []byte, err
 			return e.convert(dst, row[at].Name, row[at].Value, t)
 		})
 	}
-	var untyped column.Type
+	var untyped value.Type
 	dst = append(dst, '{')
 	for _, m := range row {
 		name := m.Name
 		if string(name) == "__base64__" { // or a row of this one column would pass for bytes
 			name = []byte("___base64__")
 		}
-		if dst, err = e.convert(column.AppendName(dst, name), m.Name, m.Value, &untyped); err != nil {
+		if dst, err = e.convert(stream.AppendName(dst, name), m.Name, m.Value, &untyped); err != nil {
 			return dst, fmt.Errorf("field %s: %w", m.Name, err)
 		}
 	}

@@ -3,7 +3,6 @@ package cdc
 
 import (
 	"bytes"
-	"encoding/base64"
 	"slices"
 	"strconv"
 	"time"
@@ -152,7 +151,8 @@ func appendRow(dst []byte, columns []Column, appendValue func([]byte, *Column) [
 }
 
 func appendColumn(dst []byte, c *Column, appendValue func([]byte, *Column) []byte) []byte {
-	if dst = append(stream.AppendString(dst, c.Name), ':'); c.Value == nil {
+	dst = append(stream.AppendString(dst, c.Name), ':')
+	if c.Value == nil {
 		return append(dst, "null"...)
 	}
 	return appendValue(dst, c)
@@ -170,14 +170,11 @@ func appendInt(dst []byte, prefix string, n int64) []byte {
 }
 
 func appendText(dst []byte, prefix string, text []byte) []byte {
-	if dst = append(dst, prefix...); text == nil {
+	dst = append(dst, prefix...)
+	if text == nil {
 		return append(dst, "null"...)
 	}
 	return stream.AppendString(dst, text)
-}
-
-func appendBase64(dst, b []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), b), '"')
 }
 
 func (c *Change) columns() []Column {

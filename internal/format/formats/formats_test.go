@@ -14,10 +14,10 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/stream"
 	"kpipe/internal/testenv"
+	"kpipe/internal/value"
 )
 
 func newDecoder(name string, o *format.DecodeOptions) (format.Decoder, error) {
@@ -32,7 +32,7 @@ func open(t testing.TB, name, fields string, o *format.DecodeOptions) format.Dec
 	t.Helper()
 	var err error
 	if fields != "" {
-		if o.Fields, err = column.ParseFields(fields); err != nil {
+		if o.Fields, err = value.ParseFields(fields); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -44,11 +44,11 @@ func open(t testing.TB, name, fields string, o *format.DecodeOptions) format.Dec
 }
 
 // enveloped is a Debezium insert of one column, v.
-func enveloped(schema, value string) string {
-	return `{"schema":{"fields":[{"field":"after","fields":[{"field":"v",` + schema + `}]}]},"payload":{"op":"c","after":{"v":` + value + `}}}`
+func enveloped(schema, raw string) string {
+	return `{"schema":{"fields":[{"field":"after","fields":[{"field":"v",` + schema + `}]}]},"payload":{"op":"c","after":{"v":` + raw + `}}}`
 }
 
-func inserted(value string) string { return `{"__op__":"+I","__value__":{"v":` + value + "}}\n" }
+func inserted(raw string) string { return `{"__op__":"+I","__value__":{"v":` + raw + "}}\n" }
 
 const decimalSchema = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}`
 
@@ -127,8 +127,8 @@ func byValue(t *testing.T, text []byte) (object map[string]any) {
 	if err := decoder.Decode(&object); err != nil {
 		t.Fatal(err)
 	}
-	for name, value := range object {
-		if n, ok := value.(json.Number); ok {
+	for name, raw := range object {
+		if n, ok := raw.(json.Number); ok {
 			exact, _ := new(big.Rat).SetString(string(n))
 			object[name] = json.Number(exact.RatString())
 		}
@@ -165,7 +165,7 @@ func TestChangeSamples(t *testing.T) {
 		for _, line := range sampleLines(t, "cdc/"+c.name+".expected.ndjson") {
 			row := byValue(t, line)
 			for _, f := range o.Fields {
-				if text, ok := row[f.Name].(string); ok && f.Type.Kind == column.Decimal { // the samples quote decimals
+				if text, ok := row[f.Name].(string); ok && f.Type.Kind == value.Decimal { // the samples quote decimals
 					row[f.Name] = json.Number(text)
 				}
 			}
@@ -194,7 +194,7 @@ func FuzzDecoders(f *testing.F) {
 	}
 	syslog := open(f, "syslog", "", &format.DecodeOptions{})
 	f.Fuzz(func(t *testing.T, name, fieldsText string, message []byte) {
-		fields, err := column.ParseFields(fieldsText)
+		fields, err := value.ParseFields(fieldsText)
 		if err != nil {
 			fields = nil
 		}

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/value"
 )
 
 const clfFields = "remote_host,remote_login,auth_user,request_time,request,status:int,content_length:bigint,referrer,user_agent"
@@ -18,21 +18,21 @@ const commonFields = 7
 // clf reads a web server's access log.
 type clf struct {
 	*format.DecodeOptions
-	fields []column.Field
+	fields []value.Field
 }
 
 // NewCLF returns the decoder of the common and combined log formats.
 func NewCLF(o *format.DecodeOptions) (format.Decoder, error) {
 	c := &clf{o, o.Fields}
 	if c.fields == nil {
-		c.fields, _ = column.ParseFields(clfFields)
+		c.fields, _ = value.ParseFields(clfFields)
 	}
 	return c, nil
 }
 
 func (c *clf) AppendJSON(dst, message []byte) ([]byte, error) {
 	rest := bytes.TrimSpace(message)
-	dst, err := format.AppendFields(dst, c.fields, func(dst []byte, i int, t *column.Type) (_ []byte, err error) {
+	dst, err := format.AppendFields(dst, c.fields, func(dst []byte, i int, t *value.Type) (_ []byte, err error) {
 		var token []byte
 		if len(rest) == 0 && i < commonFields {
 			return dst, errors.New("the log line ends before it")

@@ -7,16 +7,15 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/value"
 )
 
 // grok decodes a message into the captures of a pattern.
 type grok struct {
 	matcher  *matcher
-	fields   []column.Field
+	fields   []value.Field
 	report   *format.Report
 	mismatch error
 }
@@ -24,31 +23,18 @@ type grok struct {
 // A capture is one named part of a pattern. Several may have one name.
 type capture struct {
 	name    string
-	hint    *column.Type // from %{PATTERN:name:type}, or nil
+	hint    *value.Type // from %{PATTERN:name:type}, or nil
 	builtIn bool
 	order   int // in the pattern
 	field   int // or -1 if it is not among the declared ones
 }
-
-const syslogPattern = `^(?:<%{NONNEGINT:priority}>)?(?:%{SYSLOGTIMESTAMP:timestamp}|(?<timestamp>%{TIMESTAMP_ISO8601:timestamp8601})) ` +
-	`(?:<%{NONNEGINT:facility}\.%{NONNEGINT:priority}> )?%{NOTSPACE:logsource}` +
-	`(?: (?<program>[^\s\[\]]+)(?:\[%{NONNEGINT:pid}\])?:)?(?: |$)%{DATA:message}\r?\n?$`
 
 // NewGrok returns a decoder that gives the captures of a grok pattern.
 func NewGrok(o *format.DecodeOptions) (format.Decoder, error) {
 	return newGrok(o, cmp.Or(o.Grok, "%{GREEDYDATA:body}"), o.Grok == "", o.Fields, errors.New("the message does not match the pattern"))
 }
 
-// NewSyslog returns the decoder of BSD syslog lines.
-func NewSyslog(o *format.DecodeOptions) (format.Decoder, error) {
-	fields := o.Fields
-	if fields == nil {
-		fields, _ = column.ParseFields("timestamp,logsource,program,message,pid")
-	}
-	return newGrok(o, syslogPattern, true, fields, errors.New("the message is not of the form Mon dd HH:mm:ss host program[pid]: text"))
-}
-
-func newGrok(o *format.DecodeOptions, pattern string, builtIn bool, declared []column.Field, mismatch error) (format.Decoder, error) {
+func newGrok(o *format.DecodeOptions, pattern string, builtIn bool, declared []value.Field, mismatch error) (format.Decoder, error) {
 	e := expander{
 		reference: regexp.MustCompile(`%\{(\w+)(?::([^:{}]*))?(?::([^{}]*))?\}|\(\?P?<([^<>=!()]+)>`),
 		library:   library(),
@@ -72,9 +58,9 @@ func newGrok(o *format.DecodeOptions, pattern string, builtIn bool, declared []c
 	captured := map[int]bool{}
 	for _, group := range e.groups {
 		if c := group.capture; c != nil {
-			c.field = slices.IndexFunc(g.fields, func(f column.Field) bool { return f.Name == c.name })
+			c.field = slices.IndexFunc(g.fields, func(f value.Field) bool { return f.Name == c.name })
 			if c.field < 0 && declared == nil {
-				c.field, g.fields = len(g.fields), append(g.fields, column.Field{Name: c.name})
+				c.field, g.fields = len(g.fields), append(g.fields, value.Field{Name: c.name})
 			}
 			captured[c.field] = true
 		}
@@ -104,15 +90,15 @@ func (g *grok) AppendJSON(dst, message []byte) ([]byte, error) {
 	var room [32]captured
 	values := append(room[:0], make([]captured, len(g.fields))...)
 	g.assign(values, s.marks, message)
-	return format.AppendFields(dst, g.fields, func(dst []byte, i int, t *column.Type) ([]byte, error) {
+	return format.AppendFields(dst, g.fields, func(dst []byte, i int, t *value.Type) ([]byte, error) {
 		v := values[i]
 		if v.capture == nil {
 			return t.Append(dst, nil)
 		}
-		if t.Kind == column.Any && !t.NotNull && v.hint != nil {
+		if t.Kind == value.Any && !t.NotNull && v.hint != nil {
 			t = v.hint
 		}
-		return format.AppendCell(dst, t, v.text, len(v.text) == 0 && t.Kind != column.Any && t.Kind != column.String)
+		return format.AppendCell(dst, t, v.text, len(v.text) == 0 && t.Kind != value.Any && t.Kind != value.String)
 	})
 }
 
@@ -144,67 +130,4 @@ func (g *grok) assign(values []captured, marks []mark, message []byte) {
 	if repeated {
 		g.report.RepeatedCaptures.Add(1)
 	}
-}
-
-// An expander replaces %{PATTERN:name:type} by a regular expression, and lists the groups in order.
-type expander struct {
-	reference *regexp.Regexp
-	library   map[string]definition
-	own       map[string]string // the user's definitions, which come first
-	groups    []group
-	size      int
-	err       error
-}
-
-// maxExpansion stops definitions that double at each step.
-const maxExpansion = 1 << 20
-
-func (e *expander) expand(pattern string, builtIn bool, within []string) string {
-	e.size += len(pattern) + 1
-	if e.size > maxExpansion {
-		e.err = errors.New("the pattern is too large once its names are expanded")
-	}
-	return e.reference.ReplaceAllStringFunc(pattern, func(reference string) string {
-		parts := e.reference.FindStringSubmatch(reference)
-		syntax, name, hint := parts[1], parts[2], parts[3]
-		if syntax == "" {
-			return e.open(parts[4], "", builtIn, nil)
-		}
-		d, known := e.library[syntax]
-		own, isOwn := e.own[syntax]
-		if isOwn {
-			d = definition{pattern: own}
-		}
-		switch {
-		case e.err != nil:
-		case !known && !isOwn:
-			e.err = fmt.Errorf("there is no pattern %s; --grok-define can add it", syntax)
-		case slices.Contains(within, syntax):
-			e.err = fmt.Errorf("the pattern %s is defined by itself", syntax)
-		default:
-			return e.open(name, hint, builtIn, d.boundary) + e.expand(d.pattern, !isOwn, append(within, syntax)) + ")"
-		}
-		return ""
-	})
-}
-
-// open starts a group, which captures if it has a name.
-func (e *expander) open(name, hint string, builtIn bool, b *boundary) string {
-	if name == "" && b == nil {
-		return "(?:"
-	}
-	g := group{boundary: b}
-	if name != "" {
-		g.capture = &capture{name: strings.ToValidUTF8(name, "?"), builtIn: builtIn, order: len(e.groups)}
-	}
-	if name == "__base64__" {
-		e.err = errors.New("a capture cannot be named __base64__, which marks bytes")
-	}
-	if name != "" && hint != "" {
-		// Logstash's int and float have 64 bits.
-		t, err := column.ParseType(cmp.Or(map[string]string{"int": "bigint", "float": "double"}[hint], hint))
-		g.capture.hint, e.err = &t, cmp.Or(e.err, err)
-	}
-	e.groups = append(e.groups, g)
-	return fmt.Sprintf("(?P<%d>", len(e.groups)-1)
 }

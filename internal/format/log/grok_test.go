@@ -10,9 +10,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/testenv"
+	"kpipe/internal/value"
 )
 
 func open(t interface{ Fatalf(string, ...any) }, o *format.DecodeOptions) format.Decoder {
@@ -233,7 +233,7 @@ func TestNoCaptureIsDroppedOrRetypedInSilence(t *testing.T) {
 	} {
 		o := &format.DecodeOptions{Grok: c.pattern}
 		if c.fields != "" {
-			o.Fields, _ = column.ParseFields(c.fields)
+			o.Fields, _ = value.ParseFields(c.fields)
 		}
 		got, err := open(t, o).AppendJSON(nil, []byte(c.line))
 		part, fails := strings.CutPrefix(c.want, "!")

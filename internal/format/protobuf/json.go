@@ -8,10 +8,10 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/format/typed"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // Unknown says what a message held that its type does not describe.
@@ -166,7 +166,7 @@ func (p *printer) value(dst []byte, r *Record, i, k int) ([]byte, error) {
 		return strconv.AppendBool(dst, v.Bits != 0), nil
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
 		x, bits := f.Float(v)
-		return column.AppendFloat(dst, x, bits), nil
+		return value.AppendFloat(dst, x, bits), nil
 	}
 	n, err := f.Int(v)
 	switch {

@@ -4,7 +4,6 @@ package registry
 import (
 	"fmt"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
 	"kpipe/internal/format/avro"
 	"kpipe/internal/format/protobuf"
@@ -71,7 +70,7 @@ func (d *decoder) compile(found *schema.Registered) (codec, error) {
 }
 
 func appendJSONBody(dst, body []byte) ([]byte, error) {
-	value, err := column.CleanJSON(body)
+	value, err := stream.CleanJSON(body)
 	if err != nil {
 		return dst, err
 	}

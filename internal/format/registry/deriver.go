@@ -73,7 +73,8 @@ func (d *deriver) widen(raw []byte) (_ codec, err error) {
 	if _, err := s.AppendMessage(nil, raw); err != nil { // a dirty record registers nothing
 		return nil, err
 	}
-	if d.versions++; d.versions > maxVersions {
+	d.versions++
+	if d.versions > maxVersions {
 		d.err = stream.Failed.Errorf("the derived Avro schema has changed %d times; give --avro-schema, or declare objects whose names vary as maps with --fields", maxVersions)
 		return nil, d.err
 	}

@@ -153,7 +153,8 @@ func (w *writer) latestAvro(subject string, declared []value.Field) (codec, erro
 		return nil, fmt.Errorf("subject %q: %w", subject, err)
 	}
 	if shape, derived := avro.Continue(s); derived && !w.registry.ReadOnly {
-		if d.shape = shape; len(declared) == 0 {
+		d.shape = shape
+		if len(declared) == 0 {
 			d.current.Store(new(w.framedAvro(found.ID, s)))
 		}
 		return d.appendMessage, nil

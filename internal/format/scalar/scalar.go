@@ -8,8 +8,9 @@ import (
 	"math"
 	"strconv"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // NewString returns a decoder of messages that are text.
@@ -20,8 +21,8 @@ func NewString(o *format.DecodeOptions) (format.Decoder, error) {
 // NewBytes returns a decoder of messages that are bytes.
 func NewBytes(o *format.DecodeOptions) (format.Decoder, error) {
 	t := declaredType(o.Fields)
-	if t.Kind == column.Any {
-		t.Kind = column.Bytes
+	if t.Kind == value.Any {
+		t.Kind = value.Bytes
 	}
 	return named(o.Fields, t.AppendText)
 }
@@ -61,27 +62,27 @@ func (n Number) appendJSON(dst, message []byte) []byte {
 	case !n.isFloat:
 		return strconv.AppendInt(dst, int64(bits)>>(64-8*n.size), 10)
 	case n.size == 4:
-		return column.AppendFloat(dst, float64(math.Float32frombits(uint32(bits>>32))), 32)
+		return value.AppendFloat(dst, float64(math.Float32frombits(uint32(bits>>32))), 32)
 	}
-	return column.AppendFloat(dst, math.Float64frombits(bits), 64)
+	return value.AppendFloat(dst, math.Float64frombits(bits), 64)
 }
 
-func declaredType(fields []column.Field) *column.Type {
+func declaredType(fields []value.Field) *value.Type {
 	if len(fields) == 0 {
-		return new(column.Type)
+		return new(value.Type)
 	}
 	return new(fields[0].Type)
 }
 
 // named puts the value into an object, if a field is declared.
-func named(fields []column.Field, decode format.DecoderFunc) (format.Decoder, error) {
+func named(fields []value.Field, decode format.DecoderFunc) (format.Decoder, error) {
 	if len(fields) == 0 {
 		return decode, nil
 	}
 	if len(fields) > 1 {
 		return nil, errors.New("its message is a single value, so it takes at most one field")
 	}
-	opening := column.AppendName([]byte("{"), []byte(fields[0].Name))
+	opening := stream.AppendName([]byte("{"), []byte(fields[0].Name))
 	return format.DecoderFunc(func(dst, message []byte) ([]byte, error) {
 		dst, err := decode(append(dst, opening...), message)
 		return append(dst, '}'), err

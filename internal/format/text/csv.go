@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"strings"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/value"
 )
 
 // csv reads one RFC 4180 record a message. Unlike encoding/csv it tells "" from nothing, keeps
 // CR LF inside quotes, and needs no reader for each message.
 type csv struct {
-	fields    []column.Field
+	fields    []value.Field
 	delimiter []byte
 }
 
@@ -36,13 +36,13 @@ func (c *csv) AppendJSON(dst, message []byte) ([]byte, error) {
 		return dst, format.Empty
 	}
 	parts := splitter{rest: message, delimiter: c.delimiter}
-	dst, err := format.AppendFields(dst, c.fields, func(dst []byte, _ int, t *column.Type) ([]byte, error) {
+	dst, err := format.AppendFields(dst, c.fields, func(dst []byte, _ int, t *value.Type) ([]byte, error) {
 		if len(parts.rest) > 0 && parts.rest[0] == '"' {
 			text, err := parts.quoted()
 			if err != nil {
 				return dst, err
 			}
-			return format.AppendCell(dst, t, text, len(text) == 0 && t.Kind != column.Any && t.Kind != column.String && t.Kind != column.Bytes)
+			return format.AppendCell(dst, t, text, len(text) == 0 && t.Kind != value.Any && t.Kind != value.String && t.Kind != value.Bytes)
 		}
 		text := parts.next()
 		if bytes.ContainsAny(text, "\"\r\n") {

@@ -6,8 +6,9 @@ import (
 	"cmp"
 	"errors"
 
-	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A splitter hands out the parts of a text between delimiters, and then nil.
@@ -46,14 +47,14 @@ type literalSplit struct {
 
 func (l *literalSplit) AppendJSON(dst, message []byte) ([]byte, error) {
 	parts := splitter{rest: message, delimiter: l.delimiter}
-	dst, err := format.AppendFields(dst, l.Fields, func(dst []byte, i int, t *column.Type) (_ []byte, err error) {
-		if t.Kind != column.Array || i < len(l.Fields)-1 {
+	dst, err := format.AppendFields(dst, l.Fields, func(dst []byte, i int, t *value.Type) (_ []byte, err error) {
+		if t.Kind != value.Array || i < len(l.Fields)-1 {
 			text := parts.next()
 			return format.AppendCell(dst, t, text, len(text) == 0)
 		}
 		for dst = append(dst, '['); !parts.done && err == nil; {
 			text := parts.next()
-			dst, err = format.AppendCell(column.Comma(dst), t.Elem, text, len(text) == 0)
+			dst, err = format.AppendCell(stream.Comma(dst), t.Elem, text, len(text) == 0)
 		}
 		return append(dst, ']'), err
 	})
@@ -84,8 +85,8 @@ func (s *seaTunnelText) AppendJSON(dst, message []byte) ([]byte, error) {
 	return s.appendRow(dst, s.Fields, splitter{rest: message, delimiter: s.delimiter}, 0)
 }
 
-func (s *seaTunnelText) appendRow(dst []byte, fields []column.Field, parts splitter, level byte) ([]byte, error) {
-	dst, err := format.AppendFields(dst, fields, func(dst []byte, _ int, t *column.Type) ([]byte, error) {
+func (s *seaTunnelText) appendRow(dst []byte, fields []value.Field, parts splitter, level byte) ([]byte, error) {
+	dst, err := format.AppendFields(dst, fields, func(dst []byte, _ int, t *value.Type) ([]byte, error) {
 		return s.appendValue(dst, t, parts.next(), level)
 	})
 	if err == nil && !parts.done {
@@ -94,24 +95,24 @@ func (s *seaTunnelText) appendRow(dst []byte, fields []column.Field, parts split
 	return dst, err
 }
 
-func (s *seaTunnelText) appendValue(dst []byte, t *column.Type, text []byte, level byte) (_ []byte, err error) {
-	if blank := len(bytes.TrimSpace(text)) == 0; blank || t.Kind < column.Array {
+func (s *seaTunnelText) appendValue(dst []byte, t *value.Type, text []byte, level byte) (_ []byte, err error) {
+	if blank := len(bytes.TrimSpace(text)) == 0; blank || t.Kind < value.Array {
 		return format.AppendCell(dst, t, text, blank)
 	}
 	parts := splitter{rest: text, delimiter: []byte{2 + level}}
 	switch t.Kind {
-	case column.Row:
+	case value.Row:
 		return s.appendRow(dst, t.Fields, parts, level+1)
-	case column.Array:
+	case value.Array:
 		for dst = append(dst, '['); !parts.done && err == nil; {
-			dst, err = s.appendValue(column.Comma(dst), t.Elem, parts.next(), level+1)
+			dst, err = s.appendValue(stream.Comma(dst), t.Elem, parts.next(), level+1)
 		}
 		return append(dst, ']'), err
 	}
 	for dst = append(dst, '{'); !parts.done && err == nil; {
-		key, value, _ := bytes.Cut(parts.next(), []byte{3 + level})
+		key, raw, _ := bytes.Cut(parts.next(), []byte{3 + level})
 		if dst, err = t.AppendKey(dst, key); err == nil {
-			dst, err = s.appendValue(dst, t.Elem, value, level+1)
+			dst, err = s.appendValue(dst, t.Elem, raw, level+1)
 		}
 	}
 	return append(dst, '}'), err

@@ -27,7 +27,8 @@ func shortest(b []byte) []byte {
 func AppendDecimal(dst, unscaled []byte, scale int) ([]byte, error) {
 	var room [48]byte
 	var digits []byte
-	switch unscaled = shortest(unscaled); {
+	unscaled = shortest(unscaled)
+	switch {
 	case len(unscaled) > MaxDigits/2 || scale > MaxDigits || scale < -MaxDigits:
 		return dst, errDecimal
 	case len(unscaled) == 0:

@@ -84,7 +84,8 @@ func (in *Input) Place(members []stream.Member, n *Names) ([][]byte, error) {
 	for _, m := range members {
 		if next == len(n.names) || n.names[next] != string(m.Name) {
 			var known bool
-			if next, known = n.index[string(m.Name)]; !known {
+			next, known = n.index[string(m.Name)]
+			if !known {
 				return nil, In(string(m.Name), errUnknown)
 			}
 		}

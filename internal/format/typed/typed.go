@@ -80,7 +80,8 @@ func Close(dst []byte, bracket byte) []byte {
 
 // CloseObject ends the object at dst[start:]. One that would pass for bytes becomes a string of its text.
 func CloseObject(dst []byte, start int) []byte {
-	if dst = Close(dst, '}'); len(dst)-start > 2 && dst[start+2] == '_' && stream.IsBase64(dst[start:]) {
+	dst = Close(dst, '}')
+	if len(dst)-start > 2 && dst[start+2] == '_' && stream.IsBase64(dst[start:]) {
 		return stream.AppendString(dst[:start], slices.Clone(dst[start:]))
 	}
 	return dst
@@ -94,7 +95,8 @@ func CloseMap(dst []byte, start int, entries []Entry) []byte {
 	count := len(entries)
 	key := func(e Entry) []byte { return dst[e.Start:e.KeyEnd] }
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(bytes.Compare(key(a), key(b)), b.Start-a.Start) })
-	if entries = slices.CompactFunc(entries, func(a, b Entry) bool { return bytes.Equal(key(a), key(b)) }); len(entries) < count {
+	entries = slices.CompactFunc(entries, func(a, b Entry) bool { return bytes.Equal(key(a), key(b)) })
+	if len(entries) < count {
 		slices.SortFunc(entries, func(a, b Entry) int { return a.Start - b.Start })
 		end := start + 1
 		for _, e := range entries {
