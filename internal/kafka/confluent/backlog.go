@@ -16,7 +16,7 @@ const (
 	retryTime = 10 * time.Millisecond
 )
 
-// pauseStalled keeps librdkafka from burning a core while a broker is silent. An idempotent
+// pauseStalled keeps librdkafka from using a whole core while a broker is silent. An idempotent
 // producer's thread polls without sleeping for as long as a partition has one batch unanswered and
 // the next one ready. It leaves a paused partition alone.
 func (p *producer) pauseStalled() {

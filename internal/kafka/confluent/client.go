@@ -24,8 +24,11 @@ type driver struct{ settings *config.Settings }
 // NewDriver returns the driver for --client librdkafka.
 func NewDriver(s *config.Settings) kafka.Driver { return driver{s} }
 
-// configure lets the user's settings override the tuning, but not what correctness rests on.
+// configure lets the user's settings override the tuning, but not the fixed settings, which correctness needs.
 func (d driver) configure(role config.Role, tuning, fixed ck.ConfigMap) (ck.ConfigMap, error) {
+	if err := checkVersion(); err != nil {
+		return nil, err
+	}
 	keepOpenSSLAtExit()
 	user, err := properties(d.settings, role)
 	if err != nil {
@@ -71,8 +74,8 @@ func classify(err error) error {
 	return kafka.Classify(int(e.Code()), err)
 }
 
-// lasting reports whether an error event needs more than librdkafka's own retries.
-func lasting(e ck.Error) bool {
+// isPermanent reports whether an error event needs more than librdkafka's own retries.
+func isPermanent(e ck.Error) bool {
 	const inconsistentTopicID = 103 // librdkafka has no name for it
 	switch e.Code() {
 	case ck.ErrTransport, ck.ErrAllBrokersDown, ck.ErrResolve, ck.ErrTimedOut, ck.ErrTimedOutQueue, ck.ErrMaxPollExceeded,

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unsafe"
 
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -18,21 +17,25 @@ import (
 	"kpipe/internal/kafka/config"
 )
 
-// A consumer uses librdkafka's simple interface. The other one needs a group.id and looks for that
+// A consumer uses librdkafka's simple interface. The high-level one needs a group.id and looks for that
 // group's coordinator, which a broker's authorizer logs as a denial.
 type consumer struct {
 	handle  handle
-	poller  *poller
-	topics  map[string]unsafe.Pointer
+	poller  poller
+	topics  map[string]*C.rd_kafka_topic_t
 	started map[kafka.Partition]bool
 }
 
 func (d driver) Consume(starts kafka.Offsets, fetchBytes int) (kafka.Consumer, error) {
+	return d.consume(starts, fetchBytes, nameSizeOffset)
+}
+
+func (d driver) consume(starts kafka.Offsets, fetchBytes int, nameSizeOffset uintptr) (kafka.Consumer, error) {
 	level := "read_committed"
 	if d.settings.ReadUncommitted {
 		level = "read_uncommitted"
 	}
-	conf, err := d.configure(config.Consumer, ck.ConfigMap{
+	h, err := d.newHandle(config.Consumer, ck.ConfigMap{
 		"fetch.wait.max.ms": 250, "fetch.error.backoff.ms": 100,
 		"fetch.max.bytes": fetchBytes, "message.max.bytes": 1000, // it refuses a fetch smaller than that, even in a consumer
 		"queued.min.messages": 20_000, "queued.max.messages.kbytes": 16 << 10,
@@ -41,18 +44,18 @@ func (d driver) Consume(starts kafka.Offsets, fetchBytes int) (kafka.Consumer, e
 	}, ck.ConfigMap{
 		"auto.offset.reset": "error", "enable.partition.eof": true, "isolation.level": level,
 		"enable.auto.commit": false, "enable.auto.offset.store": false,
-		"log.queue": true, // or librdkafka would write to stderr by itself
 	})
 	if err != nil {
 		return nil, err
 	}
-	h, err := newHandle(C.TYPE_CONSUMER, conf)
-	if err != nil {
-		return nil, err
-	}
 	authenticate(d.settings, h)
-	c := &consumer{handle: h, poller: newPoller(d, h), topics: map[string]unsafe.Pointer{}, started: map[kafka.Partition]bool{}}
-	if err := c.Seek(starts); err != nil {
+	c := &consumer{handle: h, topics: map[string]*C.rd_kafka_topic_t{}, started: map[kafka.Partition]bool{}}
+	c.poller = poller{handle: h, state: (*C.kp_poll)(C.calloc(1, C.sizeof_kp_poll))}
+	err = c.poller.checkHeaders(nameSizeOffset)
+	if err == nil {
+		err = c.Seek(starts)
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -95,9 +98,9 @@ func (c *consumer) Stop(partitions []kafka.Partition) error {
 	return nil
 }
 
-// Close does not wait: librdkafka takes its time, and a consumer has nothing to save.
+// Close does not wait: librdkafka is slow to close, and a consumer has nothing to save.
 func (c *consumer) Close() {
-	c.poller.free()
+	C.kp_poll_free(c.poller.state) // first, since librdkafka waits for its records to be released
 	go func() {
 		_ = c.Stop(slices.Collect(maps.Keys(c.started))) // it fails only for a partition that was never started
 		for _, topic := range c.topics {

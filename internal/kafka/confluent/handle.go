@@ -17,16 +17,21 @@ import (
 	ck "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"kpipe/internal/kafka"
+	"kpipe/internal/kafka/config"
 )
 
-// A handle is librdkafka's own producer or consumer. The binding's make a Go value of each record
-// and delivery report, which is slow, and its consumer needs a group.
-type handle struct{ client, queue unsafe.Pointer }
+// A handle is librdkafka's own producer or consumer. The binding's clients are slow, since they make a
+// Go value of each record and delivery report, and its consumer needs a group.
+type handle struct {
+	driver
+	client *C.rd_kafka_t
+	queue  *C.rd_kafka_queue_t
+}
 
-// A reason is room for librdkafka to say why a call failed.
-type reason [512]C.char
+// An errorText is a buffer in which librdkafka says why a call failed.
+type errorText [512]C.char
 
-func (r *reason) err() error { return errors.New(C.GoString(&r[0])) }
+func (t *errorText) err() error { return errors.New(C.GoString(&t[0])) }
 
 // cString leaves the freeing to the collector. librdkafka copies the strings that it keeps.
 func cString(s string) *C.char { return (*C.char)(unsafe.Pointer(&append([]byte(s), 0)[0])) }
@@ -35,12 +40,30 @@ func errorOf(code C.int) error {
 	return ck.NewError(ck.ErrorCode(code), ck.ErrorCode(code).String(), false)
 }
 
-func newProducerHandle(properties ck.ConfigMap) (handle, error) {
-	return newHandle(C.TYPE_PRODUCER, properties)
+func partitionAt(topic *C.char, id C.int32_t) kafka.Partition {
+	return kafka.Partition{Topic: C.GoString(topic), ID: int32(id)}
 }
 
-func newHandle(kind C.int, properties ck.ConfigMap) (handle, error) {
-	var why reason
+// checkVersion refuses a shared library that is older than the one a dynamic build needed to compile.
+func checkVersion() error {
+	const major, minor = C.RD_KAFKA_VERSION >> 24, C.RD_KAFKA_VERSION >> 16 & 0xff
+	if version, text := ck.LibraryVersion(); version>>16 < major<<8|minor {
+		return fmt.Errorf("the system's librdkafka is %s, and kpipe needs %d.%d or later; install a newer one, or use --client go", text, major, minor)
+	}
+	return nil
+}
+
+func (d driver) newHandle(role config.Role, tuning, fixed ck.ConfigMap) (handle, error) {
+	fixed["log.queue"] = true // or librdkafka would write to stderr by itself
+	properties, err := d.configure(role, tuning, fixed)
+	if err != nil {
+		return handle{}, err
+	}
+	kind := C.uint(C.RD_KAFKA_PRODUCER)
+	if role == config.Consumer {
+		kind = C.RD_KAFKA_CONSUMER
+	}
+	var why errorText
 	conf := C.rd_kafka_conf_new()
 	for name, value := range properties {
 		if C.rd_kafka_conf_set(conf, cString(name), cString(fmt.Sprint(value)), &why[0], C.size_t(len(why))) != 0 {
@@ -48,18 +71,18 @@ func newHandle(kind C.int, properties ck.ConfigMap) (handle, error) {
 			return handle{}, why.err()
 		}
 	}
-	C.rd_kafka_conf_set_events(conf, C.EVENT_DELIVERY|C.EVENT_LOG|C.EVENT_ERROR|C.EVENT_TOKEN_REFRESH)
+	C.rd_kafka_conf_set_events(conf, C.RD_KAFKA_EVENT_DR|C.RD_KAFKA_EVENT_LOG|C.RD_KAFKA_EVENT_ERROR|C.RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH)
 	client := C.rd_kafka_new(kind, conf, &why[0], C.size_t(len(why)))
 	if client == nil {
 		C.rd_kafka_conf_destroy(conf)
 		return handle{}, why.err()
 	}
 	C.rd_kafka_set_log_queue(client, nil) // the log joins the other events
-	return handle{client, C.rd_kafka_queue_get_main(client)}, nil
+	return handle{d, client, C.rd_kafka_queue_get_main(client)}, nil
 }
 
 func (h handle) SetOAuthBearerToken(t ck.OAuthBearerToken) error {
-	var why reason
+	var why errorText
 	expires := C.int64_t(t.Expiration.UnixMilli())
 	if C.rd_kafka_oauthbearer_set_token(h.client, cString(t.TokenValue), expires, cString(t.Principal), nil, 0, &why[0], C.size_t(len(why))) != 0 {
 		return why.err()
@@ -74,48 +97,48 @@ func (h handle) SetOAuthBearerTokenFailure(cause string) error {
 	return nil
 }
 
-// reachBroker saves half a second. librdkafka drops its bootstrap connection at the first answer,
-// finds no broker to ask for a producer id, and sleeps that long unless more metadata comes.
-// Whatever is wrong will show when records are sent.
-func (h handle) reachBroker() {
-	for range 2 {
-		var metadata *C.cluster_metadata
-		if C.rd_kafka_metadata(h.client, 0, nil, &metadata, 500) == 0 { //nolint:gocritic // it judges the code that cgo generates
-			C.rd_kafka_metadata_destroy(metadata)
-		}
+// withMetadata asks a broker about the cluster, and about a topic unless that is nil. It calls use only if one answers in time.
+func (h handle) withMetadata(topic *C.rd_kafka_topic_t, wait time.Duration, use func(*C.rd_kafka_metadata_t)) {
+	var metadata *C.rd_kafka_metadata_t
+	if C.rd_kafka_metadata(h.client, 0, topic, &metadata, C.int(wait.Milliseconds())) == 0 { //nolint:gocritic // it judges the code that cgo generates
+		defer C.rd_kafka_metadata_destroy(metadata)
+		use(metadata)
 	}
 }
 
-// countPartitions updates what the client knows of a topic. It returns 0 if no broker tells within a second.
-func (h handle) countPartitions(name string) int32 {
+// reachBroker saves half a second. librdkafka drops its bootstrap connection at the first answer,
+// finds no broker to ask for a producer id, and sleeps that long unless more metadata comes.
+// An error will show when records are sent.
+func (h handle) reachBroker() {
+	for range 2 {
+		h.withMetadata(nil, time.Second/2, func(*C.rd_kafka_metadata_t) {})
+	}
+}
+
+// countPartitions refreshes the client's metadata of a topic. It returns 0 if no broker answers within a second.
+func (h handle) countPartitions(name string) (count int32) {
 	topic := C.rd_kafka_topic_new(h.client, cString(name), nil)
 	if topic == nil {
 		return 0
 	}
 	defer C.rd_kafka_topic_destroy(topic)
-	var metadata *C.cluster_metadata
-	if C.rd_kafka_metadata(h.client, 0, topic, &metadata, 1000) != 0 { //nolint:gocritic // it judges the code that cgo generates
-		return 0
-	}
-	defer C.rd_kafka_metadata_destroy(metadata)
-	if metadata.topic_count == 0 {
-		return 0
-	}
-	return int32(metadata.topics.partition_count)
+	h.withMetadata(topic, time.Second, func(m *C.rd_kafka_metadata_t) {
+		if m.topic_cnt > 0 {
+			count = int32(m.topics.partition_cnt)
+		}
+	})
+	return count
 }
 
 // openConnection makes the client connect once more to one of the live brokers, provided that its
 // connections are not sparse. It drops that connection by itself, as it does any bootstrap one.
 func (h handle) openConnection() {
-	var metadata *C.cluster_metadata
-	if C.rd_kafka_metadata(h.client, 0, nil, &metadata, 1000) != 0 { //nolint:gocritic // it judges the code that cgo generates
-		return
-	}
-	defer C.rd_kafka_metadata_destroy(metadata)
-	if brokers := unsafe.Slice(metadata.brokers, metadata.broker_count); len(brokers) > 0 {
-		b := brokers[rand.IntN(len(brokers))]
-		C.rd_kafka_brokers_add(h.client, cString(net.JoinHostPort(C.GoString(b.host), strconv.Itoa(int(b.port)))))
-	}
+	h.withMetadata(nil, time.Second, func(m *C.rd_kafka_metadata_t) {
+		if m.broker_cnt > 0 {
+			b := unsafe.Slice(m.brokers, m.broker_cnt)[rand.IntN(int(m.broker_cnt))]
+			C.rd_kafka_brokers_add(h.client, cString(net.JoinHostPort(C.GoString(b.host), strconv.Itoa(int(b.port)))))
+		}
+	})
 }
 
 // setPaused stops or resumes sending to partitions.
@@ -138,8 +161,25 @@ func (h handle) setPaused(partitions []kafka.Partition, paused bool) {
 func (h handle) purge() { C.rd_kafka_purge(h.client, C.int(ck.PurgeQueue|ck.PurgeNonBlocking)) }
 
 // nextEvent returns nil if none comes in time.
-func (h handle) nextEvent(wait time.Duration) unsafe.Pointer {
+func (h handle) nextEvent(wait time.Duration) *C.rd_kafka_event_t {
 	return C.rd_kafka_queue_poll(h.queue, C.int(wait.Milliseconds()))
+}
+
+// serveEvent deals with a log line or a request for a token, and returns the error of an error event.
+func (h handle) serveEvent(event *C.rd_kafka_event_t) (_ ck.Error, isError bool) {
+	switch C.rd_kafka_event_type(event) {
+	case C.RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH:
+		authenticate(h.settings, h)
+	case C.RD_KAFKA_EVENT_LOG:
+		var facility, text *C.char
+		var level C.int
+		C.rd_kafka_event_log(event, &facility, &text, &level) //nolint:gocritic // it judges the code that cgo generates
+		h.log(int(level), C.GoString(facility), C.GoString(text))
+	case C.RD_KAFKA_EVENT_ERROR:
+		code, fatal := ck.ErrorCode(C.rd_kafka_event_error(event)), C.rd_kafka_event_error_is_fatal(event) != 0
+		return ck.NewError(code, C.GoString(C.rd_kafka_event_error_string(event)), fatal), true
+	}
+	return ck.Error{}, false
 }
 
 func (h handle) destroy() {

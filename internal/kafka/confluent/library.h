@@ -1,5 +1,6 @@
-// The part of librdkafka's stable C interface that is used here. The binding links the library,
-// but keeps its header where no other package can include it.
+// The part of librdkafka's public interface that is used here, under its own names. The binding links
+// the library, but keeps rdkafka.h where no other package can include it. library_test.go compares
+// every declaration below with that header.
 
 #pragma once
 
@@ -7,17 +8,28 @@
 #include <stdlib.h>
 #include <sys/types.h>
 
+typedef struct rd_kafka_s rd_kafka_t;
+typedef struct rd_kafka_conf_s rd_kafka_conf_t;
+typedef struct rd_kafka_consumer_group_metadata_s rd_kafka_consumer_group_metadata_t;
+typedef struct rd_kafka_error_s rd_kafka_error_t;
+typedef struct rd_kafka_headers_s rd_kafka_headers_t;
+typedef struct rd_kafka_op_s rd_kafka_event_t;
+typedef struct rd_kafka_queue_s rd_kafka_queue_t;
+typedef struct rd_kafka_topic_s rd_kafka_topic_t;
+typedef struct rd_kafka_topic_conf_s rd_kafka_topic_conf_t;
+typedef struct rd_kafka_topic_partition_list_s rd_kafka_topic_partition_list_t;
+
 typedef struct {
-	int error;
-	void *topic;
+	int err;
+	rd_kafka_topic_t *rkt;
 	int32_t partition;
-	void *value;
-	size_t value_size;
+	void *payload;
+	size_t len;
 	void *key;
-	size_t key_size;
+	size_t key_len;
 	int64_t offset;
-	void *opaque;
-} message;
+	void *_private; // in a delivery report, it is the documented place of RD_KAFKA_VTYPE_OPAQUE
+} rd_kafka_message_t;
 
 typedef struct {
 	char *topic;
@@ -25,99 +37,101 @@ typedef struct {
 	int64_t offset;
 	void *metadata;
 	size_t metadata_size;
-} topic_partition;
+} rd_kafka_topic_partition_t; // its start only
 
 typedef struct {
 	char *topic;
-	int partition_count;
-} topic_metadata;
+	int partition_cnt;
+} rd_kafka_metadata_topic_t; // its start only
 
 typedef struct {
 	int32_t id;
 	char *host;
 	int port;
-} broker_metadata;
+} rd_kafka_metadata_broker_t;
 
 typedef struct {
-	int broker_count;
-	broker_metadata *brokers;
-	int topic_count;
-	topic_metadata *topics;
-} cluster_metadata;
+	int broker_cnt;
+	rd_kafka_metadata_broker_t *brokers;
+	int topic_cnt;
+	rd_kafka_metadata_topic_t *topics;
+} rd_kafka_metadata_t; // its start only
 
-enum { TYPE_PRODUCER = 0, TYPE_CONSUMER = 1 };
-enum { EVENT_DELIVERY = 0x1, EVENT_FETCH = 0x2, EVENT_LOG = 0x4, EVENT_ERROR = 0x8, EVENT_TOKEN_REFRESH = 0x100 };
-enum { ARG_END = 0, ARG_TOPIC = 2, ARG_PARTITION, ARG_VALUE, ARG_KEY, ARG_OPAQUE, ARG_FLAGS, ARG_TIMESTAMP, ARG_HEADERS = 10 };
-enum { FLAG_COPY = 0x2 };
-enum { ERROR_NO_ENTRY = -156 };
+enum { RD_KAFKA_VERSION = 0x020e01ff, RD_KAFKA_PRODUCER = 0, RD_KAFKA_CONSUMER = 1, RD_KAFKA_MSG_F_COPY = 0x2 };
+enum { RD_KAFKA_EVENT_DR = 0x1, RD_KAFKA_EVENT_FETCH = 0x2, RD_KAFKA_EVENT_LOG = 0x4, RD_KAFKA_EVENT_ERROR = 0x8,
+	RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH = 0x100 };
+enum { RD_KAFKA_VTYPE_END = 0, RD_KAFKA_VTYPE_RKT = 2, RD_KAFKA_VTYPE_PARTITION = 3, RD_KAFKA_VTYPE_VALUE = 4, RD_KAFKA_VTYPE_KEY = 5,
+	RD_KAFKA_VTYPE_OPAQUE = 6, RD_KAFKA_VTYPE_MSGFLAGS = 7, RD_KAFKA_VTYPE_TIMESTAMP = 8, RD_KAFKA_VTYPE_HEADERS = 10 };
+enum { RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE = -194, RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED = -170, RD_KAFKA_RESP_ERR__NOENT = -156 };
 
 // Clients.
-void *rd_kafka_conf_new(void);
-int rd_kafka_conf_set(void *conf, const char *name, const char *value, char *reason, size_t room);
-void rd_kafka_conf_set_events(void *conf, int events);
-void rd_kafka_conf_destroy(void *conf);
-void *rd_kafka_new(int type, void *conf, char *reason, size_t room);
-void rd_kafka_destroy(void *client);
-int rd_kafka_set_log_queue(void *client, void *queue);
-int rd_kafka_brokers_add(void *client, const char *addresses);
-int rd_kafka_metadata(void *client, int all_topics, void *topic, const cluster_metadata **metadata, int timeout_ms);
-void rd_kafka_metadata_destroy(const cluster_metadata *metadata);
-int rd_kafka_oauthbearer_set_token(void *client, const char *token, int64_t expires_ms, const char *principal,
-	const char **extensions, size_t extension_count, char *reason, size_t room);
-int rd_kafka_oauthbearer_set_token_failure(void *client, const char *reason);
+rd_kafka_conf_t *rd_kafka_conf_new(void);
+int rd_kafka_conf_set(rd_kafka_conf_t *, const char *name, const char *value, char *reason, size_t reason_size);
+void rd_kafka_conf_set_events(rd_kafka_conf_t *, int events);
+void rd_kafka_conf_destroy(rd_kafka_conf_t *);
+rd_kafka_t *rd_kafka_new(unsigned type, rd_kafka_conf_t *, char *reason, size_t reason_size);
+void rd_kafka_destroy(rd_kafka_t *);
+int rd_kafka_set_log_queue(rd_kafka_t *, rd_kafka_queue_t *);
+int rd_kafka_brokers_add(rd_kafka_t *, const char *addresses);
+int rd_kafka_metadata(rd_kafka_t *, int all_topics, rd_kafka_topic_t *, const rd_kafka_metadata_t **, int timeout_ms);
+void rd_kafka_metadata_destroy(const rd_kafka_metadata_t *);
+int rd_kafka_oauthbearer_set_token(rd_kafka_t *, const char *token, int64_t expires_ms, const char *principal,
+	const char **extensions, size_t extension_count, char *reason, size_t reason_size);
+int rd_kafka_oauthbearer_set_token_failure(rd_kafka_t *, const char *reason);
 
 // Events.
-void *rd_kafka_queue_get_main(void *client);
-void *rd_kafka_queue_poll(void *queue, int timeout_ms);
-void rd_kafka_queue_destroy(void *queue);
-int rd_kafka_event_type(const void *event);
-const message *rd_kafka_event_message_next(void *event);
-int rd_kafka_event_log(void *event, const char **facility, const char **text, int *level);
-int rd_kafka_event_error(void *event);
-int rd_kafka_event_error_is_fatal(void *event);
-const char *rd_kafka_event_error_string(void *event);
-topic_partition *rd_kafka_event_topic_partition(void *event);
-void rd_kafka_event_destroy(void *event);
+rd_kafka_queue_t *rd_kafka_queue_get_main(rd_kafka_t *);
+rd_kafka_event_t *rd_kafka_queue_poll(rd_kafka_queue_t *, int timeout_ms);
+void rd_kafka_queue_destroy(rd_kafka_queue_t *);
+int rd_kafka_event_type(const rd_kafka_event_t *);
+const rd_kafka_message_t *rd_kafka_event_message_next(rd_kafka_event_t *);
+int rd_kafka_event_log(rd_kafka_event_t *, const char **facility, const char **text, int *level);
+int rd_kafka_event_error(rd_kafka_event_t *);
+int rd_kafka_event_error_is_fatal(rd_kafka_event_t *);
+const char *rd_kafka_event_error_string(rd_kafka_event_t *);
+rd_kafka_topic_partition_t *rd_kafka_event_topic_partition(rd_kafka_event_t *);
+void rd_kafka_event_destroy(rd_kafka_event_t *);
 
 // Errors.
-const char *rd_kafka_err2str(int error);
 int rd_kafka_last_error(void);
-int rd_kafka_error_code(const void *error);
-const char *rd_kafka_error_string(const void *error);
-int rd_kafka_error_is_fatal(const void *error);
-int rd_kafka_error_is_retriable(const void *error);
-void rd_kafka_error_destroy(void *error);
+int rd_kafka_error_code(const rd_kafka_error_t *);
+const char *rd_kafka_error_string(const rd_kafka_error_t *);
+int rd_kafka_error_is_fatal(const rd_kafka_error_t *);
+int rd_kafka_error_is_retriable(const rd_kafka_error_t *);
+void rd_kafka_error_destroy(rd_kafka_error_t *);
 
 // Messages.
-int64_t rd_kafka_message_timestamp(const message *m, int *type);
-int rd_kafka_message_headers(const message *m, void **headers);
-int rd_kafka_header_get_all(const void *headers, size_t index, const char **name, const void **value, size_t *size);
-void *rd_kafka_headers_new(size_t room);
-int rd_kafka_header_add(void *headers, const char *name, ssize_t name_size, const void *value, ssize_t value_size);
-void rd_kafka_headers_destroy(void *headers);
-int rd_kafka_producev(void *client, ...);
-int rd_kafka_purge(void *client, int flags);
+int64_t rd_kafka_message_timestamp(const rd_kafka_message_t *, unsigned *type);
+int rd_kafka_message_headers(const rd_kafka_message_t *, rd_kafka_headers_t **);
+int rd_kafka_header_get(const rd_kafka_headers_t *, size_t nth, const char *name, const void **value, size_t *size);
+int rd_kafka_header_get_all(const rd_kafka_headers_t *, size_t index, const char **name, const void **value, size_t *size);
+rd_kafka_headers_t *rd_kafka_headers_new(size_t capacity);
+int rd_kafka_header_add(rd_kafka_headers_t *, const char *name, ssize_t name_size, const void *value, ssize_t value_size);
+void rd_kafka_headers_destroy(rd_kafka_headers_t *);
+int rd_kafka_producev(rd_kafka_t *, ...);
+int rd_kafka_purge(rd_kafka_t *, int flags);
 
 // Topics and partitions.
-void *rd_kafka_topic_new(void *client, const char *name, void *conf);
-const char *rd_kafka_topic_name(const void *topic);
-void rd_kafka_topic_destroy(void *topic);
-void rd_kafka_topic_partition_destroy(topic_partition *partition);
-void *rd_kafka_topic_partition_list_new(int room);
-topic_partition *rd_kafka_topic_partition_list_add(void *list, const char *topic, int32_t partition);
-void rd_kafka_topic_partition_list_destroy(void *list);
-int rd_kafka_pause_partitions(void *client, void *list);
-int rd_kafka_resume_partitions(void *client, void *list);
+rd_kafka_topic_t *rd_kafka_topic_new(rd_kafka_t *, const char *name, rd_kafka_topic_conf_t *);
+const char *rd_kafka_topic_name(const rd_kafka_topic_t *);
+void rd_kafka_topic_destroy(rd_kafka_topic_t *);
+void rd_kafka_topic_partition_destroy(rd_kafka_topic_partition_t *);
+rd_kafka_topic_partition_list_t *rd_kafka_topic_partition_list_new(int capacity);
+rd_kafka_topic_partition_t *rd_kafka_topic_partition_list_add(rd_kafka_topic_partition_list_t *, const char *topic, int32_t partition);
+void rd_kafka_topic_partition_list_destroy(rd_kafka_topic_partition_list_t *);
+int rd_kafka_pause_partitions(rd_kafka_t *, rd_kafka_topic_partition_list_t *);
+int rd_kafka_resume_partitions(rd_kafka_t *, rd_kafka_topic_partition_list_t *);
 
 // Consuming without a group. These return -1 and set the last error.
-int rd_kafka_consume_start_queue(void *topic, int32_t partition, int64_t offset, void *queue);
-int rd_kafka_consume_stop(void *topic, int32_t partition);
+int rd_kafka_consume_start_queue(rd_kafka_topic_t *, int32_t partition, int64_t offset, rd_kafka_queue_t *);
+int rd_kafka_consume_stop(rd_kafka_topic_t *, int32_t partition);
 
 // Transactions. These return an error, or null.
-void *rd_kafka_init_transactions(void *client, int timeout_ms);
-void *rd_kafka_begin_transaction(void *client);
-void *rd_kafka_send_offsets_to_transaction(void *client, const void *list, const void *group, int timeout_ms);
-void *rd_kafka_commit_transaction(void *client, int timeout_ms);
-void *rd_kafka_abort_transaction(void *client, int timeout_ms);
-void *rd_kafka_consumer_group_metadata_new(const char *group);
-void rd_kafka_consumer_group_metadata_destroy(void *group);
+rd_kafka_error_t *rd_kafka_init_transactions(rd_kafka_t *, int timeout_ms);
+rd_kafka_error_t *rd_kafka_begin_transaction(rd_kafka_t *);
+rd_kafka_error_t *rd_kafka_send_offsets_to_transaction(rd_kafka_t *, const rd_kafka_topic_partition_list_t *,
+	const rd_kafka_consumer_group_metadata_t *, int timeout_ms);
+rd_kafka_error_t *rd_kafka_commit_transaction(rd_kafka_t *, int timeout_ms);
+rd_kafka_error_t *rd_kafka_abort_transaction(rd_kafka_t *, int timeout_ms);
+rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata_new(const char *group);
+void rd_kafka_consumer_group_metadata_destroy(rd_kafka_consumer_group_metadata_t *);

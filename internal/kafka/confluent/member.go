@@ -65,7 +65,7 @@ func (m *member) serve() {
 		case ck.OAuthBearerTokenRefresh:
 			authenticate(m.driver.settings, m.handle)
 		case ck.Error:
-			if err := classify(e); lasting(e) && !errors.Is(err, kafka.ErrNoTopic) && !errors.Is(err, kafka.ErrRebalanced) {
+			if err := classify(e); isPermanent(e) && !errors.Is(err, kafka.ErrNoTopic) && !errors.Is(err, kafka.ErrRebalanced) {
 				m.Failed(fmt.Errorf("group %s: %w", m.Group, m.explain(err)))
 			}
 		}

@@ -15,8 +15,8 @@ import (
 
 var errQueueFull = errorOf(C.int(ck.ErrQueueFull))
 
-// A pack is messages of one topic laid out without pointers, which is how Go may pass them to C.
-type pack struct {
+// A packedBatch is messages of one topic laid out without pointers, which is how Go may pass them to C.
+type packedBatch struct {
 	topic       *C.char
 	order       []int32 // of the caller's messages
 	messages    []C.kp_message
@@ -25,7 +25,7 @@ type pack struct {
 	done        C.kp_progress
 }
 
-func (p *pack) add(b []byte) C.int64_t {
+func (p *packedBatch) add(b []byte) C.int64_t {
 	if b == nil {
 		return -1
 	}
@@ -33,8 +33,8 @@ func (p *pack) add(b []byte) C.int64_t {
 	return C.int64_t(len(b))
 }
 
-func (p *pack) fill(messages []kafka.Message) {
-	*p = pack{
+func (p *packedBatch) fill(messages []kafka.Message) {
+	*p = packedBatch{
 		topic: cString(messages[0].Topic), order: kafka.ByPartition(p.order, messages),
 		messages: p.messages[:0], bytes: p.bytes[:0], headerSizes: p.headerSizes[:0],
 	}
@@ -52,7 +52,7 @@ func (p *pack) fill(messages []kafka.Message) {
 }
 
 // addTo counts the messages of each partition.
-func (p *pack) addTo(b *backlog, topic string) {
+func (p *packedBatch) addTo(b *backlog, topic string) {
 	for rest := p.messages; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n].partition == rest[0].partition {
@@ -64,15 +64,16 @@ func (p *pack) addTo(b *backlog, topic string) {
 }
 
 // next is the index of the first message that has not been queued.
-func (p *pack) next() int32 { return p.order[p.done.messages] }
+func (p *packedBatch) next() int32 { return p.order[p.done.messages] }
 
 // produce queues the messages that are left, until one cannot be. It returns how many it queued.
-func (p *pack) produce(h handle) (int, error) {
+func (p *packedBatch) produce(h handle) (int, error) {
 	done := p.done
 	code := C.kp_produce(h.client, p.topic, &p.messages[0], C.size_t(len(p.messages)),
 		(*C.char)(unsafe.Pointer(&p.bytes[0])), unsafe.SliceData(p.headerSizes), &done)
 	queued := int(done.messages - p.done.messages)
-	if p.done = done; code != 0 {
+	p.done = done
+	if code != 0 {
 		return queued, errorOf(code)
 	}
 	return queued, nil

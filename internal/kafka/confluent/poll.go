@@ -6,6 +6,7 @@ package confluent
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"time"
 	"unsafe"
@@ -16,9 +17,14 @@ import (
 	"kpipe/internal/stream"
 )
 
-// A poller takes a consumer's events a batch at a time. Its records are not copied.
+// nameSizeOffset is the one private detail of librdkafka that is used: a header's name follows its
+// size and a pointer. The public calls give a name only up to its first NUL.
+const nameSizeOffset = C.sizeof_size_t + unsafe.Sizeof(uintptr(0))
+
+var errCutName = errors.New("this version of librdkafka cannot give a header's name that holds a NUL; --client go can")
+
+// A poller takes a consumer's records a batch at a time, without copying them.
 type poller struct {
-	driver
 	handle handle
 	state  *C.kp_poll
 
@@ -27,16 +33,35 @@ type poller struct {
 	headers []stream.Header
 }
 
-func newPoller(d driver, h handle) *poller {
-	return &poller{driver: d, handle: h, state: (*C.kp_poll)(C.calloc(1, C.sizeof_kp_poll))}
+// checkHeaders must come before the first poll. If the library does not keep the size of a header's name at
+// that offset, only its public calls are used, and a name with a NUL is an error.
+func (p *poller) checkHeaders(offset uintptr) error {
+	if C.kp_check_headers(p.state, C.size_t(offset)) == 0 {
+		return errCutName
+	}
+	if p.state.name_size_offset == 0 {
+		p.handle.settings.Log.Warn("librdkafka's headers have an unknown layout, so a header name that holds a NUL will stop the read")
+	}
+	return nil
 }
 
-// free must come before the consumer is closed, which waits for its records to be released.
-func (p *poller) free() { C.kp_poll_free(p.state) }
-
 // poll returns fetches that are valid until the next call, and the error that ended them if librdkafka does not retry it.
-func (p *poller) poll(wait time.Duration) (_ []kafka.Fetch, failure error) {
+func (p *poller) poll(wait time.Duration) ([]kafka.Fetch, error) {
 	C.kp_poll_next(p.state, p.handle.queue, C.int(wait.Milliseconds()))
+	records := p.state.records[:p.state.record_count]
+	var err error
+	if p.state.error != 0 {
+		last := len(records) - 1
+		records, err = records[:last], unreadable(&records[last], p.state.error)
+	}
+	p.addRecords(records)
+	if p.state.other != nil {
+		err = p.addEvent(p.state.other)
+	}
+	return p.fetches, err
+}
+
+func (p *poller) addRecords(records []C.kp_record) {
 	p.fetches, p.records, p.headers = p.fetches[:0], p.records[:0], p.headers[:0]
 	for _, h := range unsafe.Slice(p.state.headers, p.state.header_count) {
 		p.headers = append(p.headers, stream.Header{Key: view(h.name), Value: view(h.value)})
@@ -44,46 +69,48 @@ func (p *poller) poll(wait time.Duration) (_ []kafka.Fetch, failure error) {
 	headers := p.headers
 	var topic *C.char
 	var f *kafka.Fetch
-	for i := range p.state.event_count {
-		e := &p.state.events[i]
-		if e.topic != nil && (e.topic != topic || int32(e.partition) != f.Partition.ID) {
-			p.fetches = append(p.fetches, kafka.Fetch{Partition: kafka.Partition{Topic: C.GoString(e.topic), ID: int32(e.partition)}})
-			topic, f = e.topic, &p.fetches[len(p.fetches)-1]
+	for i := range records {
+		r := &records[i]
+		if r.topic != topic || int32(r.partition) != f.Partition.ID {
+			p.fetches = append(p.fetches, kafka.Fetch{Partition: partitionAt(r.topic, r.partition)})
+			topic, f = r.topic, &p.fetches[len(p.fetches)-1]
 		}
-		switch {
-		case e.kind == C.KP_RECORD:
-			p.records = append(p.records, stream.Record{
-				Topic: f.Partition.Topic, Partition: f.Partition.ID, Offset: int64(e.offset), Timestamp: int64(e.timestamp),
-				Key: view(e.key), Headers: headers[:e.header_count], Value: view(e.value),
-			})
-			headers = headers[e.header_count:]
-			f.Records, f.Next = p.records[len(p.records)-len(f.Records)-1:], int64(e.offset)+1
-		case e.kind == C.KP_TOKEN_WANTED:
-			authenticate(p.settings, p.handle)
-		case e.kind == C.KP_LOG:
-			p.log(int(e.level), C.GoString(e.facility), C.GoString(e.reason))
-		case e.kind == C.KP_ERROR && ck.ErrorCode(e.error) == ck.ErrPartitionEOF && e.topic != nil:
-			f.Next = int64(e.offset)
-		case e.kind == C.KP_ERROR:
-			failure = failureOf(e)
-		}
+		p.records = append(p.records, stream.Record{
+			Topic: f.Partition.Topic, Partition: f.Partition.ID, Offset: int64(r.offset), Timestamp: int64(r.timestamp),
+			Key: view(r.key), Headers: headers[:r.header_count], Value: view(r.value),
+		})
+		headers = headers[r.header_count:]
+		f.Records, f.Next = p.records[len(p.records)-len(f.Records)-1:], int64(r.offset)+1
 	}
-	if f != nil && f.Next == 0 {
-		p.fetches = p.fetches[:len(p.fetches)-1] // it was opened for an error or an empty log, and is no progress
-	}
-	return p.fetches, failure
 }
 
-func failureOf(e *C.kp_event) error {
-	cause := ck.NewError(ck.ErrorCode(e.error), C.GoString(e.reason), e.fatal != 0)
-	switch {
-	case !lasting(cause):
+// addEvent takes an event that is no record. The end of a partition's log becomes a fetch without records.
+func (p *poller) addEvent(event *C.rd_kafka_event_t) error {
+	cause, isError := p.handle.serveEvent(event)
+	if !isError || !isPermanent(cause) {
 		return nil
-	case e.topic == nil:
+	}
+	at := C.rd_kafka_event_topic_partition(event)
+	if at == nil {
 		return classify(cause)
 	}
-	p := kafka.Partition{Topic: C.GoString(e.topic), ID: int32(e.partition)}
-	return fmt.Errorf("%s: %w", p, kafka.TopicRight("Read", p.Topic).Explain(classify(cause)))
+	defer C.rd_kafka_topic_partition_destroy(at)
+	partition := partitionAt(at.topic, at.partition)
+	if cause.Code() != ck.ErrPartitionEOF {
+		return fmt.Errorf("%s: %w", partition, kafka.TopicRight("Read", partition.Topic).Explain(classify(cause)))
+	}
+	if at.offset != 0 { // the end of an empty log is no progress
+		p.fetches = append(p.fetches, kafka.Fetch{Partition: partition, Next: int64(at.offset)})
+	}
+	return nil
+}
+
+func unreadable(r *C.kp_record, code C.int) error {
+	cause := errCutName
+	if code != C.RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED {
+		cause = classify(errorOf(code))
+	}
+	return fmt.Errorf("%s offset %d: %w", partitionAt(r.topic, r.partition), r.offset, cause)
 }
 
 func view(b C.kp_bytes) []byte {

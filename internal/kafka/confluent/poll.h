@@ -1,7 +1,5 @@
-// The binding crosses into C several times for each record that it consumes, and allocates each
-// time. This crosses once for a batch.
-
-#include <stddef.h>
+// The binding calls into C several times for each record that it consumes, and allocates each
+// time. This takes one call for a batch.
 
 #include "library.h"
 
@@ -15,37 +13,37 @@ typedef struct {
 	kp_bytes name, value;
 } kp_header;
 
-enum kp_kind { KP_RECORD, KP_ERROR, KP_TOKEN_WANTED, KP_LOG, KP_OTHER };
-
-// A kp_event points into librdkafka's memory.
+// A kp_record points into the memory of its event.
 typedef struct {
-	void *owner;
-	enum kp_kind kind;
-	const char *topic; // null for an error that concerns no partition
+	rd_kafka_event_t *event;
+	const char *topic;
 	int32_t partition;
 	int64_t offset, timestamp;
 	kp_bytes key, value;
 	size_t header_count;
-	int error, fatal;
-	const char *reason; // or the text of a log line
-	const char *facility;
-	int level;
-} kp_event;
+} kp_record;
 
-enum { KP_POLL_EVENTS = 1024, KP_POLL_BYTES = 1 << 20 };
+enum { KP_POLL_RECORDS = 1024, KP_POLL_BYTES = 1 << 20 };
 
-// A kp_poll holds the events of one poll, and the headers of all its records in order.
+// A kp_poll holds the records of one poll, and all their headers in order.
 typedef struct {
-	kp_event events[KP_POLL_EVENTS];
-	size_t event_count;
+	kp_record records[KP_POLL_RECORDS];
 	kp_header *headers;
-	size_t header_count, header_room;
+	size_t record_count, header_count, header_capacity;
+	int error;               // why the last record could not be read
+	rd_kafka_event_t *other; // an event that is no record, and came after them
+	size_t name_size_offset; // how far before a header's name its size is; 0 to use only public calls
 } kp_poll;
 
-// These return an error code. librdkafka keeps that for each thread, so it must be read in the same call.
-int kp_start(void *topic, int32_t partition, int64_t offset, void *queue);
-int kp_stop(void *topic, int32_t partition);
+// kp_check_headers sets name_size_offset to offset if sample headers bear that out, and else to 0.
+// It returns false if a name with a NUL would be cut short without an error even so.
+int kp_check_headers(kp_poll *poll, size_t offset);
 
 // kp_poll_next releases the last poll's events, waits for one more, and takes what else has come.
-void kp_poll_next(kp_poll *poll, void *queue, int timeout_ms);
+// It stops at an error or another event, which must be handled before any later record.
+void kp_poll_next(kp_poll *poll, rd_kafka_queue_t *queue, int timeout_ms);
 void kp_poll_free(kp_poll *poll);
+
+// These return an error code. librdkafka keeps that for each thread, so it must be read in the same call.
+int kp_start(rd_kafka_topic_t *topic, int32_t partition, int64_t offset, rd_kafka_queue_t *queue);
+int kp_stop(rd_kafka_topic_t *topic, int32_t partition);

@@ -17,24 +17,21 @@ import (
 	"kpipe/internal/kafka/config"
 )
 
-// patience is how long a call waits for an event before it looks at its context again.
-const patience = 5 * time.Millisecond
-
-// overtime is how long librdkafka may overrun one of its own timeouts before it is taken to be stuck.
-const overtime = 3 * time.Second
-
-// defaultBatchBytes is librdkafka's batch.size.
-const defaultBatchBytes = 1_000_000
+const (
+	pollInterval      = 5 * time.Millisecond // between two looks at a call's context
+	timeoutMargin     = 3 * time.Second      // by which librdkafka may overrun its own timeout before it counts as stuck
+	defaultBatchBytes = 1_000_000            // librdkafka's batch.size
+)
 
 type producer struct {
 	kafka.Tally
 	driver
 	handle        handle
 	transactional bool
-	pack          pack
+	batch         packedBatch
 	backlog       *backlog
 
-	unanswered atomic.Int64 // messages queued that have no delivery report yet
+	unreported atomic.Int64 // messages queued that have no delivery report yet
 	serving    sync.Mutex   // keeps events in order
 	closed     chan struct{}
 	users      sync.WaitGroup // the goroutines that may still use the handle
@@ -46,7 +43,6 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 		"acks": s.Acks, "enable.idempotence": s.Idempotent, "message.timeout.ms": int(s.DeliveryTimeout.Milliseconds()),
 		"message.max.bytes": max(o.MaxBatchBytes, 1000), "allow.auto.create.topics": false,
 		"queue.buffering.max.kbytes": o.QueueBytes(s.QueueBytes()) >> 10,
-		"log.queue":                  true, // or librdkafka would write to stderr by itself
 	}
 	if o.Oversize != nil { // a batch's first record may exceed batch.size
 		fixed["message.max.bytes"] = o.OversizeBytes(s.QueueBytes())
@@ -65,16 +61,13 @@ func (d driver) Produce(o kafka.ProducerOptions) (kafka.Producer, error) {
 	if o.AddsOffsets {
 		fixed["enable.sparse.connections"] = false // for findCoordinator
 	}
-	conf, err := d.configure(config.Producer, ck.ConfigMap{"queue.buffering.max.messages": kafka.QueueRecords, "retry.backoff.ms": 20}, fixed)
+	h, err := d.newHandle(config.Producer, ck.ConfigMap{"queue.buffering.max.messages": kafka.QueueRecords, "retry.backoff.ms": 20}, fixed)
 	if err != nil {
 		return nil, err
 	}
-	p := &producer{driver: d, transactional: o.TransactionalID != "", backlog: newBacklog(), closed: make(chan struct{})}
-	if p.handle, err = newProducerHandle(conf); err != nil {
-		return nil, err
-	}
+	p := &producer{driver: d, handle: h, transactional: o.TransactionalID != "", backlog: newBacklog(), closed: make(chan struct{})}
 	p.serve(0) // a login that needs a token has asked for it
-	p.users.Go(p.attend)
+	p.users.Go(p.serveWhileIdle)
 	if s.Idempotent {
 		p.users.Go(p.pauseStalled)
 	}
@@ -88,7 +81,7 @@ func (p *producer) blocking(ctx context.Context, call func() error) error {
 		return context.Cause(ctx)
 	}
 	p.users.Add(1)
-	return kafka.Await(ctx, p.settings.DeliveryTimeout+overtime, func() error {
+	return kafka.Await(ctx, p.settings.DeliveryTimeout+timeoutMargin, func() error {
 		defer p.users.Done()
 		return call()
 	})
@@ -112,7 +105,7 @@ func (p *producer) Refresh(ctx context.Context, topic string, partitions int32) 
 	defer cancel()
 	return p.blocking(ctx, func() error {
 		for ctx.Err() == nil && p.handle.countPartitions(topic) < partitions {
-			time.Sleep(10 * patience)
+			time.Sleep(10 * pollInterval)
 		}
 		return context.Cause(ctx)
 	})
@@ -139,30 +132,30 @@ func (p *producer) Send(ctx context.Context, messages []kafka.Message) error {
 
 // queue takes messages of one topic, and waits while the queue is full.
 func (p *producer) queue(ctx context.Context, messages []kafka.Message) {
-	p.pack.fill(messages)
-	p.pack.addTo(p.backlog, messages[0].Topic)
+	p.batch.fill(messages)
+	p.batch.addTo(p.backlog, messages[0].Topic)
 	since := time.Now()
-	for p.serve(0); p.Err() == nil; p.serve(patience) {
-		queued, err := p.pack.produce(p.handle)
-		p.unanswered.Add(int64(queued))
+	for p.serve(0); p.Err() == nil; p.serve(pollInterval) {
+		queued, err := p.batch.produce(p.handle)
+		p.unreported.Add(int64(queued))
 		switch {
 		case err == nil:
 			return
 		case !errors.Is(err, errQueueFull):
-			m := &messages[p.pack.next()]
+			m := &messages[p.batch.next()]
 			p.serve(0) // an event may hold the cause
 			p.Fail(&kafka.DeliveryError{Partition: kafka.Partition{Topic: m.Topic, ID: m.Partition}, Line: m.Line, Err: classify(err)})
 		case queued > 0:
 			since = time.Now()
 		default:
-			p.givesUp(ctx, since)
+			p.failIfOverdue(ctx, since)
 		}
 	}
 }
 
 // Flush counts delivery reports. librdkafka's own count includes events that are no message.
 func (p *producer) Flush(ctx context.Context) error {
-	for since := time.Now(); p.unanswered.Load() > 0 && !p.givesUp(ctx, since); p.serve(patience) {
+	for since := time.Now(); p.unreported.Load() > 0 && !p.failIfOverdue(ctx, since); p.serve(pollInterval) {
 		if p.Err() != nil {
 			p.handle.purge()
 		}
@@ -170,15 +163,15 @@ func (p *producer) Flush(ctx context.Context) error {
 	return p.failure(ctx)
 }
 
-// givesUp fails the producer if a wait for delivery reports is interrupted, or has outlasted the
+// failIfOverdue fails the producer if a wait for delivery reports is interrupted, or has outlasted the
 // timeout of every queued message.
-func (p *producer) givesUp(ctx context.Context, since time.Time) bool {
+func (p *producer) failIfOverdue(ctx context.Context, since time.Time) bool {
 	cause := context.Cause(ctx)
-	if cause == nil && time.Since(since) > p.settings.DeliveryTimeout+overtime {
+	if cause == nil && time.Since(since) > p.settings.DeliveryTimeout+timeoutMargin {
 		cause = kafka.ErrTimedOut
 	}
 	if cause != nil {
-		p.Fail(kafka.Unacknowledged(p.unanswered.Load(), cause))
+		p.Fail(kafka.Unacknowledged(p.unreported.Load(), cause))
 	}
 	return cause != nil
 }
@@ -203,7 +196,7 @@ func hasCode(err error, codes ...ck.ErrorCode) bool {
 	return ok && slices.Contains(codes, e.Code())
 }
 
-// Close does not wait: librdkafka takes its time, and all that matters has been flushed.
+// Close does not wait: librdkafka is slow to close, and all that matters has been flushed.
 func (p *producer) Close() {
 	close(p.closed)
 	go func() {

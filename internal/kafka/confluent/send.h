@@ -16,7 +16,7 @@ typedef struct {
 
 // kp_produce queues copies of one topic's messages, going on from *done. It stops at the first
 // error, of which a full queue is one, and returns it.
-int kp_produce(void *client, const char *topic, const kp_message *messages, size_t count,
+int kp_produce(rd_kafka_t *client, const char *topic, const kp_message *messages, size_t count,
 	const char *bytes, const int64_t *header_sizes, kp_progress *done);
 
 // A kp_report sums up the delivery reports of one event. They are all for one topic, and those
@@ -32,4 +32,4 @@ typedef struct {
 	int64_t failed_line;
 } kp_report;
 
-kp_report kp_read_reports(void *event);
+kp_report kp_read_reports(rd_kafka_event_t *event);

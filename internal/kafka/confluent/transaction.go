@@ -17,10 +17,10 @@ import (
 )
 
 // retry repeats a transactional call for as long as librdkafka says it may be, within the delivery timeout.
-func (p *producer) retry(ctx context.Context, call func(timeout C.int) (failure unsafe.Pointer)) error {
+func (p *producer) retry(ctx context.Context, call func(timeout C.int) *C.rd_kafka_error_t) error {
 	deadline := time.Now().Add(p.settings.DeliveryTimeout)
 	return p.blocking(ctx, func() error {
-		for ; ; time.Sleep(patience) {
+		for ; ; time.Sleep(pollInterval) {
 			failure := call(C.int(max(time.Until(deadline).Milliseconds(), 0)))
 			if failure == nil {
 				return nil
@@ -41,11 +41,11 @@ func (p *producer) retry(ctx context.Context, call func(timeout C.int) (failure 
 }
 
 func (p *producer) fence(ctx context.Context) error {
-	return p.retry(ctx, func(timeout C.int) unsafe.Pointer { return C.rd_kafka_init_transactions(p.handle.client, timeout) })
+	return p.retry(ctx, func(timeout C.int) *C.rd_kafka_error_t { return C.rd_kafka_init_transactions(p.handle.client, timeout) })
 }
 
 func (p *producer) Begin(ctx context.Context) error {
-	return p.retry(ctx, func(C.int) unsafe.Pointer { return C.rd_kafka_begin_transaction(p.handle.client) })
+	return p.retry(ctx, func(C.int) *C.rd_kafka_error_t { return C.rd_kafka_begin_transaction(p.handle.client) })
 }
 
 func (p *producer) AddOffset(ctx context.Context, group string, partition kafka.Partition, offset kafka.GroupOffset) error {
@@ -53,15 +53,15 @@ func (p *producer) AddOffset(ctx context.Context, group string, partition kafka.
 	defer close(returned)
 	p.users.Go(func() { p.findCoordinator(returned) })
 	// The arguments are made and freed inside the call, which may outlive this one.
-	return p.retry(ctx, func(timeout C.int) unsafe.Pointer {
+	return p.retry(ctx, func(timeout C.int) *C.rd_kafka_error_t {
 		list := C.rd_kafka_topic_partition_list_new(1)
 		defer C.rd_kafka_topic_partition_list_destroy(list) // and the metadata with it
 		entry := C.rd_kafka_topic_partition_list_add(list, cString(partition.Topic), C.int32_t(partition.ID))
 		entry.offset = C.int64_t(offset.Offset)
 		entry.metadata, entry.metadata_size = unsafe.Pointer(C.CString(offset.Metadata)), C.size_t(len(offset.Metadata))
-		outsider := C.rd_kafka_consumer_group_metadata_new(cString(group)) // it has no generation, as we are no member
-		defer C.rd_kafka_consumer_group_metadata_destroy(outsider)
-		return C.rd_kafka_send_offsets_to_transaction(p.handle.client, list, outsider, timeout)
+		groupMetadata := C.rd_kafka_consumer_group_metadata_new(cString(group)) // it has no generation, as we are no member
+		defer C.rd_kafka_consumer_group_metadata_destroy(groupMetadata)
+		return C.rd_kafka_send_offsets_to_transaction(p.handle.client, list, groupMetadata, timeout)
 	})
 }
 
@@ -79,9 +79,11 @@ func (p *producer) findCoordinator(returned <-chan struct{}) {
 }
 
 func (p *producer) Commit(ctx context.Context) error {
-	return p.retry(ctx, func(timeout C.int) unsafe.Pointer { return C.rd_kafka_commit_transaction(p.handle.client, timeout) })
+	return p.retry(ctx, func(timeout C.int) *C.rd_kafka_error_t {
+		return C.rd_kafka_commit_transaction(p.handle.client, timeout)
+	})
 }
 
 func (p *producer) Abort(ctx context.Context) error {
-	return p.retry(ctx, func(timeout C.int) unsafe.Pointer { return C.rd_kafka_abort_transaction(p.handle.client, timeout) })
+	return p.retry(ctx, func(timeout C.int) *C.rd_kafka_error_t { return C.rd_kafka_abort_transaction(p.handle.client, timeout) })
 }
