@@ -54,7 +54,7 @@ func newPlan(env *app.Env, o Options) (p *plan, err error) {
 			return nil, fmt.Errorf("--jq: %w", err)
 		}
 	}
-	if p.table, err = newTable(o.Output, p.fixedNames()); err != nil {
+	if p.table, err = newTable(o.Output, p.fixedNames(), o.Zone); err != nil {
 		return nil, err
 	}
 	sources := schema.NewSources(env, o.Schemas)

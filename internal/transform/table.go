@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"kpipe/internal/format"
 	sqlsink "kpipe/internal/sink/sql"
@@ -37,14 +38,14 @@ type tableRow struct {
 	line      int64
 }
 
-func newTable(o OutputOptions, names []string) (table, error) {
+func newTable(o OutputOptions, names []string, zone *time.Location) (table, error) {
 	switch o.Kind {
 	case Text:
 		return &textTable{delimiter: []byte(cmp.Or(o.Delimiter, "\t")), null: o.Null}, nil
 	case CSV:
 		return newCSVTable(cmp.Or(o.Delimiter, ","), o.Null, o.ExactCells, names)
 	case SQL:
-		t, err := sqlsink.NewTable(o.Into, o.PrimaryKey, names)
+		t, err := sqlsink.NewTable(o.Into, o.PrimaryKey, names, zone)
 		return sqlTable{t}, err
 	}
 	return nil, nil

@@ -1,6 +1,8 @@
 package kjob
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -29,8 +31,7 @@ func jobFlags() []cli.Flag {
 			Usage: "set a scheduling parameter, variable or macro, or a Firehose setting, as `NAME=VALUE` (repeatable); give a secret as $KJOB_VAR_NAME"},
 		&cli.StringFlag{Category: fileCategory, Name: "scheduled-at",
 			Usage: "the `TIME` that scheduling parameters count from, such as \"2019-04-17 00:00:00\" or now"},
-		&cli.StringFlag{Category: fileCategory, Name: "timezone", DefaultText: "the local one",
-			Usage: "`ZONE` of --scheduled-at and of a DataWorks script's times, such as Asia/Shanghai"},
+		app.ZoneFlag(fileCategory, "the local one"),
 		&cli.StringSliceFlag{Category: fileCategory, Name: "proto", TakesFile: true, Usage: "take a Firehose job's types from this .proto `FILE`, not from Stencil (repeatable)"},
 		&cli.StringFlag{Category: fileCategory, Name: "descriptor-set", TakesFile: true, Usage: "take a Firehose job's types from the descriptor set in `FILE`"},
 		&cli.BoolFlag{Category: fileCategory, Name: "quiet", Aliases: []string{"q"}, Usage: "leave out the notes on the file's settings"},
@@ -58,7 +59,7 @@ func readOptions(f *app.Flags) job.Options {
 	o := plan.Options{
 		Source: plan.Override{Brokers: f.String("brokers"), Properties: readPairs(f, "property")},
 		Sink:   plan.Override{Brokers: f.String("sink-brokers"), Properties: readPairs(f, "sink-property")},
-		Vars:   &setting.Vars{Values: map[string]string{}}, Timezone: f.String("timezone"),
+		Vars:   &setting.Vars{Values: map[string]string{}}, Timezone: f.String("timezone"), ZoneOverrides: f.Typed("timezone"),
 		SourceOnly: f.Bool("source-only"), Once: f.Bool("once"), MaxRecords: f.Int64("max-records"),
 		Checkpoint: f.String("checkpoint"), Resolve: f.String("resolve"), MaxErrors: f.String("max-errors"), Rejects: f.String("rejects"),
 		CommitInterval: f.Duration("commit-interval"), Protos: f.StringSlice("proto"), DescriptorSet: f.String("descriptor-set"),
@@ -68,18 +69,17 @@ func readOptions(f *app.Flags) job.Options {
 	}
 	system := f.String("system")
 	f.Check(
-		app.NotEmpty("brokers sink-brokers checkpoint max-errors rejects scheduled-at timezone"),
+		app.NotEmpty("brokers sink-brokers checkpoint max-errors rejects scheduled-at"),
+		app.OnlyIf("timezone", o.Timezone != "" || !o.ZoneOverrides, "is empty"),
 		app.OnlyIf("system", system == "" || job.IsSystem(system), fmt.Sprintf("is dataworks, seatunnel, cdap or firehose, not %q", system)),
 		app.OnlyIf("max-records", o.MaxRecords >= 1, "is 1 or more"),
 		app.OnlyIf("resolve", o.Resolve == "" || o.Checkpoint != "", "needs --checkpoint"),
 	)
-	var err error
 	if o.MaxErrors != "" {
-		_, err = app.ParseMaxErrors(o.MaxErrors)
+		_, err := app.ParseMaxErrors(o.MaxErrors)
 		f.Fail(err)
 	}
-	o.ScheduledAt, err = scheduledTime(f.String("scheduled-at"), o.Timezone)
-	f.Fail(err)
+	o.ScheduledAt = readScheduledTime(f)
 	return job.Options{Options: o, File: f.Args().First(), System: system, Quiet: f.Bool("quiet")}
 }
 
@@ -94,19 +94,13 @@ func readPairs(f *app.Flags, flag string) (pairs []plan.Property) {
 	return pairs
 }
 
-func scheduledTime(text, zoneName string) (_ time.Time, err error) {
-	zone := time.Local
-	if zoneName != "" {
-		if zone, err = app.ParseZone(zoneName); err != nil {
-			return time.Time{}, fmt.Errorf("--timezone: %w", err)
+func readScheduledTime(f *app.Flags) time.Time {
+	zone := cmp.Or(f.Zone(), time.Local)
+	return app.Parsed(f, "scheduled-at", func(text string) (time.Time, error) {
+		at, err := ranges.ParseTime(text, zone, time.Now())
+		if at.Warning != "" { // no job was scheduled for 1970
+			err = errors.New(at.Warning)
 		}
-	}
-	if text == "" {
-		return time.Time{}, nil
-	}
-	at, err := ranges.ParseTime(text, zone, time.Now())
-	if err != nil {
-		return time.Time{}, fmt.Errorf("--scheduled-at: %w", err)
-	}
-	return time.UnixMilli(at.Millis).In(zone), nil
+		return time.UnixMilli(at.Millis).In(zone), err
+	})
 }

@@ -31,10 +31,7 @@ func Translate(j *plan.Job) {
 	root.SkipAll("type", "version", "extend", "name", "description")
 	root.Get("order").Skip() // one reader and one writer can be joined in one way only
 	settings := root.Get("setting")
-	t := &translation{Job: j, zone: j.Timezone}
-	if zone := settings.Get("timeZone").Trimmed(); t.zone == "" {
-		t.zone = zone
-	}
+	t := &translation{Job: j, zone: j.ZoneFor(settings.Get("timeZone").Trimmed())}
 	reader, writer := t.steps(root.Need("steps"))
 	if reader == nil {
 		root.Get("steps").Refusef("there is no reader")

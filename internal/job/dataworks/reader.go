@@ -65,7 +65,7 @@ func (t *translation) readKafka(p *setting.Node) {
 	}
 	t.paced.Option("--since", since).Option("--until", until).Option("--to", to)
 	if zone := p.Get("timeZone").Trimmed(); since != "" || until != "" {
-		t.paced.Option("--timezone", cmp.Or(t.Timezone, zone, t.zone))
+		t.paced.Option("--timezone", t.ZoneFor(cmp.Or(zone, t.zone)))
 	}
 	if defaultReset {
 		t.paced.Flag("--reset", "fail")

@@ -15,10 +15,11 @@ import (
 
 // Options are what the command line changes in a job.
 type Options struct {
-	Source, Sink Override // Source applies to the sink too, for what Sink does not set
-	Vars         *setting.Vars
-	ScheduledAt  time.Time // zero if not given
-	Timezone     string
+	Source, Sink  Override // Source applies to the sink too, for what Sink does not set
+	Vars          *setting.Vars
+	ScheduledAt   time.Time // zero if not given
+	Timezone      string
+	ZoneOverrides bool // Timezone wins over the file's own zone, as the flag does and the variable does not
 
 	SourceOnly, Once bool
 	MaxRecords       int64
@@ -191,6 +192,7 @@ func (j *Job) Finish() *pipeline.Pipeline {
 		j.Sheet.Notef("-X group.id has no effect: the job uses no group")
 	}
 	j.limitErrors()
+	j.pinZones()
 	for _, name := range j.Vars.Unused() {
 		j.Sheet.Notef("--var %s has no effect: the file does not use it", name)
 	}

@@ -18,7 +18,7 @@ import (
 const preamble = `\set ON_ERROR_STOP on
 \set ON_ERROR_ROLLBACK off
 SET client_encoding = 'UTF8';
-SET TIME ZONE 'UTC';
+SET TIME ZONE %s;
 `
 
 // Limits of one statement. PostgreSQL turns a list of composite keys into one deep expression.
@@ -83,7 +83,7 @@ func (s *Script) PrintMark(line []byte) error {
 
 func (s *Script) start(dst []byte) []byte {
 	if !s.started {
-		dst, s.started = append(dst, preamble...), true
+		dst, s.started = fmt.Appendf(dst, preamble, s.zone), true
 	}
 	return dst
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"kpipe/internal/format"
@@ -21,6 +22,7 @@ const maxName = 63
 type Table struct {
 	into       []byte
 	primaryKey []string
+	zone       string // as SET TIME ZONE takes it
 }
 
 // A Row is a change, or a plain row, whose cells AppendCell has written.
@@ -31,13 +33,17 @@ type Row struct {
 }
 
 // NewTable takes the table's name as --into has it. The names of the columns are nil if only rows can tell.
-func NewTable(into string, primaryKey, names []string) (*Table, error) {
+func NewTable(into string, primaryKey, names []string, zone *time.Location) (*Table, error) {
 	const name = `("(?:[^"]|"")+"|[^."]+)`
 	parts := regexp.MustCompile(`^(?:` + name + `\.)?(?:` + name + `\.)?` + name + `$`).FindStringSubmatch(into)
 	if parts == nil {
 		return nil, errors.New("--output sql needs --into [SCHEMA.]TABLE")
 	}
-	t := &Table{primaryKey: primaryKey}
+	setting, err := zoneSetting(zone)
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{primaryKey: primaryKey, zone: setting}
 	for _, part := range slices.DeleteFunc(parts[1:], func(part string) bool { return part == "" }) {
 		if part[0] == '"' {
 			part = strings.ReplaceAll(part[1:len(part)-1], `""`, `"`)
