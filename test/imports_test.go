@@ -74,6 +74,9 @@ func TestImportsPointDownward(t *testing.T) {
 			if other, otherDepth := layerOf(imported); other != "" && other != folder && otherDepth <= depth {
 				t.Errorf("%s imports %s, which is not below it", pkg, imported)
 			}
+			if within(imported, "github.com/urfave/cli") && folder != "cli" && folder != "app" {
+				t.Errorf("%s imports the flag library, but flags end in cli", pkg)
+			}
 		}
 	}
 }

@@ -22,7 +22,6 @@ type Env struct {
 	Stopping context.Context
 	// Stop does what the first of those signals does.
 	Stop   func()
-	Flags  *Flags
 	Host   Host
 	Stdout *Stdout
 	Files  *Files

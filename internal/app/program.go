@@ -36,7 +36,7 @@ type Program struct {
 	Wraps bool
 	// OwnSignals leaves signals to Run.
 	OwnSignals bool
-	Run        func(*Env) error
+	Run        func(*Env, *Flags) error
 }
 
 // An Exit ends the program with this status and no message.
@@ -128,7 +128,7 @@ func (p Program) allFlags() []cli.Flag {
 }
 
 func (p Program) run(env *Env, flags *Flags) error {
-	env.Flags, flags.Files = flags, env.Files
+	flags.Files = env.Files
 	if !p.OwnSignals {
 		env.watchSignals()
 	}
@@ -142,5 +142,5 @@ func (p Program) run(env *Env, flags *Flags) error {
 	if err != nil {
 		return err
 	}
-	return p.Run(env)
+	return p.Run(env, flags)
 }

@@ -33,7 +33,7 @@ var copyStage = stream.Stage[*lines]{
 	},
 }
 
-func copyRows(env *Env) error {
+func copyRows(env *Env, _ *Flags) error {
 	in, err := OpenInput(env, copyStage)
 	for err == nil {
 		var b *stream.Batch[*lines]
@@ -86,7 +86,7 @@ func TestAnErrorDecidesTheStatusAndTheMessage(t *testing.T) {
 		{errStdoutClosed, result{141, "", ""}},
 		{Exit(7), result{7, "", ""}},
 	} {
-		if got := execute(Program{Name: "p", Run: func(*Env) error { return c.err }}, ""); got != c.want {
+		if got := execute(Program{Name: "p", Run: func(*Env, *Flags) error { return c.err }}, ""); got != c.want {
 			t.Errorf("%v: got %+v; want %+v", c.err, got, c.want)
 		}
 	}
@@ -161,7 +161,7 @@ func TestAFileServesOnePurposeInARun(t *testing.T) {
 	if err := os.WriteFile(path, []byte("kept"), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	reader := Program{Name: "p", Stage: true, Run: func(env *Env) error {
+	reader := Program{Name: "p", Stage: true, Run: func(env *Env, _ *Flags) error {
 		_, err := env.Files.ReadConfig(path)
 		return err
 	}}

@@ -36,8 +36,7 @@ kcat-read -t orders --checkpoint orders.ckpt -o orders.ndjson`,
 	}
 }
 
-func run(env *app.Env) error {
-	f := env.Flags
+func run(env *app.Env, f *app.Flags) error {
 	o := readOptions(f, time.Now(), env.Warnf)
 	switch {
 	case f.Err() != nil:

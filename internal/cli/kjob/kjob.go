@@ -77,9 +77,8 @@ kjob run sync.json --scheduled-at '2019-04-16 01:00:00' \
 }
 
 // withJob returns a command that takes one job file.
-func withJob(do func(*app.Env, job.Options) error) func(*app.Env) error {
-	return func(env *app.Env) error {
-		f := env.Flags
+func withJob(do func(*app.Env, job.Options) error) func(*app.Env, *app.Flags) error {
+	return func(env *app.Env, f *app.Flags) error {
 		f.Refuse(f.NArg() != 1, "%s takes one job file", f.Command.Name)
 		o := readOptions(f)
 		if err := f.Err(); err != nil {
@@ -89,8 +88,7 @@ func withJob(do func(*app.Env, job.Options) error) func(*app.Env) error {
 	}
 }
 
-func printSecret(env *app.Env) error {
-	f := env.Flags
+func printSecret(env *app.Env, f *app.Flags) error {
 	f.Refuse(app.IsTerminal(env.Host.Stdout), "secret is for printed pipelines, and does not write to a terminal")
 	f.Refuse(f.NArg() != 2, "secret takes a job file and a secret's name")
 	o := readOptions(f)
@@ -100,25 +98,24 @@ func printSecret(env *app.Env) error {
 	return job.PrintSecret(env, o, f.Args().Get(1))
 }
 
-func confirm(env *app.Env) error {
-	store := deliveryflags.Store(env.Flags, "checkpoint")
+func confirm(env *app.Env, f *app.Flags) error {
+	store := deliveryflags.Store(f, "checkpoint")
 	if store == nil {
 		return stream.Usage.Errorf("confirm needs --checkpoint FILE")
 	}
 	return job.Confirm(env, store)
 }
 
-func tally(env *app.Env) error {
-	f := env.Flags
+func tally(env *app.Env, f *app.Flags) error {
 	if !f.IsSet("stats") {
 		return stream.Usage.Errorf("tally needs --stats FILE")
 	}
 	return job.Tally(env, f.StringSlice("stats"), f.Uint64("max-errors"))
 }
 
-func generateRows(env *app.Env) error {
+func generateRows(env *app.Env, f *app.Flags) error {
 	var columns []generate.Column
-	for _, spec := range env.Flags.Args().Slice() {
+	for _, spec := range f.Args().Slice() {
 		c, err := generate.ParseColumn(spec)
 		if err != nil {
 			return stream.Usage.Errorf("%.80q: %w", spec, err)
@@ -128,5 +125,5 @@ func generateRows(env *app.Env) error {
 	if len(columns) == 0 {
 		return stream.Usage.Errorf("generate needs a column, such as long~1,99")
 	}
-	return generate.Write(env.Stopping, env.Stdout, columns, int64(env.Flags.Uint64("rows")), env.Flags.Uint64("seed"))
+	return generate.Write(env.Stopping, env.Stdout, columns, int64(f.Uint64("rows")), f.Uint64("seed"))
 }

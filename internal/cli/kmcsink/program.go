@@ -36,8 +36,7 @@ kcat-read -t bookings --follow --checkpoint bookings.json |
 	}
 }
 
-func run(env *app.Env) error {
-	f := env.Flags
+func run(env *app.Env, f *app.Flags) error {
 	o := readOptions(f, value.NewTimeSettings(f.Zone(), env.Warnf))
 	if err := f.Err(); err != nil {
 		return err

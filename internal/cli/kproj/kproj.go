@@ -50,8 +50,8 @@ func Program() app.Program {
 	}
 }
 
-func run(env *app.Env) error {
-	o, err := readOptions(env.Flags)
+func run(env *app.Env, f *app.Flags) error {
+	o, err := readOptions(f)
 	if err != nil {
 		return err
 	}

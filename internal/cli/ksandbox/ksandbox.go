@@ -57,8 +57,7 @@ func Program() app.Program {
 	}
 }
 
-func run(env *app.Env) error {
-	f := env.Flags
+func run(env *app.Env, f *app.Flags) error {
 	f.Refuse(f.NArg() == 0, "run needs a command, as in: ksandbox run --topic orders:3 -- bash")
 	o, err := ReadServices(f)
 	if err != nil {
@@ -67,19 +66,19 @@ func run(env *app.Env) error {
 	return sandbox.Run(env, o, f.Args().Slice())
 }
 
-func serve(env *app.Env) error {
-	o, err := ReadServices(env.Flags)
+func serve(env *app.Env, f *app.Flags) error {
+	o, err := ReadServices(f)
 	if err != nil {
 		return err
 	}
 	return sandbox.Serve(env, o)
 }
 
-func rows(env *app.Env) error {
-	if env.Flags.NArg() != 1 {
+func rows(env *app.Env, f *app.Flags) error {
+	if f.NArg() != 1 {
 		return stream.Usage.Errorf("rows takes the name of one table")
 	}
-	return sandbox.PrintRows(env, env.Flags.Args().First())
+	return sandbox.PrintRows(env, f.Args().First())
 }
 
-func sql(env *app.Env) error { return sandbox.ExecSQL(env, env.Flags.Args().Slice()) }
+func sql(env *app.Env, f *app.Flags) error { return sandbox.ExecSQL(env, f.Args().Slice()) }

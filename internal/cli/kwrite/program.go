@@ -34,8 +34,7 @@ kcat-read -t orders | kproj id price | kwrite -t flat --mode text --delimiter '#
 	}
 }
 
-func run(env *app.Env) error {
-	f := env.Flags
+func run(env *app.Env, f *app.Flags) error {
 	o := readOptions(f)
 	switch {
 	case f.Err() != nil:
