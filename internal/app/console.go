@@ -42,9 +42,13 @@ func (e *Env) Progress(total int64, unit string, sample func() (done int64, word
 	if !c.terminal || total == 0 || e.Stdout.used && IsTerminal(e.Host.Stdout) {
 		return false
 	}
+	showRate := progressbar.OptionShowIts()
+	if unit == "bytes" {
+		showRate = progressbar.OptionShowTotalBytes(false)
+	}
 	bar := progressbar.NewOptions64(total,
 		progressbar.OptionSetWriter(c.to), progressbar.OptionUseANSICodes(true), progressbar.OptionSetWidth(15),
-		progressbar.OptionShowBytes(unit == "bytes"), progressbar.OptionSetItsString(unit), showRate(unit),
+		progressbar.OptionShowBytes(unit == "bytes"), progressbar.OptionSetItsString(unit), showRate,
 		progressbar.OptionSetPredictTime(total > 0), progressbar.OptionSetSpinnerChangeInterval(0))
 	c.bar = bar
 	go func() {
@@ -59,13 +63,6 @@ func (e *Env) Progress(total int64, unit string, sample func() (done int64, word
 		}
 	}()
 	return true
-}
-
-func showRate(unit string) progressbar.Option {
-	if unit == "bytes" {
-		return progressbar.OptionShowTotalBytes(false)
-	}
-	return progressbar.OptionShowIts()
 }
 
 func (c *console) endProgress() {

@@ -67,9 +67,8 @@ func (e *Env) Reject(record stream.Dirty) error {
 }
 
 // SyncRejects makes the rejects so far durable. It comes before a mark is passed on or committed.
-func (e *Env) SyncRejects() error { return e.dirty.sync() }
-
-func (d *dirtyRecords) sync() error {
+func (e *Env) SyncRejects() error {
+	d := &e.dirty
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.unsynced {
@@ -82,11 +81,11 @@ func (d *dirtyRecords) sync() error {
 	return nil
 }
 
-func (d *dirtyRecords) close() error {
-	if d.file == nil {
+func (e *Env) closeRejects() error {
+	if e.dirty.file == nil {
 		return nil
 	}
-	return errors.Join(d.sync(), d.file.Close())
+	return errors.Join(e.SyncRejects(), e.dirty.file.Close())
 }
 
 func (d *dirtyRecords) summary(n int64) string {

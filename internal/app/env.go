@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -119,7 +118,7 @@ func (e *Env) report(err error) int {
 		e.console.printf("%s", e.Stats.summary())
 	}
 	if statsErr := e.Stats.write(e.console.name, code, err); statsErr != nil {
-		e.console.printf("%v", fmt.Errorf("--stats: %w", statsErr))
+		e.console.printf("--stats: %v", statsErr)
 		code = max(code, int(stream.Failed))
 	}
 	return code

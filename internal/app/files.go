@@ -178,16 +178,15 @@ func flagUses(flag cli.Flag, flags *cli.Context) (uses []fileUse) {
 func refuseCheckpoint(name, path string) error {
 	path = RealPath(path)
 	for _, owner := range []string{path, strings.TrimSuffix(path, LockSuffix), strings.TrimSuffix(path, NewSuffix)} {
-		if _, err := os.Stat(owner + LockSuffix); err == nil && StartsWith(owner, CheckpointPrefix) {
+		if isCheckpoint(owner) {
 			return stream.Usage.Errorf("%s belongs to a checkpoint; name another file", name)
 		}
 	}
 	return nil
 }
 
-// StartsWith reports whether path is a regular file that begins with this text.
-func StartsWith(path, text string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+func isCheckpoint(path string) bool {
+	if _, err := os.Stat(path + LockSuffix); err != nil || !identify(path).holdsData() {
 		return false
 	}
 	f, err := os.Open(path)
@@ -195,7 +194,7 @@ func StartsWith(path, text string) bool {
 		return false
 	}
 	defer func() { _ = f.Close() }()
-	return startsWith(f, text)
+	return startsWith(f, CheckpointPrefix)
 }
 
 func startsWith(f io.ReaderAt, text string) bool {

@@ -62,62 +62,50 @@ func Parsed[T any](f *Flags, name string, parse func(string) (T, error)) (value 
 }
 
 // A Rule limits how flags may be combined. Each list of flags is their names with spaces between.
-type Rule struct {
-	flags string
-	// broken returns what is wrong with one of those flags, after its name, or nothing.
-	broken func(f *Flags, name string) string
-}
+type Rule func(*Flags)
 
-// Check applies each rule to those of its flags that are given.
+// Check applies the rules, in their order.
 func (f *Flags) Check(rules ...Rule) {
 	for _, rule := range rules {
-		for name := range strings.FieldsSeq(rule.flags) {
-			if f.Given(name) {
-				problem := rule.broken(f, name)
-				f.Refuse(problem != "", "--%s %s", name, problem)
-			}
+		rule(f)
+	}
+}
+
+// given returns those of a list of flags that are given.
+func (f *Flags) given(flags string) []string {
+	return slices.DeleteFunc(strings.Fields(flags), func(name string) bool { return !f.Given(name) })
+}
+
+// OnlyIf refuses flags unless they apply. The problem follows the flag's name, as in "needs --mode json".
+func OnlyIf(flags string, applies bool, problem string) Rule {
+	return func(f *Flags) {
+		for _, name := range f.given(flags) {
+			f.Refuse(!applies, "--%s %s", name, problem)
 		}
 	}
 }
 
 // Excludes refuses flags beside any of the others.
 func Excludes(flags, others, reason string) Rule {
-	return Rule{flags, func(f *Flags, _ string) string {
-		for other := range strings.FieldsSeq(others) {
-			if f.Given(other) {
-				return "cannot go with --" + other + ": " + reason
-			}
+	return func(f *Flags) {
+		for _, other := range f.given(others) {
+			f.Check(OnlyIf(flags, false, "cannot go with --"+other+": "+reason))
 		}
-		return ""
-	}}
+	}
 }
 
 // Needs refuses flags without one of the others.
 func Needs(flags, oneOf string) Rule {
-	others := strings.Fields(oneOf)
-	return Rule{flags, func(f *Flags, _ string) string {
-		return unless(slices.ContainsFunc(others, f.Given), "needs --"+strings.Join(others, " or --"))
-	}}
-}
-
-// OnlyIf refuses flags unless they apply. The problem follows the flag's name, as in "needs --mode json".
-func OnlyIf(flags string, applies bool, problem string) Rule {
-	return Rule{flags, func(*Flags, string) string { return unless(applies, problem) }}
+	problem := "needs --" + strings.Join(strings.Fields(oneOf), " or --")
+	return func(f *Flags) { f.Check(OnlyIf(flags, len(f.given(oneOf)) > 0, problem)) }
 }
 
 // NotEmpty refuses flags with an empty value, which is what an unset shell variable gives.
 func NotEmpty(flags string) Rule {
-	return Rule{flags, func(f *Flags, name string) string {
-		if _, isList := f.Value(name).(cli.StringSlice); isList {
-			return unless(len(SplitList(f.StringSlice(name))) > 0, "is empty")
+	return func(f *Flags) {
+		for _, name := range f.given(flags) {
+			_, isList := f.Value(name).(cli.StringSlice)
+			f.Refuse(f.String(name) == "" || isList && len(SplitList(f.StringSlice(name))) == 0, "--%s is empty", name)
 		}
-		return unless(f.String(name) != "", "is empty")
-	}}
-}
-
-func unless(fine bool, problem string) string {
-	if fine {
-		return ""
 	}
-	return problem
 }

@@ -1,13 +1,17 @@
 package app
 
 import (
+	"cmp"
 	"io"
 	"os"
+	"os/exec"
 	"os/signal"
 	"strings"
 	"syscall"
 
 	"golang.org/x/term"
+
+	"kpipe/internal/stream"
 )
 
 // A Host is what a program gets from outside. Main passes the process's own, and a test may leave
@@ -41,16 +45,20 @@ func raise(sig syscall.Signal) {
 	_ = syscall.Kill(os.Getpid(), sig) // cannot fail on ourselves
 }
 
+// Wait waits for a command that was started, and returns its status as a shell has it.
+func Wait(cmd *exec.Cmd) int {
+	if cmd.Wait() != nil && cmd.ProcessState == nil {
+		return int(stream.Failed)
+	}
+	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return cmd.ProcessState.ExitCode()
+}
+
 func (h Host) withDefaults() Host {
-	if h.Stdin == nil {
-		h.Stdin = strings.NewReader("")
-	}
-	if h.Stdout == nil {
-		h.Stdout = io.Discard
-	}
-	if h.Stderr == nil {
-		h.Stderr = io.Discard
-	}
+	h.Stdin = cmp.Or[io.Reader](h.Stdin, strings.NewReader(""))
+	h.Stdout, h.Stderr = cmp.Or(h.Stdout, io.Discard), cmp.Or(h.Stderr, io.Discard)
 	if h.Notify == nil {
 		h.Notify = func(chan<- os.Signal, ...os.Signal) func() { return func() {} }
 	}
@@ -58,10 +66,10 @@ func (h Host) withDefaults() Host {
 }
 
 // fileOf returns the file behind a stream, or nil. The methods of a nil *os.File fail harmlessly.
-func fileOf(stream any) *os.File {
-	f, _ := stream.(*os.File)
+func fileOf(s any) *os.File {
+	f, _ := s.(*os.File)
 	return f
 }
 
 // IsTerminal reports whether one of a Host's streams is a terminal.
-func IsTerminal(stream any) bool { return term.IsTerminal(int(fileOf(stream).Fd())) }
+func IsTerminal(s any) bool { return term.IsTerminal(int(fileOf(s).Fd())) }

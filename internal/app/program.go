@@ -52,7 +52,7 @@ func (p Program) Execute(host Host, args ...string) int {
 	env := NewEnv(ctx, p.Name, host)
 	go func() {
 		err := p.start(env, nil, args)
-		env.end(cmp.Or(err, env.dirty.close()))
+		env.end(cmp.Or(err, env.closeRejects()))
 	}()
 	return <-env.status
 }

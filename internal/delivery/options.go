@@ -16,7 +16,6 @@ const (
 // Options say when a sink commits.
 type Options struct {
 	Store    Store   // of the checkpoint; nil without one
-	Path     string  // its name
 	Resolve  Outcome // what to assume of a pending wave whose receipt has expired
 	Atomic   bool    // commit once, and only with proof that the input is complete
 	TrustEOF bool    // take the end of a pipe as that proof

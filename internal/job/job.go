@@ -91,11 +91,7 @@ func Run(env *app.Env, o Options) error {
 	if err != nil {
 		return err
 	}
-	status, err := p.Run(env)
-	if status != 0 {
-		return app.Exit(status)
-	}
-	return err
+	return p.Run(env)
 }
 
 // PrintSecret writes one of the job's secrets. It ignores refused settings, which may only lack

@@ -126,6 +126,16 @@ func TestHostileFilesAreRefused(t *testing.T) {
 	}
 }
 
+func TestBracketsInStringsAndCommentsAreNoNesting(t *testing.T) {
+	many := strings.Repeat("[", 2*setting.MaxDepth)
+	if _, err := setting.ParseJSON(`{"a": "\"` + many + `" /* ` + many + "\n*/ // " + many + "\n}"); err != nil {
+		t.Error(err)
+	}
+	if _, err := setting.ParseJSON(`{"a": "\\", /**/` + "\n" + many); err == nil || err.Error() != "line 2: nested more than 512 deep" {
+		t.Errorf("got %v", err)
+	}
+}
+
 // FuzzTranslate checks that no file makes a translation panic, or remark on a line that is not there.
 func FuzzTranslate(f *testing.F) {
 	for _, file := range scriptJobs(f) {

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kpipe/internal/app"
-	"kpipe/internal/stream"
 )
 
 // drainTime is how long the services outlive a shell that a signal ended, for
@@ -25,7 +24,7 @@ func Run(env *app.Env, o Options, args []string) error {
 	defer release()
 	s, err := Start(o)
 	if err != nil {
-		return stream.Usage.Wrap(err)
+		return err
 	}
 	defer s.Close()
 
@@ -53,8 +52,8 @@ func Run(env *app.Env, o Options, args []string) error {
 
 // supervise passes signals on to target, a process or group, until the command ends.
 func supervise(cmd *exec.Cmd, target int, signals <-chan os.Signal) error {
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan int, 1)
+	go func() { ended <- app.Wait(cmd) }()
 	signalled := false
 	for {
 		select {
@@ -63,11 +62,11 @@ func supervise(cmd *exec.Cmd, target int, signals <-chan os.Signal) error {
 			if _, foreground := terminal(); !foreground || sig != syscall.SIGINT && sig != syscall.SIGQUIT {
 				_ = syscall.Kill(target, sig.(syscall.Signal)) // it may have just ended
 			}
-		case err := <-ended:
+		case status := <-ended:
 			if signalled && target < 0 {
 				awaitGroup(target)
 			}
-			return exitStatus(err)
+			return app.Exit(status)
 		}
 	}
 }
@@ -87,16 +86,4 @@ func terminal() (exists, foreground bool) {
 	defer func() { _ = tty.Close() }()
 	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
 	return true, err == nil && group == syscall.Getpgrp()
-}
-
-// exitStatus turns the end of a command into a status, as a shell does.
-func exitStatus(err error) error {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	if !ok {
-		return err
-	}
-	if status := exit.Sys().(syscall.WaitStatus); status.Signaled() {
-		return app.Exit(128 + int(status.Signal()))
-	}
-	return app.Exit(exit.ExitCode())
 }

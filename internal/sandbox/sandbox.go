@@ -9,9 +9,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"kpipe/internal/app"
 	"kpipe/internal/sandbox/broker"
 	"kpipe/internal/sandbox/mcfake"
 	"kpipe/internal/sandbox/stencil"
+	"kpipe/internal/stream"
 )
 
 // Sandbox is one set of running services.
@@ -30,23 +32,20 @@ type Options struct {
 	SQL   []string // DDL to run in the MaxCompute stand-in
 }
 
-// Start starts all services on free loopback ports.
+// Start starts all services on free loopback ports. Its errors are usage errors.
 func Start(o Options) (_ *Sandbox, err error) {
-	s := &Sandbox{Registry: srfake.New()}
-	s.closers = append(s.closers, s.Registry.Close)
+	s := &Sandbox{Registry: srfake.New(), Stencil: stencil.Start()}
+	s.closers = []func(){s.Registry.Close, s.Stencil.Close}
 	defer func() {
 		if err != nil {
 			s.Close()
+			err = stream.Usage.Wrap(err)
 		}
 	}()
 	if s.MaxCompute, err = mcfake.Start(mcfake.Options{}); err != nil {
 		return nil, err
 	}
 	s.closers = append(s.closers, s.MaxCompute.Close)
-	if s.Stencil, err = stencil.Start(); err != nil {
-		return nil, err
-	}
-	s.closers = append(s.closers, s.Stencil.Close)
 	if s.Broker, err = broker.Start(o.Kafka); err != nil {
 		return nil, fmt.Errorf("starting the broker: %w", err)
 	}
@@ -70,12 +69,12 @@ func (s *Sandbox) Close() {
 // Env returns the NAME=VALUE variables that point the programs at the services.
 func (s *Sandbox) Env() []string {
 	return slices.Concat(s.Broker.Env(), []string{"KPIPE_REGISTRY=" + s.Registry.URL()},
-		s.MaxCompute.Env(), []string{"KPIPE_SANDBOX_STENCIL=" + s.Stencil.URL()})
+		s.MaxCompute.Env(), []string{"KPIPE_SANDBOX_STENCIL=" + s.Stencil.URL})
 }
 
 // mayReachRealService reports whether an inherited variable could point a program at a
 // real service or hand it real credentials.
 func mayReachRealService(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
-	return strings.HasPrefix(name, "KPIPE_") && name != "KPIPE_CLIENT" || strings.HasPrefix(name, "ALIBABA_CLOUD_")
+	return strings.HasPrefix(name, "KPIPE_") && name != "KPIPE_CLIENT" && name != app.ZoneVariable || strings.HasPrefix(name, "ALIBABA_CLOUD_")
 }

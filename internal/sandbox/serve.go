@@ -11,14 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kpipe/internal/app"
-	"kpipe/internal/stream"
 )
 
 // Serve prints the variables of the services, and keeps them up until a signal.
 func Serve(env *app.Env, o Options) error {
 	s, err := Start(o)
 	if err != nil {
-		return stream.Usage.Wrap(err)
+		return err
 	}
 	defer s.Close()
 	variables := append(s.Env(), fmt.Sprint("KPIPE_SANDBOX_PID=", os.Getpid()))

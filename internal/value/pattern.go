@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -12,6 +13,10 @@ import (
 // A Pattern is a Java date pattern, such as dd/MM/yyyy HH:mm. Its letters mean what they do to
 // DateTimeFormatter, and names are English.
 type Pattern struct {
+	// Lenient makes Parse take what SimpleDateFormat takes too, as DataWorks jobs need: one digit
+	// for HH, 00 for hh, and a fraction that the pattern lacks, which is dropped.
+	Lenient bool
+
 	text     string
 	parts    []patternPart
 	present  [fieldCount]bool
@@ -191,13 +196,21 @@ func (part patternPart) appendOffset(dst []byte, offset int) []byte {
 	return appendPair(dst, offset/60%60)
 }
 
+var leadingFraction = regexp.MustCompile(`^[.,]\d+`)
+
 // Parse reads text that matches the whole pattern. A field that the pattern lacks is as in 1970-01-01 00:00:00.
 func (p *Pattern) Parse(text []byte) (Moment, error) {
 	s := timeScanner{rest: text}
 	fields := [fieldCount]int{fieldYear: 1970, fieldMonth: 1, fieldDay: 1}
 	var seen [fieldCount]bool
 	for _, part := range p.parts {
+		if p.Lenient && part.field == fieldHour {
+			part.text = "H"
+		}
 		n := part.scan(&s)
+		if p.Lenient && part.field == fieldSecond && !p.has(fieldFraction) {
+			s.rest = s.rest[len(leadingFraction.Find(s.rest)):]
+		}
 		s.malformed = s.malformed || seen[part.field] && fields[part.field] != n
 		fields[part.field], seen[part.field] = n, true
 	}
@@ -213,6 +226,9 @@ func (p *Pattern) Parse(text []byte) (Moment, error) {
 		}
 	}
 	m.add(s.sinceMidnight(hour, fields[fieldMinute], fields[fieldSecond], fields[fieldFraction]))
+	if p.Lenient && fields[fieldHour12] == 0 {
+		fields[fieldHour12] = 12
+	}
 	// Each field must be true of the result: a Monday, the 13th hour of 12 and the 366th day may not be.
 	for f, actual := range fieldsOf(m.AsWritten()) {
 		if seen[f] && field(f) != fieldOffset {

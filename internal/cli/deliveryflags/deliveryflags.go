@@ -29,7 +29,7 @@ func Flags() []cli.Flag {
 // Read reads and checks those flags.
 func Read(f *app.Flags) delivery.Options {
 	o := delivery.Options{
-		Store: Store(f, "checkpoint"), Path: f.String("checkpoint"), Resolve: delivery.Outcome(f.String("resolve")),
+		Store: Store(f, "checkpoint"), Resolve: delivery.Outcome(f.String("resolve")),
 		Atomic: f.Bool("atomic"), TrustEOF: f.Bool("trust-eof"), PassMarks: f.Bool("pass-marks"),
 	}
 	f.Check(

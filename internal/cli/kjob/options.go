@@ -59,7 +59,7 @@ func readOptions(f *app.Flags) job.Options {
 	o := plan.Options{
 		Source: plan.Override{Brokers: f.String("brokers"), Properties: readPairs(f, "property")},
 		Sink:   plan.Override{Brokers: f.String("sink-brokers"), Properties: readPairs(f, "sink-property")},
-		Vars:   &setting.Vars{Values: map[string]string{}}, Timezone: f.String("timezone"), ZoneOverrides: f.Typed("timezone"),
+		Vars:   &setting.Vars{Values: map[string]string{}}, DefaultZone: f.String("timezone"),
 		SourceOnly: f.Bool("source-only"), Once: f.Bool("once"), MaxRecords: f.Int64("max-records"),
 		Checkpoint: f.String("checkpoint"), Resolve: f.String("resolve"), MaxErrors: f.String("max-errors"), Rejects: f.String("rejects"),
 		CommitInterval: f.Duration("commit-interval"), Protos: f.StringSlice("proto"), DescriptorSet: f.String("descriptor-set"),
@@ -67,10 +67,13 @@ func readOptions(f *app.Flags) job.Options {
 	for _, v := range readPairs(f, "var") {
 		o.Vars.Values[v.Name] = v.Value
 	}
+	if f.Typed("timezone") {
+		o.Zone = o.DefaultZone
+	}
 	system := f.String("system")
 	f.Check(
 		app.NotEmpty("brokers sink-brokers checkpoint max-errors rejects scheduled-at"),
-		app.OnlyIf("timezone", o.Timezone != "" || !o.ZoneOverrides, "is empty"),
+		app.OnlyIf("timezone", o.Zone != "" || !f.Typed("timezone"), "is empty"),
 		app.OnlyIf("system", system == "" || job.IsSystem(system), fmt.Sprintf("is dataworks, seatunnel, cdap or firehose, not %q", system)),
 		app.OnlyIf("max-records", o.MaxRecords >= 1, "is 1 or more"),
 		app.OnlyIf("resolve", o.Resolve == "" || o.Checkpoint != "", "needs --checkpoint"),

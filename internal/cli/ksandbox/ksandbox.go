@@ -25,7 +25,7 @@ func Program() app.Program {
 			Summary: "run a command with the services, and exit with its status",
 			Args:    "-- COMMAND [ARG...]",
 			Description: "The command gets KPIPE_* and ALIBABA_CLOUD_* variables that point at the services.\n" +
-				"It inherits no others of those names but KPIPE_CLIENT, so they cannot lead it to a real cluster.",
+				"It inherits no others of those names but KPIPE_CLIENT and KPIPE_TIMEZONE, so they cannot lead it to a real cluster.",
 			Examples: "# Test a script against an empty topic and table\n" +
 				"ksandbox run --topic orders:3 --sql 'CREATE TABLE orders (id BIGINT)' -- ./test.sh",
 			Flags: ServiceFlags(), Wraps: true, OwnSignals: true, Run: run,

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"syscall"
@@ -106,19 +105,10 @@ func (s *Store) Close() error {
 }
 
 func read(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.Size() > maxBytes {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxBytes {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB; is it another kind of file?", path, maxBytes>>20)
 	}
-	return io.ReadAll(io.LimitReader(f, maxBytes))
+	return os.ReadFile(path)
 }
 
 // requireRegular refuses a folder, a device, and a named pipe, which would block whoever opens it.

@@ -39,11 +39,9 @@ func Translate(j *plan.Job) {
 	} else {
 		read(j, source)
 	}
-	for _, name := range []string{"postActions", "postactions"} {
-		for _, action := range config.Get(name).Items() {
-			if !j.Omits(action) {
-				plan.Unsupported(action, "an action", "kjob runs only the Kafka source of a CDAP pipeline")
-			}
+	for _, action := range append(config.Get("postActions").Items(), config.Get("postactions").Items()...) {
+		if !j.Omits(action) {
+			plan.Unsupported(action, "an action", "kjob runs only the Kafka source of a CDAP pipeline")
 		}
 	}
 	config.NoEffectAll("rows pass on as they come", "batchInterval")
@@ -79,10 +77,8 @@ func read(j *plan.Job, stage *setting.Node) {
 		p.RefuseMissing("one of principal and keytabLocation, which go together,")
 	}
 	reader.Option("--principal", principal.Trimmed()).Option("--keytab", keytab.Trimmed())
-	if rate, given := p.Get("maxRatePerPartition").Int(0); !given {
-		reader.Flag("--partition-rate", "1000")
-	} else if rate > 0 {
-		reader.Flag("--partition-rate", strconv.FormatInt(rate, 10))
+	if rate := cmp.Or(p.Get("maxRatePerPartition").Number(0), "1000"); rate != "0" {
+		reader.Flag("--partition-rate", rate)
 	}
 	schema, exported := p.Get("schema"), stage.Get("outputSchema")
 	if !schema.Given() && len(exported.Items()) > 0 {

@@ -1,6 +1,7 @@
 package cdap
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -63,22 +64,18 @@ func decode(j *plan.Job, p, schema *setting.Node) {
 	}
 	project := j.Project()
 	for _, f := range record.Fields {
-		source, isAttribute := sources[f.Name]
-		if !isAttribute {
-			source = plan.Field(f.Name)
-		}
-		project.Operands = append(project.Operands, plan.Column(f.Name, source))
+		project.Operands = append(project.Operands, plan.Column(f.Name, cmp.Or(sources[f.Name], plan.Field(f.Name))))
 	}
 	record.Fields = slices.DeleteFunc(record.Fields, func(f avroField) bool { return sources[f.Name] != "" })
 	if len(record.Fields) == 0 {
 		schema.Refusef("no field is left for the message")
 	}
-	if err := decodeMessage(project, p.Get("format"), record); err != nil {
+	if err := decodeMessage(j, project, p.Get("format"), record); err != nil {
 		schema.Refusef("%v", err)
 	}
 }
 
-func decodeMessage(project *pipeline.Stage, n *setting.Node, message avroType) error {
+func decodeMessage(j *plan.Job, project *pipeline.Stage, n *setting.Node, message avroType) error {
 	format := n.Choice("binary", "binary", "text", "csv", "tsv", "avro", "clf", "grok", "syslog", "json")
 	if format == "avro" {
 		text, err := json.Marshal(message)
@@ -102,7 +99,7 @@ func decodeMessage(project *pipeline.Stage, n *setting.Node, message avroType) e
 	default:
 		project.Flag("--format", format)
 	}
-	project.Flag("--fields", value.FormatFields(fields))
+	j.Declare(project, fields)
 	return nil
 }
 
@@ -142,9 +139,8 @@ func columnType(text json.RawMessage, depth int) (t value.Type, err error) {
 		return t, err
 	}
 	a := avroType{Type: text}
-	var name string
 	_ = json.Unmarshal(text, &a) // a bare name leaves it as it is
-	name = a.LogicalType
+	name := a.LogicalType
 	if name == "" {
 		_ = json.Unmarshal(a.Type, &name) // any other JSON leaves the name empty
 	}

@@ -18,7 +18,7 @@ type translation struct {
 	project   *pipeline.Stage // the kproj that makes the columns, if any
 	columns   []namedColumn
 	generator *pipeline.Stage
-	zone      string
+	zone      string // the file's own, if it has one
 }
 
 type namedColumn struct{ name, source string }
@@ -31,7 +31,7 @@ func Translate(j *plan.Job) {
 	root.SkipAll("type", "version", "extend", "name", "description")
 	root.Get("order").Skip() // one reader and one writer can be joined in one way only
 	settings := root.Get("setting")
-	t := &translation{Job: j, zone: j.ZoneFor(settings.Get("timeZone").Trimmed())}
+	t := &translation{Job: j, zone: settings.Get("timeZone").Trimmed()}
 	reader, writer := t.steps(root.Need("steps"))
 	if reader == nil {
 		root.Get("steps").Refusef("there is no reader")

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"kpipe/internal/job/pipeline"
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
+	"kpipe/internal/value"
 )
 
 func connection(p *setting.Node) plan.Connection {
@@ -20,9 +20,9 @@ func connection(p *setting.Node) plan.Connection {
 	return c
 }
 
-// javaType reads keyType or valueType.
+// javaType reads keyType or valueType. It is empty for bytes, which are the stages' default too.
 func javaType(n *setting.Node) string {
-	return n.Choice("bytearray", "bytearray", "string", "short", "integer", "long", "float", "double")
+	return strings.TrimPrefix(n.Choice("", "bytearray", "string", "short", "integer", "long", "float", "double"), "bytearray")
 }
 
 func (t *translation) readKafka(p *setting.Node) {
@@ -60,12 +60,9 @@ func (t *translation) readKafka(p *setting.Node) {
 		!slices.ContainsFunc(t.Source.Properties, func(p plan.Property) bool { return p.Name == "auto.offset.reset" })
 
 	t.paced = t.Read(r).Flag("-t", strings.Join(plan.Topics(p.Need("topic")), ","))
-	if partition, ok := p.Get("partition").Int(0); ok {
-		t.paced.Flag("-p", strconv.FormatInt(partition, 10))
-	}
-	t.paced.Option("--since", since).Option("--until", until).Option("--to", to)
+	t.paced.Option("-p", p.Get("partition").Number(0)).Option("--since", since).Option("--until", until).Option("--to", to)
 	if zone := p.Get("timeZone").Trimmed(); since != "" || until != "" {
-		t.paced.Option("--timezone", t.ZoneFor(cmp.Or(zone, t.zone)))
+		t.SetZone(t.paced, cmp.Or(zone, t.zone))
 	}
 	if defaultReset {
 		t.paced.Flag("--reset", "fail")
@@ -83,6 +80,8 @@ func (t *translation) readKafka(p *setting.Node) {
 	t.readColumns(p.Need("column"))
 }
 
+var boundPattern, _ = value.ParsePattern("yyyyMMddHHmmss")
+
 // bound reads one end of the range, as a time or as a position.
 func bound(p *setting.Node, end string, words ...string) (at, position string) {
 	dateTime, offset := p.Get(end+"DateTime"), p.Get(end+"Offset")
@@ -93,7 +92,7 @@ func bound(p *setting.Node, end string, words ...string) (at, position string) {
 		return "", "end"
 	case hasTime:
 		at = dateTime.Trimmed()
-		if _, err := time.Parse("20060102150405", at); err != nil {
+		if _, err := boundPattern.Parse([]byte(at)); err != nil {
 			dateTime.Refusef("expected a time as yyyymmddhhmmss, not %.40q", at)
 		}
 		return at, ""
@@ -108,16 +107,11 @@ func bound(p *setting.Node, end string, words ...string) (at, position string) {
 }
 
 func decode(project *pipeline.Stage, p *setting.Node) {
-	key, value := javaType(p.Get("keyType")), javaType(p.Get("valueType"))
-	if key != "bytearray" {
-		project.Flag("--key-format", key)
-	}
-	if value != "bytearray" {
-		project.Flag("--format", value)
-	}
+	keyType, valueType := javaType(p.Get("keyType")), javaType(p.Get("valueType"))
+	project.Option("--key-format", keyType).Option("--format", valueType)
 	switch encoding := p.Get("encoding"); {
 	case strings.EqualFold(encoding.Trimmed(), "UTF-8") || !encoding.Given():
-	case key == "string" || value == "string":
+	case keyType == "string" || valueType == "string":
 		project.Flag("--encoding", encoding.Trimmed())
 	default:
 		encoding.NoEffect("neither keyType nor valueType is STRING")

@@ -2,17 +2,14 @@ package dataworks
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
 	"strconv"
-	"time"
 
 	"kpipe/internal/job/generate"
 	"kpipe/internal/job/plan"
 	"kpipe/internal/job/setting"
-	"kpipe/internal/value"
 )
 
 // readStream reads stdin, unless there are columns to generate.
@@ -58,24 +55,11 @@ func generated(item *setting.Node) string {
 		format.NoEffect("the type is not date")
 	} else if format.Given() {
 		var err error
-		if text, err = readDate(text, format.Text()); err != nil {
+		if text, err = generate.ReadDate(text, format.Text()); err != nil {
 			raw.Refusef("%v", err)
 		}
 	}
 	return kind + "=" + text
-}
-
-// readDate returns the wall clock of text in a SimpleDateFormat pattern, as 2006-01-02 15:04:05.
-func readDate(text, pattern string) (string, error) {
-	layout, err := value.ParsePattern(pattern)
-	if err != nil {
-		return "", err
-	}
-	m, err := layout.Parse([]byte(text))
-	if err != nil {
-		return "", fmt.Errorf("%.40q is not a time of the form %.40q", text, pattern)
-	}
-	return m.AsWritten().Format(time.DateTime), nil
 }
 
 func (t *translation) writeStream(p *setting.Node) {

@@ -19,11 +19,8 @@ func (t *translation) writeKafka(p *setting.Node) {
 	if acks := p.Get("acks").Choice("all", "all", "-1", "0", "1"); acks == "0" || acks == "1" {
 		c.Add("acks", p.Get("acks"))
 	}
-	s := t.Write(c, true).Flag("-t", plan.Topic(p.Need("topic")))
+	s := t.Write(c, true).Flag("-t", plan.Topic(p.Need("topic"))).Option("--partition", p.Get("partition").Number(0))
 	t.paced = cmp.Or(t.paced, s)
-	if partition, ok := p.Get("partition").Int(0); ok {
-		s.Flag("--partition", strconv.FormatInt(partition, 10))
-	}
 	t.writeValue(s, p)
 	t.writeKey(s, p)
 }
@@ -55,10 +52,7 @@ func (t *translation) writeKey(s *pipeline.Stage, p *setting.Node) {
 	for _, item := range items {
 		indexes = append(indexes, t.index(item))
 	}
-	s.Flag("--key", strings.Join(indexes, ","))
-	if keyType != "bytearray" {
-		s.Flag("--key-type", keyType)
-	}
+	s.Flag("--key", strings.Join(indexes, ",")).Option("--key-type", keyType)
 	if null := p.Get("nullKeyFormat"); null.Present() {
 		s.Flag("--null-key", null.Literal())
 	}
@@ -80,10 +74,7 @@ func (t *translation) writeValue(s *pipeline.Stage, p *setting.Node) {
 		}
 		p.NoEffectAll("writeMode is text", "column")
 	}
-	s.Flag("--conversion", "offline")
-	if valueType := javaType(p.Get("valueType")); valueType != "bytearray" {
-		s.Flag("--value-type", valueType)
-	}
+	s.Flag("--conversion", "offline").Option("--value-type", javaType(p.Get("valueType")))
 	if null := p.Get("nullValueFormat"); null.Present() {
 		s.Flag("--null-value", null.Literal())
 	}
@@ -133,7 +124,8 @@ func (t *translation) writeTable(p *setting.Node) {
 	}
 	t.PassAccessKey(s, p.Get("accessId"), p.Get("accessKey"))
 	t.nameTableColumns(s, p.Need("column"))
-	s.Switch("--empty-as-null", p.Get("emptyAsNull").Bool(false)).Option("--timezone", t.zone)
+	s.Switch("--empty-as-null", p.Get("emptyAsNull").Bool(false))
+	t.SetZone(s, t.zone)
 	s.Switch("--overwrite", truncate).Switch("--allow-empty", truncate).Switch("--atomic", atomic && !truncate)
 	s.Switch("--trust-eof", t.generator != nil && (truncate || atomic))
 	p.NoEffectAll("what the step does not name comes from KPIPE_MC_ENDPOINT, KPIPE_MC_PROJECT and ALIBABA_CLOUD_*", "datasource", "envType")

@@ -8,14 +8,17 @@ import (
 	"kpipe/internal/job/setting"
 )
 
+var (
+	assignment       = regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=`)
+	variableOrEscape = regexp.MustCompile(`\$\{(\w+)(:?-[^}]*)?\}|\\(["\\$])`)
+	comment          = regexp.MustCompile(`[ \t]#.*`)
+	isSetting        = regexp.MustCompile(`^(SOURCE|SINK|INPUT|SCHEMA|ERROR|DLQ|FILTER)_`).MatchString
+)
+
 // Parse reads an environment file: NAME=VALUE lines, as Docker, systemd or a shell takes them.
 // A variable given by --var replaces the file's setting of that name, or adds one.
 func Parse(text string, vars *setting.Vars) (*setting.Node, error) {
-	assignment := regexp.MustCompile(`^(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=`)
-	p := &parser{
-		vars: vars, known: map[string]*setting.Node{},
-		special: regexp.MustCompile(`\$\{(\w+)(:?-[^}]*)?\}|\\(["\\$])`), comment: regexp.MustCompile(`[ \t]#.*`),
-	}
+	p := &parser{vars: vars, known: map[string]*setting.Node{}}
 	root := &setting.Node{Kind: setting.Object}
 	for line := 1; text != ""; line++ {
 		text = strings.TrimLeft(text, " \t\ufeff")
@@ -46,15 +49,10 @@ func Parse(text string, vars *setting.Vars) (*setting.Node, error) {
 	return root, nil
 }
 
-func isSetting(name string) bool {
-	return regexp.MustCompile(`^(SOURCE|SINK|INPUT|SCHEMA|ERROR|DLQ|FILTER)_`).MatchString(name)
-}
-
 type parser struct {
-	vars             *setting.Vars
-	known            map[string]*setting.Node
-	special, comment *regexp.Regexp
-	grown            int
+	vars  *setting.Vars
+	known map[string]*setting.Node
+	grown int
 }
 
 func (p *parser) override(name string, n *setting.Node) {
@@ -69,7 +67,7 @@ func (p *parser) value(n *setting.Node, spaced string) (rest string, ok bool) {
 	text := strings.TrimLeft(spaced, " \t")
 	if text == "" || text[0] != '"' && text[0] != '\'' {
 		line, rest, _ := strings.Cut(spaced, "\n")
-		n.Value = p.expand(strings.TrimSpace(p.comment.ReplaceAllString(line, "")), false, &n.Trace)
+		n.Value = p.expand(strings.TrimSpace(comment.ReplaceAllString(line, "")), false, &n.Trace)
 		return rest, true
 	}
 	end := 1
@@ -93,7 +91,7 @@ func (p *parser) value(n *setting.Node, spaced string) (rest string, ok bool) {
 // expand fills in ${NAME} from --var, an earlier line or the environment. Backslashes escape only within quotes.
 func (p *parser) expand(text string, quoted bool, trace *setting.Trace) string {
 	const maxGrowth = 16 << 20 // each line can double the last
-	return setting.Replace(p.special, text, func(groups []string) string {
+	return setting.Replace(variableOrEscape, text, func(groups []string) string {
 		name := groups[1]
 		if name == "" && quoted {
 			return groups[3]

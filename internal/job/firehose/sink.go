@@ -17,6 +17,7 @@ const prefix = "SINK_MAXCOMPUTE_"
 // A sink turns Depot's settings, with Depot's defaults, into kmc-sink's flags.
 type sink struct {
 	*pipeline.Stage
+	job *plan.Job
 	env *setting.Node
 }
 
@@ -36,14 +37,8 @@ func (s sink) number(name string, lowest, unset int64) int64 {
 	return unset
 }
 
-func (s sink) numberFlag(flag, name string, lowest int64) {
-	if n, ok := s.get(name).Int(lowest); ok {
-		s.Flag(flag, strconv.FormatInt(n, 10))
-	}
-}
-
-func (s sink) pairs(flag string, n *setting.Node, pairs []string) {
-	for _, pair := range pairs {
+func (s sink) pairs(flag string, n *setting.Node) {
+	for _, pair := range n.List() {
 		name, value, ok := strings.Cut(pair, "=")
 		if !ok {
 			n.Refusef("expected name=value pairs with commas between them")
@@ -53,7 +48,7 @@ func (s sink) pairs(flag string, n *setting.Node, pairs []string) {
 }
 
 func load(j *plan.Job, env *setting.Node) *pipeline.Stage {
-	s := sink{j.Load(false), env}
+	s := sink{j.Load(false), j, env}
 	j.PassAccessKey(s.Stage, s.get("ACCESS_ID"), s.get("ACCESS_KEY"))
 	for _, step := range []func(){s.table, s.partitions, s.metadata, s.times, s.numbers, s.uploads} {
 		step()
@@ -68,8 +63,7 @@ func (s sink) table() {
 	s.Option("--endpoint", plan.Address(s.get("ODPS_URL"))).Option("--tunnel-endpoint", plan.Address(s.get("TUNNEL_URL")))
 	s.Option("--project", s.text("PROJECT_ID", ""))
 	hints := s.get("ODPS_GLOBAL_SETTINGS")
-	list := hints.List()
-	if slices.ContainsFunc(list, func(hint string) bool {
+	if slices.ContainsFunc(hints.List(), func(hint string) bool {
 		return strings.EqualFold(strings.ReplaceAll(hint, " ", ""), "odps.namespace.schema=false")
 	}) {
 		s.noEffect("odps.namespace.schema is false", "SCHEMA")
@@ -77,10 +71,10 @@ func (s sink) table() {
 		s.Flag("--schema", s.text("SCHEMA", "default"))
 	}
 	s.Flag("--table", s.env.Need(prefix+"TABLE_NAME").Trimmed())
-	s.pairs("--hint", hints, list)
-	s.numberFlag("--lifecycle", "TABLE_LIFECYCLE_DAYS", 1)
-	s.pairs("--property", s.get("TABLE_PROPERTIES"), s.get("TABLE_PROPERTIES").List())
-	s.numberFlag("--max-depth", "PROTO_MAX_NESTED_MESSAGE_DEPTH", 1)
+	s.pairs("--hint", hints)
+	s.Option("--lifecycle", s.get("TABLE_LIFECYCLE_DAYS").Number(1))
+	s.pairs("--property", s.get("TABLE_PROPERTIES"))
+	s.Option("--max-depth", s.get("PROTO_MAX_NESTED_MESSAGE_DEPTH").Number(1))
 	s.noEffect("the service's own limits are always checked", "TABLE_VALIDATOR_*")
 }
 
@@ -114,7 +108,11 @@ func (s sink) metadata() {
 }
 
 func (s sink) times() {
-	s.Flag("--timezone", s.text("ZONE_ID", "Asia/Bangkok"))
+	zone := s.text("ZONE_ID", "Asia/Bangkok")
+	if s.job.Zone != "" && s.job.Zone != zone { // that moves rows to other partitions than Firehose gave them
+		s.env.Notef("--timezone %s replaces the job's own zone, %s", s.job.Zone, zone)
+	}
+	s.job.SetZone(s.Stage, zone)
 	s.Flag("--timestamp-type", s.get("PROTO_TIMESTAMP_TO_MAXCOMPUTE_TYPE").Choice("timestamp", "timestamp", "timestamp_ntz"))
 	s.Flag("--time-precision", s.get("TIMESTAMP_TRUNCATE_MODE").Choice("micros", "nanos", "micros", "millis", "seconds", "minutes", "hours", "days"))
 	// Where Depot would put NULL for an early time and go on, the time itself is stored.
@@ -150,10 +148,8 @@ func (s sink) numbers() {
 }
 
 func (s sink) uploads() {
-	if timeout := s.number("RECORD_PACK_FLUSH_TIMEOUT_MS", -1<<63, -1); timeout > 0 {
-		s.Flag("--request-timeout", plan.Millis(timeout).String())
-	}
-	s.numberFlag("--retries", "MAX_DDL_RETRY_COUNT", 0)
+	s.Option("--request-timeout", plan.Period(s.get("RECORD_PACK_FLUSH_TIMEOUT_MS")))
+	s.Option("--retries", s.get("MAX_DDL_RETRY_COUNT").Number(0))
 	if backoff, ok := s.get("DDL_RETRY_BACKOFF_MILLIS").Int(0); ok {
 		s.Flag("--retry-backoff", plan.Millis(backoff).String())
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +16,15 @@ import (
 	"kpipe/internal/value"
 )
 
-const maxLength = 1 << 20
+const (
+	maxLength   = 1 << 20
+	datePattern = "yyyy-MM-dd HH:mm:ss"
+)
+
+// writtenAs holds the types of column, and the kind of value that each has in a row.
+var writtenAs = map[string]value.Kind{
+	"string": value.String, "long": value.BigInt, "double": value.Double, "bool": value.Boolean, "date": value.String, "bytes": value.String,
+}
 
 // A Column is a constant, or a range of random values.
 type Column struct {
@@ -32,7 +39,7 @@ func Name(i int) string { return "c" + strconv.Itoa(i) }
 // ParseColumn reads TYPE=VALUE or TYPE~LOW,HIGH.
 func ParseColumn(spec string) (c Column, err error) {
 	i := strings.IndexAny(spec, "=~")
-	if i < 0 || !slices.Contains([]string{"string", "long", "double", "bool", "date", "bytes"}, spec[:i]) {
+	if i < 0 || writtenAs[spec[:i]] == value.Any {
 		return c, errors.New("a column is TYPE=VALUE or TYPE~LOW,HIGH, of type string, long, double, bool, date or bytes")
 	}
 	c.kind = spec[:i]
@@ -55,16 +62,26 @@ func ParseColumn(spec string) (c Column, err error) {
 
 func constant(kind, text string) ([]byte, error) {
 	if kind == "date" {
-		if _, err := time.Parse(time.DateTime, text); err != nil {
-			return nil, fmt.Errorf("%.40q is not a date of the form yyyy-MM-dd HH:mm:ss", text)
+		if _, err := ReadDate(text, datePattern); err != nil {
+			return nil, fmt.Errorf("%.40q is not a date of the form %s", text, datePattern)
 		}
 	}
-	as, typed := map[string]value.Kind{"long": value.BigInt, "double": value.Double, "bool": value.Boolean}[kind]
-	if !typed {
-		as = value.String
-	}
-	t := value.Type{Kind: as}
+	t := value.Type{Kind: writtenAs[kind]}
 	return t.AppendText(nil, []byte(text))
+}
+
+// ReadDate turns text in one of DataWorks's date patterns into the value of a date column.
+func ReadDate(text, pattern string) (string, error) {
+	layout, err := value.ParsePattern(pattern)
+	if err != nil {
+		return "", err
+	}
+	layout.Lenient = true
+	m, err := layout.Parse([]byte(text))
+	if err != nil {
+		return "", fmt.Errorf("%.40q is not a time of the form %.40q", text, pattern)
+	}
+	return m.AsWritten().Format(time.DateTime), nil
 }
 
 func (c *Column) append(dst []byte, random *rand.Rand) []byte {

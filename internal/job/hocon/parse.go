@@ -6,7 +6,6 @@ package hocon
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -68,10 +67,8 @@ func Parse(text string, vars *setting.Vars) (*setting.Node, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	r := &resolver{
-		root: &value{1, []piece{{kind: object, fields: fields}}}, vars: vars,
-		placeholder: regexp.MustCompile(`\$\{([\w.-]+)(:[^{}]*)?\}`), open: map[*value]bool{}, shared: map[*value]bool{},
-	}
+	root := &value{1, []piece{{kind: object, fields: fields}}}
+	r := &resolver{root: root, vars: vars, open: map[*value]bool{}, shared: map[*value]bool{}}
 	return r.run()
 }
 
@@ -143,13 +140,12 @@ func (p *parser) name() string {
 	var name strings.Builder
 	line, found, gap := p.line, false, ""
 	for {
-		var text string
-		if strings.HasPrefix(p.rest, `"`) {
+		text := p.bare()
+		if text == "" {
+			if !strings.HasPrefix(p.rest, `"`) {
+				break
+			}
 			text = p.quoted()
-		} else if bare := p.bare(); bare != "" {
-			text = bare
-		} else {
-			break
 		}
 		if text == "include" && !found && !strings.ContainsAny(p.peek(), "=:{") {
 			p.fail("include is not supported; put the included settings in this file")

@@ -13,15 +13,17 @@ import (
 // maxWork bounds the steps and bytes of a resolution, since each substitution can double a file.
 const maxWork = 64 << 20
 
+// placeholder is a variable within quotes, and its default.
+var placeholder = regexp.MustCompile(`\$\{([\w.-]+)(:[^{}]*)?\}`)
+
 type resolver struct {
-	root        *value
-	vars        *setting.Vars
-	placeholder *regexp.Regexp
-	open        map[*value]bool // being resolved, and so hidden from substitutions
-	shared      map[*value]bool // substituted somewhere
-	helpers     []helper
-	work        int
-	err         error
+	root    *value
+	vars    *setting.Vars
+	open    map[*value]bool // being resolved, and so hidden from substitutions
+	shared  map[*value]bool // substituted somewhere
+	helpers []helper
+	work    int
+	err     error
 }
 
 // A helper is a top-level value, which may be there only to be substituted.
@@ -108,7 +110,7 @@ func (r *resolver) piece(v *value, p piece) *setting.Node {
 			return &setting.Node{}
 		}
 	case quoted:
-		n.Value = setting.Replace(r.placeholder, p.text, func(groups []string) string {
+		n.Value = setting.Replace(placeholder, p.text, func(groups []string) string {
 			if text, ok := r.vars.Lookup(groups[1], &n.Trace); ok {
 				return text
 			}

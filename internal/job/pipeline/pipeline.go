@@ -70,8 +70,8 @@ func (s *Stage) Switch(name string, on bool) *Stage {
 // Scratch adds a flag whose value is a file in a folder that lasts for one run.
 func (s *Stage) Scratch(flag, name string) { s.scratch = append(s.scratch, scratchFile{flag, name}) }
 
-// Args returns the flags and operands.
-func (s *Stage) Args() []string { return slices.Concat(s.words()...) }
+// args returns the flags and operands.
+func (s *Stage) args() []string { return slices.Concat(s.words()...) }
 
 // words returns the arguments in the groups that belong on one line.
 func (s *Stage) words() [][]string {
@@ -89,7 +89,7 @@ func (s *Stage) words() [][]string {
 func (p *Pipeline) Check() error {
 	const longest = 128<<10 - 64 // Linux's limit for one argument or variable
 	for _, s := range p.Stages {
-		words := append(s.Args(), p.Output)
+		words := append(s.args(), p.Output)
 		for _, v := range s.Env {
 			words = append(words, v.Value)
 		}

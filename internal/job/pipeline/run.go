@@ -35,40 +35,39 @@ type process struct {
 // An ending is a stage's place in the pipeline and its status, as a shell has it.
 type ending struct{ stage, status int }
 
-// Run runs the pipeline to its end and returns the status of the stage that caused its failure,
-// or 0. It tells the user of an end that the stage may not have explained.
-func (p *Pipeline) Run(env *app.Env) (int, error) {
+// Run runs the pipeline to its end. If a stage fails, the error is an app.Exit with the status of the one
+// that caused it. It tells the user of an end that the stage may not have explained.
+func (p *Pipeline) Run(env *app.Env) (err error) {
 	var scratch string
 	if p.needsScratch() {
-		var err error
 		if scratch, err = os.MkdirTemp("", "kjob-"); err != nil {
-			return 0, err
+			return err
 		}
 		defer func() { _ = os.RemoveAll(scratch) }()
 	}
-	status, err := p.run(env, scratch)
-	if status != 0 || err != nil || p.After == nil {
-		return status, err
+	if err := p.run(env, scratch); err != nil || p.After == nil {
+		return err
 	}
 	return (&Pipeline{Stages: []*Stage{p.After}}).run(env, scratch)
 }
 
-func (p *Pipeline) run(env *app.Env, scratch string) (int, error) {
+func (p *Pipeline) run(env *app.Env, scratch string) (err error) {
 	processes := make([]*process, len(p.Stages))
 	for i, s := range p.Stages {
-		var err error
 		if processes[i], err = prepare(env.Host, s, scratch); err != nil {
-			return 0, err
+			return err
 		}
 	}
 	signals, release := env.CatchSignals(syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
 	defer release()
 	if err := start(env, processes, p.Output); err != nil {
-		return 0, err
+		return err
 	}
 	first := cause(supervise(processes, signals))
 	switch failed := processes[first.stage]; {
-	case first.status == 0 || first.status == int(stream.Closed):
+	case first.status == 0:
+		return nil
+	case first.status == int(stream.Closed):
 	case failed.overdue && first.status == int(stream.Incomplete):
 		env.Notef("%s did not end after a signal, and was killed", failed.Program)
 	case first.status > 128:
@@ -76,7 +75,7 @@ func (p *Pipeline) run(env *app.Env, scratch string) (int, error) {
 	case failed.Program == "psql": // its statuses do not mean what ours do
 		env.Notef("psql failed with status %d", first.status)
 	}
-	return first.status, nil
+	return app.Exit(first.status)
 }
 
 // locate prefers the programs that were installed with this one.
@@ -102,7 +101,7 @@ func prepare(host app.Host, s *Stage, scratch string) (*process, error) {
 	for _, f := range s.scratch {
 		args = append(args, f.flag, filepath.Join(scratch, f.name))
 	}
-	args = append(args, slices.Concat(s.words()...)...)
+	args = append(args, s.args()...)
 	p := &process{Stage: s, cmd: exec.Command(path, args...), onTerminal: s.Stdin && app.IsTerminal(host.Stdin)}
 	p.cmd.Env, p.cmd.Stderr = os.Environ(), host.Stderr
 	for _, v := range s.Env {
@@ -153,21 +152,11 @@ func start(env *app.Env, processes []*process, output string) (err error) {
 
 func (p *process) signal(sig os.Signal) { _ = p.cmd.Process.Signal(sig) } // it may have ended
 
-func (p *process) wait() int {
-	if err := p.cmd.Wait(); p.cmd.ProcessState == nil && err != nil {
-		return int(stream.Failed)
-	}
-	if status := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return p.cmd.ProcessState.ExitCode()
-}
-
 // supervise passes signals on until every stage has ended, and returns the endings in their order.
 func supervise(processes []*process, signals <-chan os.Signal) []ending {
 	ended := make(chan ending)
 	for i, p := range processes {
-		go func() { ended <- ending{i, p.wait()} }()
+		go func() { ended <- ending{i, app.Wait(p.cmd)} }()
 	}
 	var endings []ending
 	var grace, overdue <-chan time.Time

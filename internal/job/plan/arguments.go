@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strings"
 	"time"
@@ -77,4 +78,12 @@ func Pattern(n *setting.Node) string {
 // Millis is a number of milliseconds as a duration, of at most a century.
 func Millis(n int64) time.Duration {
 	return time.Duration(min(n, 100*365*24*3600*1000)) * time.Millisecond
+}
+
+// Period reads milliseconds as the value of a flag. It is empty for a number below 1, which turns the setting off.
+func Period(n *setting.Node) string {
+	if millis, _ := n.Int(math.MinInt64); millis > 0 {
+		return Millis(millis).String()
+	}
+	return ""
 }

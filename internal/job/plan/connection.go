@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -87,6 +88,8 @@ func (j *Job) GroupOverride() (group string) {
 	return group
 }
 
+var propertyName = regexp.MustCompile(`^[\w.-]+$`)
+
 // review says why one of the file's properties has no effect, or why it is refused. The stages
 // would say so too, but they do not know its line.
 func review(p Property) (whyNoEffect string, err error) {
@@ -96,7 +99,7 @@ func review(p Property) (whyNoEffect string, err error) {
 	case "group.id":
 		return "this job neither reads nor commits that group's offsets", nil
 	}
-	if !isWord(p.Name) {
+	if !propertyName.MatchString(p.Name) {
 		return "", errors.New("a client property's name is letters, digits and dots")
 	}
 	return config.Review(p.Name, p.Value)
@@ -111,9 +114,9 @@ func isSecret(name string) bool {
 	return suspect && !slices.Contains(harmless, name[strings.LastIndexByte(name, '.')+1:])
 }
 
-func (j *Job) connect(s *pipeline.Stage, c Connection, secretName string, general, own Override) {
+func (j *Job) connect(s *pipeline.Stage, c Connection, secretName string, own Override) {
 	inConfig := c.Take("bootstrap.servers")
-	brokers := cmp.Or(own.Brokers, general.Brokers)
+	brokers := cmp.Or(own.Brokers, j.Source.Brokers)
 	if brokers != "" {
 		c.Servers.Skip()
 	} else {
@@ -123,10 +126,10 @@ func (j *Job) connect(s *pipeline.Stage, c Connection, secretName string, genera
 		}
 	}
 	var overrides []Property
-	for _, p := range slices.Concat(general.Properties, own.Properties) {
+	for _, p := range slices.Concat(j.Source.Properties, own.Properties) {
 		switch {
 		case p.Name == "bootstrap.servers":
-			brokers = cmp.Or(own.Brokers, general.Brokers, p.Value)
+			brokers = cmp.Or(own.Brokers, j.Source.Brokers, p.Value)
 		case p.Name != "group.id":
 			c.Take(p.Name)
 			overrides = append(overrides, p)
@@ -208,8 +211,4 @@ func (j *Job) passProperties(s *pipeline.Stage, fromFile, overrides []Property, 
 
 func propertyLine(p Property) string {
 	return p.Name + "=" + strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace(p.Value) + "\n"
-}
-
-func isWord(text string) bool {
-	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-") == ""
 }

@@ -15,11 +15,11 @@ import (
 
 // Options are what the command line changes in a job.
 type Options struct {
-	Source, Sink  Override // Source applies to the sink too, for what Sink does not set
-	Vars          *setting.Vars
-	ScheduledAt   time.Time // zero if not given
-	Timezone      string
-	ZoneOverrides bool // Timezone wins over the file's own zone, as the flag does and the variable does not
+	Source, Sink Override // Source applies to the sink too, for what Sink does not set
+	Vars         *setting.Vars
+	ScheduledAt  time.Time // zero if not given
+	Zone         string    // from --timezone; it wins over the file's own
+	DefaultZone  string    // from the variable; the file's own wins over it
 
 	SourceOnly, Once bool
 	MaxRecords       int64
@@ -43,13 +43,13 @@ type Job struct {
 	// ErrorLimit is how many dirty records the whole job may skip, or "unlimited", if the file says.
 	ErrorLimit string
 
-	pipeline     pipeline.Pipeline
-	reader       *pipeline.Stage
-	reading      Reading
-	sink         sink
-	skipping     []*pipeline.Stage
-	omitted      bool
-	sourceBroker string
+	pipeline pipeline.Pipeline
+	reader   *pipeline.Stage
+	reading  Reading
+	sink     sink
+	skipping []*pipeline.Stage
+	zoned    []*pipeline.Stage
+	omitted  bool
 }
 
 // A sink is what the end of the pipeline can do with marks.
@@ -100,9 +100,9 @@ type Reading struct {
 // Read starts the pipeline with a kcat-read.
 func (j *Job) Read(r Reading) *pipeline.Stage {
 	r.Follow = r.Follow && !j.Once
-	j.reader, j.reading, j.sourceBroker = j.Add("kcat-read"), r, r.Brokers()
+	j.reader, j.reading = j.Add("kcat-read"), r
 	j.reader.Stdin = false
-	j.connect(j.reader, r.Connection, "source_properties", j.Source, Override{})
+	j.connect(j.reader, r.Connection, "source_properties", Override{})
 	return j.reader
 }
 
@@ -133,6 +133,7 @@ func (j *Job) PrintText(file string) {
 
 // Psql ends the job with psql, which takes this kproj's SQL.
 func (j *Job) Psql(project *pipeline.Stage) *pipeline.Stage {
+	j.SetZone(project, "") // PostgreSQL reads a wall clock in it
 	s := j.Add("psql")
 	if os.Getenv("PGCONNECT_TIMEOUT") == "" { // or psql would wait for ever for a silent server
 		s.Env = append(s.Env, pipeline.Variable{Name: "PGCONNECT_TIMEOUT", Value: "30"})
@@ -144,6 +145,9 @@ func (j *Job) Psql(project *pipeline.Stage) *pipeline.Stage {
 // Write ends the job with a kwrite, to one topic or to those that its rows name.
 func (j *Job) Write(c Connection, oneTopic bool) *pipeline.Stage {
 	s := j.Add("kwrite")
+	if s.Stdin { // the user's own rows may have a wall clock as their __timestamp__
+		j.SetZone(s, "")
+	}
 	last := map[string]string{}
 	for _, p := range slices.Concat(c.Properties, j.Source.Properties, j.Sink.Properties) {
 		last[p.Name] = strings.ToLower(p.Value)
@@ -155,10 +159,10 @@ func (j *Job) Write(c Connection, oneTopic bool) *pipeline.Stage {
 	case last["acks"] == "0" || last["acks"] == "1" || last["enable.idempotence"] == "false":
 		j.sink.whyNoCheckpoint = "that takes transactions, and so acks=all and idempotence"
 	}
-	if j.Source.Brokers != "" && j.Sink.Brokers == "" && j.reader != nil && j.sourceBroker != c.Brokers() {
+	if j.Source.Brokers != "" && j.Sink.Brokers == "" && j.reader != nil && j.reading.Brokers() != c.Brokers() {
 		j.Sheet.Notef("the file names two clusters and -b replaces both; --sink-brokers sets the sink's apart")
 	}
-	j.connect(s, c, "sink_properties", j.Source, j.Sink)
+	j.connect(s, c, "sink_properties", j.Sink)
 	return s
 }
 
@@ -183,16 +187,13 @@ func (j *Job) Finish() *pipeline.Pipeline {
 	} else if j.Checkpoint != "" || j.MaxRecords > 0 || j.Once {
 		j.Sheet.Refusef("--checkpoint, --max-records and --once need a job that reads from Kafka")
 	}
-	if j.Sink.Brokers != "" || len(j.Sink.Properties) > 0 {
-		if _, connected := j.Secrets["sink_properties"]; !connected {
-			j.Sheet.Notef("--sink-brokers and --sink-property have no effect: the job does not write to Kafka")
-		}
+	if _, writes := j.Secrets["sink_properties"]; !writes && (j.Sink.Brokers != "" || len(j.Sink.Properties) > 0) {
+		j.Sheet.Notef("--sink-brokers and --sink-property have no effect: the job does not write to Kafka")
 	}
 	if j.GroupOverride() != "" && j.reading.Group == "" {
 		j.Sheet.Notef("-X group.id has no effect: the job uses no group")
 	}
 	j.limitErrors()
-	j.pinZones()
 	for _, name := range j.Vars.Unused() {
 		j.Sheet.Notef("--var %s has no effect: the file does not use it", name)
 	}

@@ -1,33 +1,38 @@
 package plan
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 
 	"kpipe/internal/app"
 	"kpipe/internal/job/pipeline"
+	"kpipe/internal/value"
 )
 
-// ZoneFor chooses between the user's zone and the file's own. Either may be empty.
-func (j *Job) ZoneFor(own string) string {
-	if j.ZoneOverrides || own == "" {
-		return j.Timezone
+// SetZone is for each stage that converts times. It gives it the zone of --timezone, else the file's own,
+// else that of the variable. With none of them the stage keeps its default: the variable is emptied
+// for it, so that a printed pipeline means the same in any environment.
+func (j *Job) SetZone(s *pipeline.Stage, own string) {
+	if slices.Contains(j.zoned, s) {
+		return
 	}
-	return own
+	j.zoned = append(j.zoned, s)
+	if zone := cmp.Or(j.Zone, own, j.DefaultZone); zone != "" {
+		s.Flag("--timezone", zone)
+	} else {
+		s.Env = append(s.Env, pipeline.Variable{Name: app.ZoneVariable})
+	}
 }
 
-// meetsTime matches each argument by which a stage may convert a time: a bound, a type, a format that has times, or SQL.
-var meetsTime = regexp.MustCompile(`^--(since|until)$|date|time|avro|proto|ogg_json|^--into$`)
-
-// pinZones empties the zone variable for each stage that would read it. The translation has given
-// --timezone where the job has a zone, and a printed pipeline must mean the same in any environment.
-func (j *Job) pinZones() {
-	for _, s := range j.pipeline.Stages {
-		args := s.Args()
-		converts := s.Program == "kmc-sink" || slices.Contains([]string{"kcat-read", "kproj", "kwrite"}, s.Program) &&
-			slices.ContainsFunc(args, meetsTime.MatchString)
-		if converts && !slices.Contains(args, "--timezone") {
-			s.Env = append(s.Env, pipeline.Variable{Name: app.ZoneVariable})
-		}
+// Declare gives a kproj the fields of its messages, and the zone if one of them holds a time.
+func (j *Job) Declare(project *pipeline.Stage, fields []value.Field) {
+	project.Flag("--fields", value.FormatFields(fields))
+	if holdsTime(&value.Type{Fields: fields}) {
+		j.SetZone(project, "")
 	}
+}
+
+func holdsTime(t *value.Type) bool {
+	return t != nil && (t.ReadsTime() || holdsTime(t.Key) || holdsTime(t.Elem) ||
+		slices.ContainsFunc(t.Fields, func(f value.Field) bool { return holdsTime(&f.Type) }))
 }

@@ -40,13 +40,13 @@ func Translate(j *plan.Job) {
 	for _, extra := range sources[1:] {
 		extra.Refusef("a job has one source; table_list reads several topics")
 	}
-	if source := sources[0]; strings.EqualFold(source.name, "Kafka") {
-		t.read(source.Node, env.Get("job.mode").Choice("BATCH", "BATCH", "STREAMING") == "STREAMING")
-	} else {
+	source := sources[0]
+	if !strings.EqualFold(source.name, "Kafka") {
 		source.Refusef("the source %.40q is not supported: kjob reads Kafka", source.name)
 		root.Skip()
 		return
 	}
+	t.read(source.Node, env.Get("job.mode").Choice("BATCH", "BATCH", "STREAMING") == "STREAMING")
 	for _, transform := range plugins(root, "transform") {
 		if !j.Omits(transform.Node) {
 			plan.Unsupported(transform.Node, "a transform", "kproj's --where and --jq can often do its work")
@@ -112,12 +112,8 @@ func (t *translation) writeConsole(p *setting.Node) {
 
 func (t *translation) readEnv(env *setting.Node) {
 	env.SkipAll("job.name")
-	if n, ok := env.Get("read_limit.rows_per_second").Int(1); ok {
-		t.reader.Flag("--rate", strconv.FormatInt(n, 10))
-	}
-	if n, ok := env.Get("read_limit.bytes_per_second").Int(1); ok {
-		t.reader.Flag("--byte-rate", strconv.FormatInt(n, 10))
-	}
+	t.reader.Option("--rate", env.Get("read_limit.rows_per_second").Number(1))
+	t.reader.Option("--byte-rate", env.Get("read_limit.bytes_per_second").Number(1))
 	for _, name := range []string{"execution.checkpoint.interval", "checkpoint.interval"} {
 		if interval := env.Get(name); !t.Marked() {
 			interval.NoEffect("without a sink that commits there are no waves")
@@ -128,12 +124,4 @@ func (t *translation) readEnv(env *setting.Node) {
 	env.NoEffectAll(oneProcess, "parallelism", "execution.parallelism")
 	env.NoEffectAll("a failed job ends with its status, for whatever started it to retry", "job.retry.times", "job.retry.interval.seconds")
 	env.NoEffectAll("there is no engine", "checkpoint.timeout", "jars", "savemode.execute.location", "execution*", "flink*", "spark*", "tag_filter*")
-}
-
-// millis writes a positive number of milliseconds as a duration, and any other as 0.
-func millis(n int64) string {
-	if n <= 0 {
-		return "0"
-	}
-	return plan.Millis(n).String()
 }

@@ -3,7 +3,6 @@ package seatunnel
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"kpipe/internal/job/pipeline"
@@ -43,9 +42,10 @@ func (t *translation) writeKafka(p *setting.Node) {
 	}
 	s := t.addWriter(c, p.Need("topic"))
 	t.encode(s, p)
-	if partition, ok := p.Get("partition").Int(0); ok {
-		s.Flag("--partition", strconv.FormatInt(partition, 10))
+	if t.hasField(stream.Timestamp.String()) { // it becomes the record's time, and may be a wall clock
+		t.SetZone(s, "")
 	}
+	s.Option("--partition", p.Get("partition").Number(0))
 	if names := t.fieldList(p.Get("partition_key_fields")); len(names) > 0 {
 		for i, name := range names {
 			names[i] = string(stream.AppendString(nil, []byte(name))) + ":" + plan.Field(name)

@@ -27,9 +27,15 @@ type decoding struct {
 
 func (d decoding) changes() bool { return strings.HasSuffix(d.format, "_json") }
 
-func (d decoding) apply(project *pipeline.Stage) {
+func (d decoding) apply(j *plan.Job, project *pipeline.Stage) {
 	project.Flag("--format", d.format).Option("--delimiter", plan.Delimiter(d.delimiter)).Option("--avro-schema", d.avroSchema)
-	project.Flag("--fields", value.FormatFields(d.fields))
+	j.Declare(project, d.fields)
+	if d.format == "ogg_json" { // the time of its changes is a wall clock
+		j.SetZone(project, "")
+	}
+	if d.skips {
+		j.SkipDirty(project)
+	}
 }
 
 func readDecoding(p *setting.Node) decoding {

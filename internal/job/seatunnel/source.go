@@ -2,7 +2,7 @@ package seatunnel
 
 import (
 	"cmp"
-	"math"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -53,8 +53,7 @@ func (t *translation) read(p *setting.Node, streaming bool) {
 	t.reader = t.Read(r)
 	t.selectTopics()
 	if discovery := p.Get("partition-discovery.interval-millis"); t.Follows() {
-		interval, _ := discovery.Int(math.MinInt64)
-		t.reader.Flag("--discover", millis(interval))
+		t.reader.Flag("--discover", cmp.Or(plan.Period(discovery), "0"))
 	} else {
 		discovery.NoEffect("a batch reads the partitions that there are at its start")
 	}
@@ -66,10 +65,7 @@ func (t *translation) read(p *setting.Node, streaming bool) {
 			t.project.Operands = nil
 			t.project.Flag("--keep").Flag("--only-topic", table.regexp())
 		}
-		table.apply(t.project)
-		if table.skips {
-			t.SkipDirty(t.project)
-		}
+		table.apply(t.Job, t.project)
 	}
 	if len(t.tables) != 1 {
 		t.project = t.Project("*")
@@ -78,10 +74,7 @@ func (t *translation) read(p *setting.Node, streaming bool) {
 
 func (t *translation) readTables(p *setting.Node) {
 	const maxTables = 100 // each is a process
-	skips := func(n *setting.Node, unset string) string {
-		return n.Get("format_error_handle_way").Choice(unset, "fail", "skip")
-	}
-	entries, general := []*setting.Node{p}, skips(p, "fail")
+	entries, onError := []*setting.Node{p}, p.Get("format_error_handle_way").Choice("fail", "fail", "skip")
 	if list := cmp.Or(p.Get("table_list"), p.Get("tables_configs")); list.Given() {
 		p.Get("topic").Refusef("it cannot go with table_list")
 		p.NoEffectAll("each entry of table_list has its own", tableOptions...)
@@ -96,7 +89,7 @@ func (t *translation) readTables(p *setting.Node) {
 	}
 	for _, entry := range entries {
 		table := table{node: entry, decoding: readDecoding(entry)}
-		table.skips = skips(entry, general) == "skip"
+		table.skips = entry.Get("format_error_handle_way").Choice(onError, "fail", "skip") == "skip"
 		if entry.Get("pattern").Bool(false) {
 			table.pattern = plan.Pattern(entry.Need("topic"))
 		} else {
@@ -157,7 +150,7 @@ func (t *table) readStart() {
 			m.Refusef("expected TOPIC-PARTITION, of a topic that is read")
 		}
 		offset, _ := m.Int(0)
-		t.offsets = append(t.offsets, topic+":"+strconv.FormatUint(partition, 10)+"="+strconv.FormatInt(offset, 10))
+		t.offsets = append(t.offsets, fmt.Sprintf("%s:%d=%d", topic, partition, offset))
 	}
 }
 
@@ -174,7 +167,10 @@ func starts(tables []table) []string {
 				t.node.Get("topic").Refusef("patterns must share a start, and that at line %d has another; list the topics, or split the job", first.node.Line)
 			}
 			for _, topic := range t.topics {
-				from = append(from, topicKey(topic, t.node)+"="+t.start)
+				if _, err := strconv.Atoi(topic); err == nil { // --from would take it for a partition
+					t.node.Get("topic").Refusef("a topic whose name is a number cannot have a start of its own; put its entry first")
+				}
+				from = append(from, topic+"="+t.start)
 			}
 		}
 		from = append(from, t.offsets...)
@@ -182,23 +178,14 @@ func starts(tables []table) []string {
 	return from
 }
 
-// topicKey refuses a name that --from would take for a partition.
-func topicKey(topic string, entry *setting.Node) string {
-	if _, err := strconv.Atoi(topic); err == nil {
-		entry.Get("topic").Refusef("a topic whose name is a number cannot have a start of its own; put its entry first")
-	}
-	return topic
-}
-
 func (t *translation) selectTopics() {
 	var topics, patterns []string
 	for _, table := range t.tables {
-		topics = append(topics, table.topics...)
-		if pattern := table.regexp(); len(t.tables) > 1 && strings.Contains(pattern, "(?") { // so that its flags do not apply to the next pattern
-			patterns = append(patterns, "(?:"+pattern+")")
-		} else {
-			patterns = append(patterns, pattern)
+		pattern := table.regexp()
+		if len(t.tables) > 1 && strings.Contains(pattern, "(?") { // so that its flags do not apply to the next pattern
+			pattern = "(?:" + pattern + ")"
 		}
+		topics, patterns = append(topics, table.topics...), append(patterns, pattern)
 	}
 	if slices.ContainsFunc(t.tables, func(t table) bool { return t.topics == nil }) {
 		t.reader.Flag("--pattern", strings.Join(patterns, "|"))

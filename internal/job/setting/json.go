@@ -30,37 +30,26 @@ func ParseJSON(text string) (*Node, error) {
 	return fromJSON(value, lineAt), nil
 }
 
+// bracket matches one, or a string or a comment, in which brackets do not count.
+var bracket = regexp.MustCompile(`(?s)[{}\[\]]|"(?:[^"\\]|\\.)*"?|//[^\n]*|/\*.*?(?:\*/|$)`)
+
 // tooDeep finds where the nesting passes the limit, which the parser would follow until it ran out of stack.
 func tooDeep(text string) int {
-	depth := 0
-	skipTo := func(i int, end string) int {
-		if n := strings.Index(text[i:], end); n >= 0 {
-			return i + n + len(end) - 1
+	end := 0
+	for depth := 0; depth <= MaxDepth; {
+		at := bracket.FindStringIndex(text[end:])
+		if at == nil {
+			return -1
 		}
-		return len(text)
-	}
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-		case strings.HasPrefix(text[i:], "//"):
-			i = skipTo(i, "\n")
-		case strings.HasPrefix(text[i:], "/*"):
-			i = skipTo(i+2, "*/")
-		case c == '}' || c == ']':
-			depth--
-		case c == '{' || c == '[':
+		switch text[end+at[0]] {
+		case '{', '[':
 			depth++
-			if depth > MaxDepth {
-				return i
-			}
+		case '}', ']':
+			depth--
 		}
+		end += at[1]
 	}
-	return -1
+	return end - 1
 }
 
 func jsonError(err error, lines int) error {

@@ -61,6 +61,14 @@ func (n *Node) Int(lowest int64) (int64, bool) {
 	return number, true
 }
 
+// Number is Int as the value of a flag. It is empty if there is none.
+func (n *Node) Number(lowest int64) string {
+	if number, ok := n.Int(lowest); ok {
+		return strconv.FormatInt(number, 10)
+	}
+	return ""
+}
+
 // Bool reads true or false, in any case.
 func (n *Node) Bool(unset bool) bool {
 	switch n.Choice("", "true", "false", "yes", "no", "on", "off") {

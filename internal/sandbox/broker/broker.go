@@ -215,12 +215,6 @@ func (b *Broker) admit(socket net.Conn) *conn {
 	return c
 }
 
-func (b *Broker) forget(c *conn) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.conns, c)
-}
-
 type hostPort string
 
 func (hostPort) Network() string  { return "tcp" }

@@ -56,10 +56,7 @@ func issue(stem string, template, parent *x509.Certificate, signer *ecdsa.Privat
 	if err != nil {
 		return nil, err
 	}
-	if signer == nil {
-		signer = key
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), cmp.Or(signer, key))
 	if err != nil {
 		return nil, err
 	}

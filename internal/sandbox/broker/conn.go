@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
@@ -28,8 +29,7 @@ type conn struct {
 	in     *bufio.Reader
 	login  login
 
-	held   []byte // a request that was read whole, on its way to kfake
-	passed int    // bytes left of a request that is streamed
+	request io.LimitedReader // what is left of the one that is on its way to kfake
 
 	mu      sync.Mutex
 	watched map[int32]kmsg.Request // by correlation id
@@ -46,24 +46,19 @@ func newConn(b *Broker, socket net.Conn) *conn {
 }
 
 func (c *conn) Close() error {
-	c.broker.forget(c)
+	c.broker.mu.Lock()
+	delete(c.broker.conns, c)
+	c.broker.mu.Unlock()
 	return c.Conn.Close()
 }
 
 func (c *conn) Read(p []byte) (int, error) {
-	for len(c.held) == 0 && c.passed == 0 {
+	for c.request.N == 0 {
 		if err := c.nextRequest(); err != nil {
 			return 0, err
 		}
 	}
-	if len(c.held) > 0 {
-		n := copy(p, c.held)
-		c.held = c.held[n:]
-		return n, nil
-	}
-	n, err := c.in.Read(p[:min(len(p), c.passed)])
-	c.passed -= n
-	return n, err
+	return c.request.Read(p)
 }
 
 func (c *conn) nextRequest() error {
@@ -80,7 +75,7 @@ func (c *conn) nextRequest() error {
 	case !isLogin && key != kmsg.ApiVersions && !c.login.valid():
 		return errProtocol
 	case !isLogin && key != kmsg.ApiVersions && key != kmsg.OffsetFetch && key != kmsg.Fetch:
-		c.passed = 4 + int(size)
+		c.request = io.LimitedReader{R: c.in, N: 4 + int64(size)}
 		return nil
 	}
 
@@ -107,7 +102,7 @@ func (c *conn) nextRequest() error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.watched[id], c.held = request, frame
+	c.watched[id], c.request = request, io.LimitedReader{R: bytes.NewReader(frame), N: int64(len(frame))}
 	return nil
 }
 

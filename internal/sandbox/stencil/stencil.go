@@ -6,14 +6,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -23,7 +21,7 @@ const maxSetBytes = 64 << 20
 
 // Server is a running Stencil stand-in.
 type Server struct {
-	http *http.Server
+	*httptest.Server
 
 	mu      sync.Mutex
 	schemas map[name][][]byte
@@ -32,11 +30,7 @@ type Server struct {
 type name struct{ namespace, schema string }
 
 // Start starts a server on a free loopback port.
-func Start() (*Server, error) {
-	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("starting the Stencil stand-in: %w", err)
-	}
+func Start() *Server {
 	s := &Server{schemas: map[name][][]byte{}}
 	const path = "/v1beta1/namespaces/{namespace}/schemas/{schema}"
 	mux := http.NewServeMux()
@@ -44,20 +38,19 @@ func Start() (*Server, error) {
 	mux.HandleFunc("GET "+path, s.get)
 	mux.HandleFunc("GET "+path+"/versions/{version}", s.get)
 	mux.HandleFunc("GET "+path+"/versions", s.list)
-	s.http = &http.Server{Addr: ln.Addr().String(), Handler: mux, ReadHeaderTimeout: time.Minute}
-	go func() { _ = s.http.Serve(ln) }() // ends with Close
-	return s, nil
+	s.Server = httptest.NewServer(mux)
+	return s
 }
 
-// Close stops the server.
-func (s *Server) Close() { _ = s.http.Close() }
-
-// URL is the server's address, without a path.
-func (s *Server) URL() string { return "http://" + s.http.Addr }
+// Close stops the server, without waiting for a request that is half sent.
+func (s *Server) Close() {
+	s.CloseClientConnections()
+	s.Server.Close()
+}
 
 // SchemaURL is where the latest version of a schema is served.
 func (s *Server) SchemaURL(namespace, schema string) string {
-	return s.URL() + "/v1beta1/namespaces/" + namespace + "/schemas/" + schema
+	return s.URL + "/v1beta1/namespaces/" + namespace + "/schemas/" + schema
 }
 
 // Publish stores a binary FileDescriptorSet and returns its version, from 1.

@@ -8,10 +8,7 @@ import (
 )
 
 func TestPublishedVersionsAreServed(t *testing.T) {
-	s, err := Start()
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := Start()
 	defer s.Close()
 	const first, second = "\n\x09\n\x07a.proto", "\n\x09\n\x07b.proto" // sets of one empty file
 	for _, step := range []struct {

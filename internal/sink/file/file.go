@@ -55,9 +55,7 @@ func (f *File) Begin(ctx context.Context, opening *stream.Mark) error {
 		return stream.Usage.Errorf("with --checkpoint, --out-file must be a regular file")
 	}
 	f.opening = opening
-	err := f.committer.Mark(ctx, opening)
-	f.settled = err == nil
-	return err
+	return f.EndWave(ctx, opening)
 }
 
 // Done returns the offsets that the checkpoint shows as committed.
