@@ -21,6 +21,9 @@ type Decoder interface {
 	AppendJSON(dst, message []byte) ([]byte, error)
 }
 
+// NewDecoder is how a format makes its Decoder.
+type NewDecoder func(*DecodeOptions) (Decoder, error)
+
 // DecoderFunc makes a Decoder of a function.
 type DecoderFunc func(dst, message []byte) ([]byte, error)
 
@@ -40,21 +43,32 @@ type DecodeOptions struct {
 	KeepDDL         bool
 	Times           *value.TimeSettings
 
-	Report
-}
-
-// A Report is where a decoder notes what the user should be warned of.
-type Report struct {
-	Surplus          atomic.Int64 // messages with more fields than were declared
-	UnknownFields    atomic.Int64 // messages with fields that their schema lacks
-	UnknownEnums     atomic.Int64 // messages with an enum number that their schema has no name for
-	RepeatedCaptures atomic.Int64 // messages in which one name captured different texts
+	Warnings []*Warning // that the decoder has declared
 
 	presence []column.Presence // of each declared field
 }
 
+// A Warning is about something that a decoder drops or alters without making the record dirty.
+type Warning struct {
+	Counter  string // its name in --stats
+	Text     string // with a %s for how many messages earned it
+	Messages atomic.Int64
+}
+
+// Warning declares a warning while a decoder is made, and returns the count of the messages that earn it.
+func (o *DecodeOptions) Warning(counter, text string) *atomic.Int64 {
+	w := &Warning{Counter: counter, Text: text}
+	o.Warnings = append(o.Warnings, w)
+	return &w.Messages
+}
+
+// SurplusWarning declares the warning of messages with more fields than were declared.
+func (o *DecodeOptions) SurplusWarning() *atomic.Int64 {
+	return o.Warning("surplus_fields", "fields beyond the declared ones were dropped, in %s")
+}
+
 // An Encoder writes one message format. It is safe for concurrent use. Formats of change data
-// implement cdc.Encoder instead.
+// have a cdc.Encoder instead.
 type Encoder interface {
 	// AppendMessage appends validated JSON, which is not null, as a message for this topic. An error makes
 	// the row dirty, unless it has a stream.Kind, which ends the run.

@@ -12,7 +12,7 @@ import (
 // base64 forms in its result are not bytes.
 func NewJSON(o *DecodeOptions) (Decoder, error) {
 	if o.Fields != nil {
-		return o.WithFields(nil), nil
+		return o.pickFields(OneLine, AppendPayloadAs), nil
 	}
 	return DecoderFunc(func(dst, message []byte) ([]byte, error) {
 		raw, err := stream.CleanJSON(message)
@@ -20,43 +20,33 @@ func NewJSON(o *DecodeOptions) (Decoder, error) {
 	}), nil
 }
 
-// A picker takes the declared fields from JSON.
-type picker struct {
-	*DecodeOptions
-	inner Decoder // nil if the message is JSON
-}
-
 // WithFields narrows what a decoder gives to the declared fields, if there are any.
 func (o *DecodeOptions) WithFields(d Decoder) Decoder {
 	if o.Fields == nil {
 		return d
 	}
-	o.TrackFields()
-	return &picker{o, d}
+	return o.pickFields(func(message []byte) ([]byte, error) { return d.AppendJSON(nil, message) }, (*value.Type).Append)
 }
 
-func (p *picker) AppendJSON(dst, message []byte) (_ []byte, err error) {
-	convert := AppendPayloadAs
-	if p.inner != nil {
-		convert = (*value.Type).Append
-		message, err = p.inner.AppendJSON(nil, message)
-	} else {
-		message, err = OneLine(message)
+func (o *DecodeOptions) pickFields(toJSON func([]byte) ([]byte, error), convert func(t *value.Type, dst, raw []byte) ([]byte, error)) DecoderFunc {
+	presence := o.TrackFields()
+	return func(dst, message []byte) ([]byte, error) {
+		message, err := toJSON(message)
+		switch {
+		case err != nil:
+			return dst, err
+		case stream.IsNull(message):
+			return append(dst, "null"...), nil
+		case message[0] != '{' && message[0] != '[':
+			return dst, errors.New("the message is a single value, not an object with fields")
+		}
+		next := 0
+		return value.AppendRow(dst, message, o.Fields, func(t *value.Type, dst, raw []byte) ([]byte, error) {
+			presence[next].Record(raw != nil)
+			next++
+			return convert(t, dst, raw)
+		})
 	}
-	switch {
-	case err != nil:
-		return dst, err
-	case stream.IsNull(message):
-		return append(dst, "null"...), nil
-	case message[0] != '{' && message[0] != '[':
-		return dst, errors.New("the message is a single value, not an object with fields")
-	}
-	next := 0
-	return value.AppendRow(dst, message, p.Fields, func(t *value.Type, dst, raw []byte) ([]byte, error) {
-		p.presence[next].Record(raw != nil)
-		next++
-		return convert(t, dst, raw)
-	})
 }
 
 // OneLine is stream.CleanJSON for a caller that goes on to read the members. It leaves an object on one

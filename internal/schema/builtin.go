@@ -5,28 +5,19 @@ const (
 	confluentType = `syntax = "proto3"; package confluent.type; `
 )
 
-// builtIn returns the commonest of the files that Confluent's registry supplies by itself, so that
+// builtIn has the commonest of the files that Confluent's registry supplies by itself, so that
 // schemas import them with no reference. The compiler supplies google/protobuf.
-func builtIn(name string) string {
-	switch name {
-	case "google/type/date.proto":
-		return googleType + `message Date { int32 year = 1; int32 month = 2; int32 day = 3; }`
-	case "google/type/timeofday.proto":
-		return googleType + `message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }`
-	case "google/type/money.proto":
-		return googleType + `message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }`
-	case "google/type/latlng.proto":
-		return googleType + `message LatLng { double latitude = 1; double longitude = 2; }`
-	case "confluent/type/decimal.proto":
-		return confluentType + `message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`
-	case "confluent/meta.proto":
-		return `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
+var builtIn = map[string]string{
+	"google/type/date.proto":       googleType + `message Date { int32 year = 1; int32 month = 2; int32 day = 3; }`,
+	"google/type/timeofday.proto":  googleType + `message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3; int32 nanos = 4; }`,
+	"google/type/money.proto":      googleType + `message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }`,
+	"google/type/latlng.proto":     googleType + `message LatLng { double latitude = 1; double longitude = 2; }`,
+	"confluent/type/decimal.proto": confluentType + `message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
+	"confluent/meta.proto": `syntax = "proto3"; package confluent; import "google/protobuf/descriptor.proto";
 			message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
 			extend google.protobuf.FileOptions { Meta file_meta = 1088; }
 			extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
 			extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
 			extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-			extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`
-	}
-	return ""
+			extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }`,
 }

@@ -15,13 +15,13 @@ const (
 	missLifetime = time.Minute
 )
 
-// A Cache keeps what was made from each schema id, and is safe for concurrent use. A hit takes no lock.
-type Cache[V any] struct {
-	load func(id uint32) (V, error)
-	hits atomic.Pointer[map[uint32]V]
+// A Cache keeps what was made from each schema id or subject, and is safe for concurrent use. A hit takes no lock.
+type Cache[K comparable, V any] struct {
+	load func(key K) (V, error)
+	hits atomic.Pointer[map[K]V]
 
 	mu      sync.Mutex
-	misses  map[uint32]miss
+	misses  map[K]miss
 	stopped error // kept, so that every worker does not wait out the same outage
 }
 
@@ -30,51 +30,51 @@ type miss struct {
 	at  time.Time
 }
 
-// NewCache returns a cache that calls load, one call at a time, for an id that it lacks.
-func NewCache[V any](load func(id uint32) (V, error)) *Cache[V] {
-	c := &Cache[V]{load: load, misses: map[uint32]miss{}}
-	c.hits.Store(&map[uint32]V{})
+// NewCache returns a cache that calls load, one call at a time, for a key that it lacks.
+func NewCache[K comparable, V any](load func(key K) (V, error)) *Cache[K, V] {
+	c := &Cache[K, V]{load: load, misses: map[K]miss{}}
+	c.hits.Store(&map[K]V{})
 	return c
 }
 
-// Get returns what load returned for this id.
-func (c *Cache[V]) Get(id uint32) (V, error) {
-	if v, ok := (*c.hits.Load())[id]; ok {
+// Get returns what load returned for this key.
+func (c *Cache[K, V]) Get(key K) (V, error) {
+	if v, ok := (*c.hits.Load())[key]; ok {
 		return v, nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	hits := *c.hits.Load()
-	v, ok := hits[id]
+	v, ok := hits[key]
 	if ok {
 		return v, nil
 	}
-	if m, ok := c.misses[id]; ok && time.Since(m.at) < missLifetime {
+	if m, ok := c.misses[key]; ok && time.Since(m.at) < missLifetime {
 		return v, m.err
 	}
 	if c.stopped != nil {
 		return v, c.stopped
 	}
-	v, err := c.load(id)
+	v, err := c.load(key)
 	if _, stops := stream.KindOf(err); stops {
 		c.stopped = err
 	} else if err != nil {
-		put(c.misses, id, miss{err, time.Now()})
+		put(c.misses, key, miss{err, time.Now()})
 	} else {
 		grown := maps.Clone(hits)
-		put(grown, id, v)
+		put(grown, key, v)
 		c.hits.Store(&grown)
 	}
 	return v, err
 }
 
 // put makes room in a full map by dropping any one entry.
-func put[V any](m map[uint32]V, id uint32, v V) {
+func put[K comparable, V any](m map[K]V, key K, v V) {
 	for old := range m {
 		if len(m) < maxCached {
 			break
 		}
 		delete(m, old)
 	}
-	m[id] = v
+	m[key] = v
 }

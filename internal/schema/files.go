@@ -2,7 +2,6 @@ package schema
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"kpipe/internal/app"
+	"kpipe/internal/value"
 )
 
 // protoFiles are linked Protobuf files.
@@ -38,13 +38,13 @@ func compile(names []string, find func(name string) (string, error)) (*protoFile
 		switch {
 		case err == nil:
 			files.texts[name] = text
-		case errors.Is(err, fs.ErrNotExist) && builtIn(name) != "":
-			text = builtIn(name)
+		case errors.Is(err, fs.ErrNotExist) && builtIn[name] != "":
+			text = builtIn[name]
 		default:
 			return protocompile.SearchResult{}, err
 		}
 		// A registry may hold a file as a serialized descriptor. No source text is valid base64.
-		if raw, err := base64.StdEncoding.DecodeString(text); err == nil && len(raw) > 0 {
+		if raw, err := value.DecodeBase64([]byte(text)); err == nil && len(raw) > 0 {
 			if file := new(descriptorpb.FileDescriptorProto); proto.Unmarshal(raw, file) == nil {
 				file.Name = &name
 				return protocompile.SearchResult{Proto: file}, nil

@@ -98,9 +98,13 @@ type Tree[V any] struct {
 	nested []Tree[V]
 }
 
-// NewTree calls build for each message type of a file.
-func NewTree[V any](file protoreflect.FileDescriptor, build func(protoreflect.MessageDescriptor) V) *Tree[V] {
-	return &Tree[V]{nested: branches(file, build)}
+// NewTree calls build for each message type of a Protobuf schema.
+func NewTree[V any](r *Registered, build func(protoreflect.MessageDescriptor) V) (*Tree[V], error) {
+	file, err := r.File()
+	if err != nil {
+		return nil, err
+	}
+	return &Tree[V]{nested: branches(file, build)}, nil
 }
 
 func branches[V any](c container, build func(protoreflect.MessageDescriptor) V) (trees []Tree[V]) {

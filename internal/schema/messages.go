@@ -2,7 +2,6 @@ package schema
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,11 +15,12 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // Messages gives the Protobuf type of each message, and is safe for concurrent use.
 type Messages struct {
-	framed *Cache[*Tree[protoreflect.MessageDescriptor]] // set if types come from the registry
+	framed *Cache[uint32, *Tree[protoreflect.MessageDescriptor]] // set if types come from the registry
 
 	current atomic.Pointer[version]
 	mu      sync.Mutex
@@ -68,21 +68,10 @@ func (s *Sources) framedMessages() (*Messages, error) {
 	if !s.HasRegistry() {
 		return nil, stream.Usage.Errorf("Protobuf needs --proto, --descriptor-set, --stencil-url or --registry")
 	}
-	registry, err := s.Registry()
-	if err != nil {
-		return nil, err
-	}
-	return &Messages{framed: NewCache(func(id uint32) (*Tree[protoreflect.MessageDescriptor], error) {
-		found, err := registry.ByID(id)
-		if err != nil {
-			return nil, err
-		}
-		file, err := found.File()
-		if err != nil {
-			return nil, err
-		}
-		return NewTree(file, func(m protoreflect.MessageDescriptor) protoreflect.MessageDescriptor { return m }), nil
-	})}, nil
+	framed, err := ByID(s, func(found *Registered) (*Tree[protoreflect.MessageDescriptor], error) {
+		return NewTree(found, func(m protoreflect.MessageDescriptor) protoreflect.MessageDescriptor { return m })
+	})
+	return &Messages{framed: framed}, err
 }
 
 func (s *Sources) protoLoader() func() (*protoFiles, error) {
@@ -198,12 +187,12 @@ func (f *protoFiles) schema(r *Registry, file protoreflect.FileDescriptor, versi
 		if err != nil {
 			return s, stream.Failed.Wrap(err)
 		}
-		s.Schema = base64.StdEncoding.EncodeToString(raw)
+		s.Schema = string(value.AppendBase64(nil, raw))
 	}
 	for i := range file.Imports().Len() {
 		imported := file.Imports().Get(i).FileDescriptor
 		name := imported.Path()
-		if standard(name) || builtIn(name) != "" {
+		if standard(name) || builtIn[name] != "" {
 			continue
 		}
 		if versions[name] == 0 {

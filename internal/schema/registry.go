@@ -81,32 +81,39 @@ var (
 )
 
 // call tries the servers in turn. Its error is errNotFound or one that stops the run.
-func (r *Registry) call(what string, do func(context.Context, *sr.Client) error) error {
-	err := r.web.retry(func(ctx context.Context, attempt int) error {
-		err := do(ctx, r.servers[attempt%len(r.servers)])
+func call[T any](r *Registry, what string, do func(context.Context, *sr.Client) (T, error)) (found T, err error) {
+	err = r.web.retry(func(ctx context.Context, attempt int) (err error) {
+		found, err = do(ctx, r.servers[attempt%len(r.servers)])
 		if reply, ok := errors.AsType[*sr.ResponseError](err); ok {
 			return &statusError{reply.StatusCode, reply.ErrorCode, reply.Message}
 		}
 		return err
 	})
-	if err == nil {
-		return nil
-	}
 	// A 404 without one of these codes comes from a wrong URL, which would make every record dirty.
 	if reply, ok := errors.AsType[*statusError](err); ok && reply.status == http.StatusNotFound && reply.code >= 40401 && reply.code <= 40403 {
-		return fmt.Errorf("%s is %w", what, errNotFound)
+		return found, fmt.Errorf("%s is %w", what, errNotFound)
 	}
-	return failure(r.name+": "+what, "KPIPE_REGISTRY_AUTH, KPIPE_REGISTRY_TOKEN or the user and password in the URL", err)
+	return found, failure(r.name+": "+what, "KPIPE_REGISTRY_AUTH, KPIPE_REGISTRY_TOKEN or the user and password in the URL", err)
 }
 
-// ByID fetches a schema. Callers keep what they make of it in a Cache.
-func (r *Registry) ByID(id uint32) (*Registered, error) {
-	var found sr.Schema
+// ByID returns a cache of what compile makes of the registry's schemas.
+func ByID[V any](s *Sources, compile func(*Registered) (V, error)) (*Cache[uint32, V], error) {
+	r, err := s.Registry()
+	return NewCache(func(id uint32) (v V, err error) {
+		found, err := r.byID(id)
+		if err != nil {
+			return v, err
+		}
+		return compile(found)
+	}), err
+}
+
+func (r *Registry) byID(id uint32) (*Registered, error) {
 	what := fmt.Sprintf("schema id %d", id)
-	if err := r.call(what, func(ctx context.Context, server *sr.Client) (err error) {
-		found, err = server.SchemaByID(ctx, int(id))
-		return err
-	}); err != nil {
+	found, err := call(r, what, func(ctx context.Context, server *sr.Client) (sr.Schema, error) {
+		return server.SchemaByID(ctx, int(id))
+	})
+	if err != nil {
 		return nil, err
 	}
 	return r.complete(what, id, found)
@@ -114,12 +121,11 @@ func (r *Registry) ByID(id uint32) (*Registered, error) {
 
 // Latest fetches the newest schema of a subject.
 func (r *Registry) Latest(subject string) (*Registered, error) {
-	var found sr.SubjectSchema
 	what := fmt.Sprintf("subject %q", subject)
-	if err := r.call(what, func(ctx context.Context, server *sr.Client) (err error) {
-		found, err = server.SchemaByVersion(ctx, subject, -1)
-		return err
-	}); errors.Is(err, errNotFound) {
+	found, err := call(r, what, func(ctx context.Context, server *sr.Client) (sr.SubjectSchema, error) {
+		return server.SchemaByVersion(ctx, subject, -1)
+	})
+	if errors.Is(err, errNotFound) {
 		return nil, fmt.Errorf("%s %w", what, ErrNoSubject)
 	} else if err != nil {
 		return nil, err
@@ -150,13 +156,12 @@ func (r *Registry) follow(whole *Registered, references []sr.SchemaReference, se
 		if len(*seen) > maxReferences {
 			return fmt.Errorf("there are more than %d", maxReferences)
 		}
-		var found sr.SubjectSchema
 		what := fmt.Sprintf("version %d of subject %q", reference.Version, reference.Subject)
-		if err := r.call(what, func(ctx context.Context, server *sr.Client) (err error) {
+		found, err := call(r, what, func(ctx context.Context, server *sr.Client) (sr.SubjectSchema, error) {
 			// Old messages outlive the soft deletion of their schemas.
-			found, err = server.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
-			return err
-		}); err != nil {
+			return server.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)
+		})
+		if err != nil {
 			return err
 		}
 		if err := r.follow(whole, found.References, seen); err != nil {
@@ -182,17 +187,14 @@ func (r *Registry) register(subject string, s sr.Schema) (sr.SubjectSchema, erro
 	if r.ReadOnly {
 		return found, stream.Failed.Errorf("%w, and --no-register forbids adding it", err)
 	}
-	err = r.call(fmt.Sprintf("registering a schema under subject %q", subject), func(ctx context.Context, server *sr.Client) (err error) {
-		found.ID, err = server.RegisterSchema(ctx, subject, s, -1, -1)
-		return err
+	found.ID, err = call(r, fmt.Sprintf("registering a schema under subject %q", subject), func(ctx context.Context, server *sr.Client) (int, error) {
+		return server.RegisterSchema(ctx, subject, s, -1, -1)
 	})
 	return found, stream.Failed.Wrap(err)
 }
 
-func (r *Registry) lookUp(subject string, s sr.Schema) (found sr.SubjectSchema, err error) {
-	err = r.call(fmt.Sprintf("this schema of subject %q", subject), func(ctx context.Context, server *sr.Client) (err error) {
-		found, err = server.LookupSchema(ctx, subject, s)
-		return err
+func (r *Registry) lookUp(subject string, s sr.Schema) (sr.SubjectSchema, error) {
+	return call(r, fmt.Sprintf("this schema of subject %q", subject), func(ctx context.Context, server *sr.Client) (sr.SubjectSchema, error) {
+		return server.LookupSchema(ctx, subject, s)
 	})
-	return found, err
 }

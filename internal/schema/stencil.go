@@ -96,8 +96,5 @@ func (s *stencil) get(u *url.URL) (body []byte, err error) {
 		body, err = io.ReadAll(response.Body)
 		return err
 	})
-	if err != nil {
-		return nil, failure("Stencil "+withoutSecrets(u), "KPIPE_STENCIL_HEADERS", err)
-	}
-	return body, nil
+	return body, failure("Stencil "+withoutSecrets(u), "KPIPE_STENCIL_HEADERS", err)
 }

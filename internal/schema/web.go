@@ -163,8 +163,11 @@ func transient(err error) bool {
 	return !untrusted && !tooLarge && !errors.Is(err, http.ErrSchemeMismatch)
 }
 
-// failure makes the error of a call one that stops the run, and says what to check.
+// failure makes the error of a call, if it has one, one that stops the run, and says what to check.
 func failure(what, loginHint string, err error) error {
+	if err == nil {
+		return nil
+	}
 	hint := ""
 	if reply, ok := errors.AsType[*statusError](err); ok && reply.refusesLogin() {
 		hint = "; check " + loginHint

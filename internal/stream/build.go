@@ -16,6 +16,15 @@ func Comma(dst []byte) []byte {
 // AppendName starts the next member of an open object.
 func AppendName(dst, name []byte) []byte { return append(AppendString(Comma(dst), name), ':') }
 
+// AppendObject appends members as a JSON object.
+func AppendObject(dst []byte, members []Member) []byte {
+	dst = append(dst, '{')
+	for _, m := range members {
+		dst = append(AppendName(dst, m.Name), m.Value...)
+	}
+	return append(dst, '}')
+}
+
 // CleanJSON validates a message's text and returns its JSON on one line, with no space around it.
 func CleanJSON(text []byte) ([]byte, error) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))

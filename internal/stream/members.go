@@ -79,7 +79,7 @@ func distinctOfMany(members []Member) []Member {
 func Field(object []byte, name string) (value []byte) {
 	for i := skipBetween(object, 1); i < len(object)-1; {
 		found, start := cutName(object, i)
-		end := SkipValue(object, start)
+		end := skipValue(object, start)
 		if string(found) == name {
 			value = object[start:end:end]
 		}
@@ -118,7 +118,7 @@ type repeatWalker struct {
 func (w *repeatWalker) walk(start int) (value []byte, end int, changed bool) {
 	opening := w.src[start]
 	if opening != '{' && opening != '[' {
-		end = SkipValue(w.src, start)
+		end = skipValue(w.src, start)
 		return w.src[start:end], end, false
 	}
 	base, i := len(w.items), skipBetween(w.src, start+1)
@@ -143,8 +143,7 @@ func (w *repeatWalker) walk(start int) (value []byte, end int, changed bool) {
 	}
 	value = []byte{'['}
 	for _, item := range items {
-		value = append(append(value, item.Value...), ',')
+		value = append(Comma(value), item.Value...)
 	}
-	value[len(value)-1] = ']'
-	return value, i + 1, true
+	return append(value, ']'), i + 1, true
 }

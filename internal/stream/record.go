@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -31,6 +32,13 @@ func (r *Record) Size() int {
 
 // A Header is one of a record's headers. Names may repeat.
 type Header struct{ Key, Value []byte }
+
+// A record's line begins with these, each followed by its value.
+const (
+	topicLead     = `{"__topic__":"`
+	partitionLead = `","__partition__":`
+	offsetLead    = `,"__offset__":`
+)
 
 // AppendRecord appends a record's line, newline included. It fails only if no spelling of the
 // record fits in MaxLine.
@@ -69,15 +77,33 @@ func appendRecord(dst []byte, r *Record, appendBytes func(dst, b []byte) []byte)
 	}
 	dst = appendBytes(append(dst, `,"__key__":`...), r.Key)
 	dst = append(dst, `,"__headers__":[`...)
-	for i, h := range r.Headers {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = appendBytes(append(dst, `{"key":`...), h.Key)
+	for _, h := range r.Headers {
+		dst = appendBytes(append(Comma(dst), `{"key":`...), h.Key)
 		dst = append(appendBytes(append(dst, `,"value":`...), h.Value), '}')
 	}
 	dst = appendBytes(append(dst, `],"__value__":`...), r.Value)
 	return append(dst, '}', '\n')
+}
+
+// RecordPlace reads the topic, partition and offset from the start of a line that AppendRecord
+// wrote. The rest of the line may be missing.
+func RecordPlace(line []byte) (topic string, partition int32, offset int64, ok bool) {
+	rest, begun := bytes.CutPrefix(line, []byte(topicLead))
+	if !begun {
+		return "", 0, 0, false
+	}
+	name, rest, _ := bytes.Cut(rest, []byte(partitionLead))
+	partitionText, rest, _ := bytes.Cut(rest, []byte(offsetLead))
+	offsetText, _, ended := bytes.Cut(rest, []byte(","))
+	p, partitionErr := strconv.ParseInt(string(partitionText), 10, 32)
+	offset, offsetErr := strconv.ParseInt(string(offsetText), 10, 64)
+	return string(name), int32(p), offset, ended && partitionErr == nil && offsetErr == nil
+}
+
+// BeginsRecord reports whether text starts as a line of AppendRecord does, as far as it goes.
+func BeginsRecord(text []byte) bool {
+	n := min(len(text), len(topicLead))
+	return string(text[:n]) == topicLead[:n]
 }
 
 // Headers appends the headers that the JSON of a __headers__ attribute stands for. Beside the list
@@ -134,16 +160,4 @@ func (a *Arena) header(element []byte) (h Header, err error) {
 		return h, errHeaderShape
 	}
 	return h, nil
-}
-
-// Int returns an attribute that holds a whole number. It is not ok if the row lacks it or it is null.
-func (r *Row) Int(a Attribute) (n int64, ok bool, err error) {
-	value := r.attributes[a]
-	if IsNull(value) {
-		return 0, false, nil
-	}
-	if n, err = strconv.ParseInt(string(value), 10, 64); err != nil {
-		return 0, false, fmt.Errorf("%s is %.40s, not a whole number", a, value)
-	}
-	return n, true, nil
 }

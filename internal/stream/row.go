@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 )
 
 // A Row is one parsed line. It points into the line, and parsing the next one reuses it.
@@ -21,6 +22,18 @@ type Row struct {
 
 // Get returns an attribute's JSON text, or nil if the row lacks it.
 func (r *Row) Get(a Attribute) []byte { return r.attributes[a] }
+
+// Int returns an attribute that holds a whole number. It is not ok if the row lacks it or it is null.
+func (r *Row) Int(a Attribute) (n int64, ok bool, err error) {
+	value := r.attributes[a]
+	if IsNull(value) {
+		return 0, false, nil
+	}
+	if n, err = strconv.ParseInt(string(value), 10, 64); err != nil {
+		return 0, false, fmt.Errorf("%s is %.40s, not a whole number", a, value)
+	}
+	return n, true, nil
+}
 
 // OnlyAttributes reports whether every member is an attribute.
 func (r *Row) OnlyAttributes() bool { return r.plain == 0 }
@@ -89,18 +102,6 @@ func (r *Row) forgetError() error {
 		return r.Parse(bytes.TrimSpace(line))
 	}
 	return r.Parse(AppendObject(nil, r.Members))
-}
-
-// AppendObject appends members as a JSON object.
-func AppendObject(dst []byte, members []Member) []byte {
-	dst = append(dst, '{')
-	for i, m := range members {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = append(append(AppendString(dst, m.Name), ':'), m.Value...)
-	}
-	return append(dst, '}')
 }
 
 const oldJQ = " (jq 1.7 or later, since older ones round long numbers)"

@@ -3,7 +3,7 @@ package stream
 // Element returns an element of a validated array, or nil if it has none with this index.
 func Element(array []byte, index int) []byte {
 	for i := skipBetween(array, 1); i < len(array)-1 && index >= 0; index-- {
-		end := SkipValue(array, i)
+		end := skipValue(array, i)
 		if index == 0 {
 			return array[i:end:end]
 		}
@@ -30,8 +30,8 @@ func skipString(src []byte, i int) int {
 	return i + 1
 }
 
-// SkipValue passes a value that is inside a validated object or array.
-func SkipValue(src []byte, i int) int {
+// skipValue passes a value that is inside a validated object or array.
+func skipValue(src []byte, i int) int {
 	for depth := 0; ; {
 		switch c := src[i]; {
 		case c == '"':

@@ -50,18 +50,10 @@ func (d *decoding) warn(env *app.Env) {
 	for _, name := range o.NeverFound() {
 		env.Warnf("the field %s was missing from every message; is it spelled right?", name)
 	}
-	for _, w := range []struct {
-		messages      int64
-		counter, text string
-	}{
-		{o.UnknownFields.Load(), countUnknown, "fields that the Protobuf type lacks were dropped, in %s; is the schema current?"},
-		{o.UnknownEnums.Load(), "unknown_enums", "enum numbers that the Protobuf type has no name for were kept as numbers, in %s; is the schema current?"},
-		{o.Surplus.Load(), countSurplus, "fields beyond the declared ones were dropped, in %s"},
-		{o.RepeatedCaptures.Load(), "repeated_captures", "one name captured several texts, of which only one was kept, in %s; give each part its own name, or capture the whole list"},
-	} {
-		if w.messages > 0 {
-			env.Stats.Counter(w.counter).Add(w.messages)
-			env.Warnf(w.text, plural(w.messages, "message"))
+	for _, w := range o.Warnings {
+		if messages := w.Messages.Load(); messages > 0 {
+			env.Stats.Counter(w.Counter).Add(messages)
+			env.Warnf(w.Text, plural(messages, "message"))
 		}
 	}
 }

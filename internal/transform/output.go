@@ -13,8 +13,6 @@ const (
 	countFiltered   = "filtered"
 	countGuarded    = "guarded_cells"
 	countDelimiters = "ambiguous_cells"
-	countSurplus    = "surplus_fields"
-	countUnknown    = "unknown_fields"
 )
 
 // An output is what workers make of a batch: whole lines of NDJSON, or the cells of a table's rows.

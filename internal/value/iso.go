@@ -45,6 +45,22 @@ func AppendUnix(dst []byte, seconds, nanos int64, kind Kind) ([]byte, bool) {
 	return append(dst, '"'), true
 }
 
+// AppendCount is AppendUnix for a count: of days for a Date, of units since midnight for a Time, and
+// else of units since 1970. A Time must be within the day.
+func AppendCount(dst []byte, count int64, unit Unit, kind Kind) ([]byte, bool) {
+	if kind == Date {
+		if count != int64(int32(count)) {
+			return dst, false
+		}
+		return AppendUnix(dst, count*SecondsPerDay, 0, kind)
+	}
+	seconds, nanos := unit.Split(count)
+	if kind == Time && (seconds < 0 || seconds >= SecondsPerDay) {
+		return dst, false
+	}
+	return AppendUnix(dst, seconds, nanos, kind)
+}
+
 // AppendZoned appends an instant as a JSON string with its offset in zone. ISO 8601 has no place for
 // the seconds in the offset of a local mean time, so such an instant is written in UTC.
 func AppendZoned(dst []byte, t time.Time, zone *time.Location) ([]byte, error) {

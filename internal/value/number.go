@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"strconv"
 )
 
 // Why a number does not convert.
@@ -187,6 +188,23 @@ func ParseInt(text []byte, bits int) (int64, error) {
 		return 0, ErrNumber
 	}
 	return n.Int(bits)
+}
+
+// ParseUint is ParseInt for so many bits with no sign.
+func ParseUint(text []byte, bits int) (uint64, error) {
+	n, err := ParseInt(text, min(bits+1, 64))
+	if bits == 64 && errors.Is(err, ErrRange) {
+		number, _ := ParseNumber(text)
+		var room [24]byte
+		digits, _ := number.AppendFixed(room[:0], 20, 0)
+		if large, err := strconv.ParseUint(string(digits), 10, 64); err == nil {
+			return large, nil
+		}
+	}
+	if n < 0 {
+		return 0, ErrRange
+	}
+	return uint64(n), err
 }
 
 // plainInt is the fast way to read the usual spelling of an integer.

@@ -1,10 +1,13 @@
 package avro
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"sync"
 	"unicode/utf8"
@@ -19,8 +22,11 @@ type decoder struct {
 	rest    []byte
 	err     error
 	limit   int // of the output's length
-	entries []typed.Entry
+	entries []entry
 }
+
+// An entry locates one "key":value of a map in the output.
+type entry struct{ start, keyEnd, end int }
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
@@ -167,10 +173,14 @@ func (d *decoder) value(dst []byte, n *node, depth int) []byte {
 			return d.blocks(dst, n, depth+1)
 		}
 	case kindTime:
-		return appendTime(dst, n, d.integer(n))
+		count := d.integer(n)
+		if out, ok := value.AppendCount(dst, count, n.unit, n.clock); ok {
+			return out
+		}
+		return strconv.AppendInt(dst, count, 10) // ISO 8601 cannot spell it, as with the largest long used for "never"
 	case kindDecimal:
 		var err error
-		if dst, err = typed.AppendDecimal(dst, d.bytes(n), n.scale); err != nil {
+		if dst, err = value.AppendDecimal(dst, d.bytes(n), n.scale); err != nil {
 			d.fail(err)
 		}
 	case kindUUID:
@@ -198,7 +208,7 @@ func (d *decoder) record(dst []byte, n *node, depth int) []byte {
 	dst = append(dst, '{')
 	for i := range n.fields {
 		f := &n.fields[i]
-		dst = append(d.value(append(dst, f.prefix...), f.node, depth), ',')
+		dst = d.value(append(stream.Comma(dst), f.prefix...), f.node, depth)
 		if d.failed(dst) {
 			d.err = typed.In(f.name, d.err)
 			return dst
@@ -224,26 +234,47 @@ func (d *decoder) blocks(dst []byte, n *node, depth int) []byte {
 			return dst
 		}
 		for range count {
-			entry := typed.Entry{Start: len(dst)}
+			dst = stream.Comma(dst)
 			if n.kind == kindMap {
-				dst = append(d.text(dst), ':')
-				entry.KeyEnd = len(dst)
+				dst = d.entry(dst, n.item, depth)
+			} else {
+				dst = d.value(dst, n.item, depth)
 			}
-			dst = append(d.value(dst, n.item, depth), ',')
 			if d.failed(dst) {
 				d.err = typed.At(index, d.err)
 				return dst
 			}
 			index++
-			if n.kind == kindMap {
-				entry.End = len(dst)
-				d.entries = append(d.entries, entry)
-			}
 		}
 	}
 	if n.kind == kindArray {
-		return typed.Close(dst, ']')
+		return append(dst, ']')
 	}
-	dst, d.entries = typed.CloseMap(dst, start, d.entries[first:]), d.entries[:first]
+	dst, d.entries = dropReplaced(dst, start, d.entries[first:]), d.entries[:first]
+	return typed.CloseObject(dst, start)
+}
+
+func (d *decoder) entry(dst []byte, item *node, depth int) []byte {
+	start := len(dst)
+	dst = append(d.text(dst), ':')
+	keyEnd := len(dst)
+	dst = d.value(dst, item, depth)
+	d.entries = append(d.entries, entry{start, keyEnd, len(dst)})
 	return dst
+}
+
+// dropReplaced keeps only the last entry for each key of the open map at dst[start:], as other readers do.
+func dropReplaced(dst []byte, start int, entries []entry) []byte {
+	key := func(e entry) []byte { return dst[e.start:e.keyEnd] }
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(bytes.Compare(key(a), key(b)), b.start-a.start) })
+	kept := slices.CompactFunc(entries, func(a, b entry) bool { return bytes.Equal(key(a), key(b)) })
+	if len(kept) == len(entries) {
+		return dst
+	}
+	slices.SortFunc(kept, func(a, b entry) int { return a.start - b.start })
+	out := dst[:start+1]
+	for _, e := range kept {
+		out = append(stream.Comma(out), dst[e.start:e.end]...)
+	}
+	return out
 }

@@ -18,26 +18,45 @@ import (
 // that moves here can go on with its subject.
 const derivedName = "KafkaConnectorSchema"
 
-// A Shape is the type of the rows seen so far, from which a schema is derived. It only grows, in
-// ways that let each schema read the data of those before it. Its methods leave it unchanged.
-type Shape struct {
+// Derive returns the text of a schema that has room for validated JSON, and can read the data of the
+// previous derived schema, if there is one. Every field and item in it may be null. Where types conflict
+// it keeps the old one, and leaves the encoder to refuse the value.
+func Derive(previous string, declared []value.Field, raw []byte) (string, error) {
+	s, _ := shapeOf(gjson.Parse(previous), derivedName)
+	if members, err := stream.Members(nil, raw); err == nil && len(declared) > 0 && (previous == "" || s.kind == kindRecord) {
+		var fields []value.Field // the row's first, to keep their order
+		for _, m := range members {
+			fields = append(fields, value.Field{Name: string(m.Name)})
+		}
+		if err := s.declareFields(append(fields, declared...)); err != nil {
+			return "", err
+		}
+	}
+	err := s.widen(raw, 0)
+	return s.render(derivedName), err
+}
+
+// CheckDeclared refuses fields that no derived schema can have.
+func CheckDeclared(fields []value.Field) error { return new(shape).declareFields(fields) }
+
+// IsDerived reports whether Derive can go on from the schema, and lose nothing of it.
+func (s *Schema) IsDerived() bool {
+	_, ok := shapeOf(gjson.Parse(s.text), derivedName)
+	return ok && s.root.name == derivedName && s.root.kind == kindRecord
+}
+
+// A shape is the type of the values seen so far. It only grows.
+type shape struct {
 	scalar   string // a schema's JSON; empty for the kinds below, and while only null has been seen
 	kind     kind   // kindRecord, kindArray or kindMap
-	item     *Shape
+	item     *shape
 	names    []string
-	fields   []Shape
+	fields   []*shape
 	declared bool
 }
 
-// Continue returns the shape of a schema that was derived, and false for any other.
-func Continue(s *Schema) (Shape, bool) {
-	if s.root.name != derivedName || s.root.kind != kindRecord {
-		return Shape{}, false
-	}
-	return shapeOf(gjson.Parse(s.text), derivedName)
-}
-
-func shapeOf(t gjson.Result, name string) (s Shape, ok bool) {
+func shapeOf(t gjson.Result, name string) (s *shape, ok bool) {
+	s = new(shape)
 	if branches := t.Array(); t.IsArray() {
 		if len(branches) != 2 || branches[0].Str != "null" {
 			return s, false
@@ -57,144 +76,116 @@ func shapeOf(t gjson.Result, name string) (s Shape, ok bool) {
 		return s, ok
 	case "array", "map":
 		item, ok := shapeOf(t.Get("[items,values].0"), name)
-		return Shape{kind: kind(known), item: &item}, ok
+		return &shape{kind: kind(known), item: item}, ok
 	case "null":
 		return s, true
 	default:
-		return Shape{scalar: t.Raw}, known > 0 && known <= int(kindBytes)
+		return &shape{scalar: t.Raw}, known > 0 && known <= int(kindBytes)
 	}
 }
 
-// Declare gives fields their types. Those of type Any are left to their values.
-func (s Shape) Declare(fields []value.Field) (Shape, error) {
-	s.kind, s.scalar, s.names, s.fields = kindRecord, "", slices.Clone(s.names), slices.Clone(s.fields)
+// declareFields gives fields their types. Those of type Any are left to their values.
+func (s *shape) declareFields(fields []value.Field) error {
+	s.kind, s.scalar = kindRecord, ""
 	for _, f := range fields {
 		inner, err := s.field(f.Name)
 		if err == nil {
-			*inner, err = inner.declare(f.Type)
+			err = inner.declare(&f.Type)
 		}
 		if err != nil {
-			return s, typed.In(f.Name, err)
+			return typed.In(f.Name, err)
 		}
 	}
-	return s, nil
+	return nil
 }
 
-func (s Shape) declare(t value.Type) (Shape, error) {
-	logical := func(base, name string) string { return fmt.Sprintf(`{"type":%q,"logicalType":%q}`, base, name) }
-	var scalar string
+// declaredScalars has the types whose Avro name is not their own, as that of a string or a double is.
+var declaredScalars = map[value.Kind]string{
+	value.TinyInt: `"int"`, value.SmallInt: `"int"`, value.BigInt: `"long"`,
+	value.Date:        `{"type":"int","logicalType":"date"}`,
+	value.Time:        `{"type":"long","logicalType":"time-micros"}`,
+	value.Timestamp:   `{"type":"long","logicalType":"local-timestamp-micros"}`,
+	value.TimestampTZ: `{"type":"long","logicalType":"timestamp-micros"}`,
+}
+
+func (s *shape) declare(t *value.Type) error {
+	scalar := cmp.Or(declaredScalars[t.Kind], quote(t.Kind.String()))
 	switch t.Kind {
 	case value.Any, value.Null:
-		return s, nil
+		return nil
 	case value.Row:
-		return s.Declare(t.Fields)
+		return s.declareFields(t.Fields)
 	case value.Array, value.Map:
-		item, err := s.items().declare(*t.Elem)
+		*s = shape{kind: kindArray, item: cmp.Or(s.item, new(shape))}
 		if t.Kind == value.Map {
-			return Shape{kind: kindMap, item: &item}, err
+			s.kind = kindMap
 		}
-		return Shape{kind: kindArray, item: &item}, err
-	case value.TinyInt, value.SmallInt, value.Int:
-		scalar = `"int"`
-	case value.BigInt:
-		scalar = `"long"`
+		return s.item.declare(t.Elem)
 	case value.Decimal:
 		if t.Precision == 0 {
-			return s, errors.New("an Avro decimal needs a precision and scale, as in decimal(10,2)")
+			return errors.New("an Avro decimal needs a precision and scale, as in decimal(10,2)")
 		}
 		scalar = fmt.Sprintf(`{"type":"bytes","logicalType":"decimal","precision":%d,"scale":%d}`, t.Precision, t.Scale)
-	case value.Date:
-		scalar = logical("int", "date")
-	case value.Time:
-		scalar = logical("long", "time-micros")
-	case value.Timestamp:
-		scalar = logical("long", "local-timestamp-micros")
-	case value.TimestampTZ:
-		scalar = logical("long", "timestamp-micros")
-	default: // string, bytes, boolean, float and double have the same names
-		scalar = quote(t.Kind.String())
 	}
-	return Shape{scalar: scalar, declared: true}, nil
+	*s = shape{scalar: scalar, declared: true}
+	return nil
 }
 
-func (s Shape) items() Shape {
-	if s.item == nil {
-		return Shape{}
-	}
-	return *s.item
-}
-
-// field finds or adds a field, in slices that s must own.
-func (s *Shape) field(name string) (*Shape, error) {
+// field finds or adds a field of a record. All the members of a map are its item.
+func (s *shape) field(name string) (*shape, error) {
 	const first, digits = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_", "0123456789"
 	const maxFields = 10_000
-	if i := slices.Index(s.names, name); i >= 0 {
-		return &s.fields[i], nil
-	}
-	if name == "" || !strings.Contains(first, name[:1]) || strings.Trim(name, first+digits) != "" {
+	switch i := slices.Index(s.names, name); {
+	case s.kind == kindMap:
+		return s.item, nil
+	case i >= 0:
+		return s.fields[i], nil
+	case name == "" || !strings.Contains(first, name[:1]) || strings.Trim(name, first+digits) != "":
 		return nil, errors.New("an Avro name has only letters, digits and _, and no digit first; rename it with kproj, or declare a map")
-	}
-	if len(s.names) == maxFields {
+	case len(s.names) == maxFields:
 		return nil, fmt.Errorf("a derived record has at most %d fields", maxFields)
 	}
-	s.names, s.fields = append(s.names, name), append(s.fields, Shape{})
-	return &s.fields[len(s.fields)-1], nil
+	s.names, s.fields = append(s.names, name), append(s.fields, new(shape))
+	return s.fields[len(s.fields)-1], nil
 }
 
-// Widen returns a shape that has room for validated JSON too. Where types conflict it keeps the
-// old one, and leaves the encoder to refuse the value.
-func (s Shape) Widen(raw []byte) (Shape, error) { return s.widen(raw, 0) }
-
-func (s Shape) widen(raw []byte, depth int) (_ Shape, err error) {
+func (s *shape) widen(raw []byte, depth int) error {
 	const maxDepth = 32
 	switch unset := s.scalar == "" && s.kind == kindNull; {
 	case stream.IsNull(raw) || s.declared:
 	case depth > maxDepth:
-		return s, fmt.Errorf("a derived schema is nested at most %d deep", maxDepth)
+		return fmt.Errorf("a derived schema is nested at most %d deep", maxDepth)
 	case raw[0] == '[' && (unset || s.kind == kindArray):
+		s.kind, s.item = kindArray, cmp.Or(s.item, new(shape))
 		elements, _ := stream.Elements(nil, raw)
-		item := s.items()
 		for i, element := range elements {
-			if item, err = item.widen(element, depth+1); err != nil {
-				return s, typed.At(i, err)
+			if err := s.item.widen(element, depth+1); err != nil {
+				return typed.At(i, err)
 			}
 		}
-		s.kind, s.item = kindArray, &item
 	case raw[0] == '{' && !stream.IsBase64(raw) && (unset || s.kind == kindRecord || s.kind == kindMap):
-		return s.widenObject(raw, depth)
+		s.kind = cmp.Or(s.kind, kindRecord)
+		members, _ := stream.Members(nil, raw)
+		for _, m := range stream.Distinct(members) {
+			inner, err := s.field(string(m.Name))
+			if err == nil {
+				err = inner.widen(m.Value, depth+1)
+			}
+			if err != nil {
+				return typed.In(string(m.Name), err)
+			}
+		}
 	case unset:
 		s.scalar = scalarOf(raw)
 	case s.scalar == `"int"` || s.scalar == `"long"`:
 		s.scalar = promote(s.scalar, raw)
 	}
-	return s, nil
-}
-
-func (s Shape) widenObject(raw []byte, depth int) (_ Shape, err error) {
-	if s.kind == kindMap {
-		s.item = new(s.items())
-	} else {
-		s.kind, s.names, s.fields = kindRecord, slices.Clone(s.names), slices.Clone(s.fields)
-	}
-	members, _ := stream.Members(nil, raw)
-	for _, m := range stream.Distinct(members) {
-		inner := s.item
-		if s.kind == kindRecord {
-			inner, err = s.field(string(m.Name))
-		}
-		if err == nil {
-			*inner, err = inner.widen(m.Value, depth+1)
-		}
-		if err != nil {
-			return s, typed.In(string(m.Name), err)
-		}
-	}
-	return s, nil
+	return nil
 }
 
 // promote widens an int or a long as far as a value needs, in the ways that Avro's readers follow.
 func promote(integer string, raw []byte) string {
-	switch n, err := typed.Int(raw, 64); {
+	switch n, err := value.ParseInt(typed.Bare(raw), 64); {
 	case err != nil && scalarOf(raw) == `"double"`:
 		return `"double"`
 	case err == nil && n != int64(int32(n)):
@@ -217,14 +208,11 @@ func scalarOf(raw []byte) string {
 	return `"long"`
 }
 
-// String derives a schema in which every field and item may be null.
-func (s Shape) String() string { return s.render(derivedName) }
-
 // nestedName names a record by its path, which is unique and stays so as the shape grows. The
 // suffix keeps a field called long from naming a type so.
 func nestedName(outer, field string) string { return outer + "." + field + "_record" }
 
-func (s Shape) render(name string) string {
+func (s *shape) render(name string) string {
 	switch s.kind {
 	case kindArray:
 		return `{"type":"array","items":` + s.item.nullable(name) + `}`
@@ -240,7 +228,7 @@ func (s Shape) render(name string) string {
 	return cmp.Or(s.scalar, `"null"`)
 }
 
-func (s Shape) nullable(name string) string {
+func (s *shape) nullable(name string) string {
 	if text := s.render(name); text != `"null"` {
 		return `["null",` + text + `]`
 	}

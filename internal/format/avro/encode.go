@@ -77,7 +77,7 @@ func (e *encoder) scalar(dst []byte, n *node, raw []byte) ([]byte, error) {
 		}
 		return append(dst, 0), err
 	case kindInt, kindLong:
-		v, err := typed.Int(raw, n.bits)
+		v, err := value.ParseInt(typed.Bare(raw), n.bits)
 		return binary.AppendVarint(dst, v), err
 	case kindFloat:
 		f, err := typed.Float(raw, 32)
@@ -108,29 +108,13 @@ func (e *encoder) scalar(dst []byte, n *node, raw []byte) ([]byte, error) {
 		count, err := e.timeCount(n, raw)
 		return binary.AppendVarint(dst, count), err
 	case kindDecimal:
-		return e.decimal(dst, n, raw)
+		return encodeDecimal(dst, n, raw)
 	case kindUUID:
 		return encodeUUID(dst, typed.Bare(raw))
 	case kindDuration:
 		return encodeDuration(dst, typed.Bare(raw))
 	}
 	return dst, nil
-}
-
-func (e *encoder) decimal(dst []byte, n *node, raw []byte) ([]byte, error) {
-	b, err := e.Unscaled(raw, n.precision, n.scale)
-	switch {
-	case err != nil:
-		return dst, err
-	case n.size < 0:
-		return appendBytes(dst, b), nil
-	case len(b) > n.size || n.size > typed.MaxDigits:
-		return dst, value.ErrRange
-	}
-	for range n.size - len(b) {
-		dst = append(dst, byte(int8(b[0])>>7))
-	}
-	return append(dst, b...), nil
 }
 
 func (e *encoder) container(dst []byte, n *node, raw []byte) ([]byte, error) {

@@ -7,50 +7,42 @@ import (
 	"errors"
 	"math"
 	"strconv"
-	"time"
 
 	"kpipe/internal/format/typed"
 	"kpipe/internal/value"
 )
 
-// appendTime leaves as a number what ISO 8601 cannot spell, such as the largest long used for "never".
-func appendTime(dst []byte, n *node, count int64) []byte {
-	seconds, nanos := count*value.SecondsPerDay, int64(0)
-	if n.clock != value.Date {
-		seconds, nanos = n.unit.Split(count)
-	}
-	if n.clock != value.Time || seconds >= 0 && seconds < value.SecondsPerDay {
-		if out, ok := value.AppendUnix(dst, seconds, nanos, n.clock); ok {
-			return out
-		}
-	}
-	return strconv.AppendInt(dst, count, 10)
-}
-
 // timeCount reads text as a date or time, and a number as a count of the type's own units.
-func (e *encoder) timeCount(n *node, raw []byte) (count int64, err error) {
-	var t time.Time
-	switch {
-	case raw[0] != '"':
-		return typed.Int(raw, n.bits)
-	case n.clock == value.Date:
-		t, err = e.Time(raw, n.clock)
+func (e *encoder) timeCount(n *node, raw []byte) (int64, error) {
+	if raw[0] != '"' {
+		return value.ParseInt(raw, n.bits)
+	}
+	t, err := e.Time(raw, n.clock)
+	if err != nil || n.clock == value.Date {
 		return t.Unix() / value.SecondsPerDay, err
-	case n.clock == value.Time:
-		var clock time.Duration
-		clock, err = value.ParseClock(typed.Bare(raw))
-		t = time.Unix(0, int64(clock))
-	default:
-		t, err = e.Time(raw, n.clock)
 	}
-	if err != nil {
-		return 0, err
-	}
-	count, err = n.unit.Count(t)
+	count, err := n.unit.Count(t)
 	if _, nanos := n.unit.Split(count); err == nil && nanos != int64(t.Nanosecond()) {
 		err = value.ErrFraction
 	}
 	return count, err
+}
+
+func encodeDecimal(dst []byte, n *node, raw []byte) ([]byte, error) {
+	var room [16]byte
+	b, err := value.AppendUnscaled(room[:0], typed.Bare(raw), n.precision, n.scale)
+	switch {
+	case err != nil:
+		return dst, err
+	case n.size < 0:
+		return appendBytes(dst, b), nil
+	case len(b) > n.size || n.size > value.MaxDigits:
+		return dst, value.ErrRange
+	}
+	for range n.size - len(b) {
+		dst = append(dst, byte(int8(b[0])>>7))
+	}
+	return append(dst, b...), nil
 }
 
 var uuidGroups = [...]int{4, 2, 2, 2, 6}

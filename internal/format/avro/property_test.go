@@ -146,16 +146,16 @@ func TestAgreesWithTheLibrary(t *testing.T) {
 func TestEachDerivedSchemaReadsTheDataOfTheLast(t *testing.T) {
 	testenv.Check(t, func(t *rapid.T) {
 		c := drawType(t, "T", 3)
-		var shape Shape
+		var text string
 		var earlier *lib.Schema
 		for range 5 {
 			_, asJSON := c.draw()
 			row, _ := json.Marshal(map[string]any{rapid.SampledFrom([]string{"x", "long"}).Draw(t, "name"): asJSON})
-			wider, err := shape.Widen(row)
+			wider, err := Derive(text, nil, row)
 			if err != nil {
 				continue // a map's key that is no name
 			}
-			s, err := Parse(wider.String())
+			s, err := Parse(wider)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -169,12 +169,10 @@ func TestEachDerivedSchemaReadsTheDataOfTheLast(t *testing.T) {
 					t.Fatalf("%s cannot read %s: %v", next, earlier, err)
 				}
 			}
-			var derived bool
-			shape, derived = Continue(s)
-			if !derived || shape.String() != s.String() {
-				t.Fatalf("%s goes on as %s", s, shape)
+			if again, _ := Derive(wider, nil, []byte("{}")); !s.IsDerived() || again != wider {
+				t.Fatalf("%s goes on as %s", s, again)
 			}
-			earlier = next
+			text, earlier = wider, next
 		}
 	})
 }
@@ -232,8 +230,8 @@ func FuzzEncode(f *testing.F) {
 			return
 		}
 		targets := []*Schema{schemas[int(which)%len(schemas)]}
-		if shape, err := (Shape{}).Widen(bytes.TrimSpace(text)); err == nil {
-			targets = append(targets, parse(t, shape.String()))
+		if derived, err := Derive("", nil, bytes.TrimSpace(text)); err == nil {
+			targets = append(targets, parse(t, derived))
 		}
 		for _, s := range targets {
 			if wire, err := s.AppendMessage(nil, text); err == nil {
@@ -254,7 +252,9 @@ func FuzzSchema(f *testing.F) {
 		if err != nil {
 			return
 		}
-		Continue(s)
+		if s.IsDerived() {
+			_, _ = Derive(text, nil, []byte(`{"a":1}`))
+		}
 		_, _ = s.AppendMessage(nil, []byte(`{}`))
 		if out, err := s.AppendJSON(nil, wire); err == nil && stream.Validate(out) != nil {
 			t.Fatalf("invalid JSON %s", out)

@@ -127,7 +127,7 @@ type node struct {
 	size     int // of a fixed, else -1
 
 	precision, scale int
-	bits             int // of an integer or float
+	bits             int // of an integer
 	clock            value.Kind
 	unit             value.Unit // none for a date, which counts days
 }
@@ -165,9 +165,9 @@ func (c *compiler) compile(s *lib.SchemaNode, namespace string) *node {
 		c.named[strings.TrimPrefix(n.name, ".")] = n
 	}
 	switch n.kind {
-	case kindInt, kindFloat:
+	case kindInt:
 		n.bits = 32
-	case kindLong, kindDouble:
+	case kindLong:
 		n.bits = 64
 	case kindFixed:
 		n.size = s.Size
@@ -224,26 +224,27 @@ func encodedDefault(f *lib.SchemaField) func() ([]byte, error) {
 	})
 }
 
-var clocks = [...]struct {
-	name  string
+var clocks = map[string]struct {
 	base  kind
 	clock value.Kind
 	unit  value.Unit
 }{
-	{"date", kindInt, value.Date, 0},
-	{"time-millis", kindInt, value.Time, value.Millis},
-	{"time-micros", kindLong, value.Time, value.Micros},
-	{"timestamp-millis", kindLong, value.TimestampTZ, value.Millis},
-	{"timestamp-micros", kindLong, value.TimestampTZ, value.Micros},
-	{"timestamp-nanos", kindLong, value.TimestampTZ, value.Nanos},
-	{"local-timestamp-millis", kindLong, value.Timestamp, value.Millis},
-	{"local-timestamp-micros", kindLong, value.Timestamp, value.Micros},
-	{"local-timestamp-nanos", kindLong, value.Timestamp, value.Nanos},
+	"date":                   {kindInt, value.Date, 0},
+	"time-millis":            {kindInt, value.Time, value.Millis},
+	"time-micros":            {kindLong, value.Time, value.Micros},
+	"timestamp-millis":       {kindLong, value.TimestampTZ, value.Millis},
+	"timestamp-micros":       {kindLong, value.TimestampTZ, value.Micros},
+	"timestamp-nanos":        {kindLong, value.TimestampTZ, value.Nanos},
+	"local-timestamp-millis": {kindLong, value.Timestamp, value.Millis},
+	"local-timestamp-micros": {kindLong, value.Timestamp, value.Micros},
+	"local-timestamp-nanos":  {kindLong, value.Timestamp, value.Nanos},
 }
 
 // applyLogicalType ignores one that is unknown or on the wrong type, as the specification asks.
 func (n *node) applyLogicalType(s *lib.SchemaNode) {
-	switch {
+	switch c, isTime := clocks[s.LogicalType]; {
+	case isTime && n.kind == c.base:
+		n.kind, n.name, n.clock, n.unit = kindTime, s.LogicalType, c.clock, c.unit
 	case s.LogicalType == "decimal" && (n.kind == kindBytes || n.kind == kindFixed) && s.Precision > 0:
 		n.kind, n.precision, n.scale = kindDecimal, s.Precision, s.Scale
 		n.name = fmt.Sprintf("decimal(%d,%d)", n.precision, n.scale)
@@ -251,10 +252,5 @@ func (n *node) applyLogicalType(s *lib.SchemaNode) {
 		n.kind, n.name = kindUUID, s.LogicalType
 	case s.LogicalType == "duration" && n.size == 12:
 		n.kind, n.name = kindDuration, s.LogicalType
-	}
-	for _, c := range &clocks {
-		if s.LogicalType == c.name && n.kind == c.base {
-			n.kind, n.name, n.clock, n.unit = kindTime, c.name, c.clock, c.unit
-		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"kpipe/internal/format"
-	"kpipe/internal/format/typed"
 	"kpipe/internal/stream"
 	"kpipe/internal/value"
 )
@@ -159,21 +158,13 @@ func readUndescribed(raw []byte, t *value.Type) ([]byte, error) {
 // after 1970 or after midnight.
 func appendCount(dst, raw []byte, kind value.Kind, unit value.Unit) ([]byte, error) {
 	n, err := value.ParseInt(raw, 64)
-	var ok bool
-	switch {
-	case err != nil:
-	case kind == value.Time:
+	if err == nil && kind == value.Time {
 		return appendElapsed(dst, n, unit), nil
-	case kind != value.Date:
-		seconds, nanos := unit.Split(n)
-		dst, ok = value.AppendUnix(dst, seconds, nanos, kind)
-	case n == int64(int32(n)):
-		dst, ok = value.AppendUnix(dst, n*value.SecondsPerDay, 0, kind)
 	}
-	if !ok {
-		return dst, fmt.Errorf("cannot read %.40s as a %s: %w", raw, kind, cmp.Or(err, value.ErrRange))
+	if out, ok := value.AppendCount(dst, n, unit, kind); ok && err == nil {
+		return out, nil
 	}
-	return dst, nil
+	return dst, fmt.Errorf("cannot read %.40s as a %s: %w", raw, kind, cmp.Or(err, value.ErrRange))
 }
 
 // appendElapsed appends a time as MySQL has it, which may be negative, or longer than a day.
@@ -205,8 +196,8 @@ func appendUnscaled(dst, quoted, scaleText []byte) ([]byte, error) {
 		return dst, err
 	}
 	scale, err := value.ParseInt(bytes.Trim(scaleText, `"`), 32)
-	if err != nil || max(scale, -scale) > typed.MaxDigits || len(raw) == 0 {
+	if err != nil || max(scale, -scale) > value.MaxDigits || len(raw) == 0 {
 		return dst, errors.New("a decimal has no digits or no usable scale")
 	}
-	return typed.AppendDecimal(dst, raw, int(scale))
+	return value.AppendDecimal(dst, raw, int(scale))
 }

@@ -5,45 +5,25 @@ import (
 	"sync"
 )
 
-// ddlKinds are the names that Canal and DataWorks share, with the statements that get them.
-var ddlKinds = sync.OnceValue(func() []ddlKind {
-	const spaceOrComments = `(?is)^(?:\s|/\*.*?\*/|--[^\n]*\n)*`
-	var kinds []ddlKind
-	for _, k := range [][2]string{
-		{"CINDEX", `create\s+(?:(?:unique|fulltext|spatial)\s+)?index`},
-		{"DINDEX", `drop\s+index`},
-		{"CREATE", `create\s+(?:temporary\s+)?table`},
-		{"ERASE", `drop\s+(?:temporary\s+)?table`},
-		{"ALTER", `alter\s+table`},
-		{"TRUNCATE", `truncate`},
-		{"RENAME", `rename`},
-	} {
-		kinds = append(kinds, ddlKind{k[0], regexp.MustCompile(spaceOrComments + k[1] + `\b`)})
-	}
-	return kinds
+// ddlKinds has a group for each name that Canal and DataWorks share, which matches the statements that get it.
+var ddlKinds = sync.OnceValue(func() *regexp.Regexp {
+	const spaceOrComments = `(?:\s|/\*(?:[^*]|\*+[^*/])*\*+/|--[^\n]*\n)*`
+	return regexp.MustCompile(`(?i)^` + spaceOrComments + `(?:` +
+		`(?<CINDEX>create\s+(?:(?:unique|fulltext|spatial)\s+)?index)|(?<DINDEX>drop\s+index)|` +
+		`(?<CREATE>create\s+(?:temporary\s+)?table)|(?<ERASE>drop\s+(?:temporary\s+)?table)|` +
+		`(?<ALTER>alter\s+table)|(?<TRUNCATE>truncate)|(?<RENAME>rename))\b`)
 })
 
-type ddlKind struct {
-	name    string
-	pattern *regexp.Regexp
-}
-
 func kindOfDDL(statement []byte) string {
-	for _, kind := range ddlKinds() {
-		if kind.pattern.Match(statement) {
-			return kind.name
+	for i, group := range ddlKinds().FindSubmatch(statement) {
+		if i > 0 && group != nil {
+			return ddlKinds().SubexpNames()[i]
 		}
 	}
 	return "QUERY"
 }
 
-func isDDLKind(kind string) bool {
-	switch kind {
-	case "CREATE", "ALTER", "ERASE", "QUERY", "TRUNCATE", "RENAME", "CINDEX", "DINDEX":
-		return true
-	}
-	return false
-}
+func isDDLKind(kind string) bool { return kind == "QUERY" || ddlKinds().SubexpIndex(kind) > 0 }
 
 func isMarkerKind(kind string) bool {
 	switch kind {

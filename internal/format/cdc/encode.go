@@ -1,4 +1,7 @@
 // Package cdc reads and writes change data: the JSON of Canal, DataWorks, Debezium, Maxwell and Oracle GoldenGate.
+//
+// Each dialect is one file. Its reader fills in an event, of which decode.go makes change rows. Its writer
+// spells a message, which encode.go makes of one Change or of the two halves of an update.
 package cdc
 
 import (
@@ -7,42 +10,17 @@ import (
 	"strconv"
 	"time"
 
+	"kpipe/internal/format"
 	"kpipe/internal/stream"
-)
-
-// An Op is the kind of a change.
-type Op uint8
-
-// The kinds of change. Before and After are the halves of an update, for when they come apart.
-const (
-	Insert Op = iota
-	Before
-	After
-	Delete
-	DDL
-)
-
-// A Type is as much of a column's type as these formats can say.
-type Type uint8
-
-// The types of columns.
-const (
-	String Type = iota
-	Boolean
-	Integer // fits 64 bits
-	Number
-	Nested // an object or an array
-	Bytes
-	Date
-	Timestamp
+	"kpipe/internal/value"
 )
 
 // A Column is one value of a row.
 type Column struct {
 	Name  []byte
-	Type  Type
-	Value []byte    // nil for null; the bytes themselves for Bytes; otherwise JSON
-	Time  time.Time // for Date and Timestamp, in the zone whose wall clock is meant
+	Kind  value.Kind // String, Boolean, BigInt, Decimal for any other number, Row for an object or array, Bytes, Date or Timestamp
+	Value []byte     // nil for null; the bytes themselves for Bytes; otherwise JSON
+	Time  time.Time  // for Date and Timestamp, in the zone whose wall clock is meant
 }
 
 // Unknown stands for an event time that the source did not give.
@@ -50,7 +28,7 @@ const Unknown = -1
 
 // A Change is one change to one table.
 type Change struct {
-	Op              Op
+	Op              string // one of package format's
 	Database, Table []byte // UTF-8, or nil
 	EventTime       int64  // milliseconds since 1970, or Unknown
 	WriteTime       int64
@@ -79,21 +57,59 @@ func (c *Change) eventTime() int64 {
 }
 
 // An Encoder writes one format. Any goroutine may use it.
-type Encoder interface {
-	// Append appends the message for one change. Where the format has no way to say half of an
-	// update, Before becomes a delete and After an insert, which leaves a copy of the table right.
-	Append(dst []byte, c *Change) []byte
-	// AppendUpdate appends the one message for both halves of an update, if the format can hold them.
-	AppendUpdate(dst []byte, before, after *Change) (_ []byte, ok bool)
-	// Precision is the finest part of a timestamp that the format keeps.
-	Precision() time.Duration
-	// WritesWallClock reports whether the format holds a time without its zone, rather than an instant.
-	WritesWallClock() bool
+type Encoder struct {
+	Precision time.Duration // the finest part of a timestamp that the format keeps
+	WallClock bool          // the format holds a time without its zone, rather than an instant
+	// AppendHeartbeat appends a message to say that the writer is alive. It is nil if the format has none.
+	AppendHeartbeat func(dst []byte, millis int64) []byte
+
+	untyped       bool // a message has no list of columns, so the halves of an update may differ in them
+	appendMessage func(dst []byte, m message) []byte
 }
 
-// A HeartbeatEncoder is an Encoder whose format has a message to say that the writer is alive.
-type HeartbeatEncoder interface {
-	AppendHeartbeat(dst []byte, millis int64) []byte
+// A message is one change, or a whole update.
+type message struct {
+	*Change               // of an update, the second half
+	before, after *Change // nil if the message has no such image
+}
+
+// Append appends the message for one change. Where the format has no way to say half of an
+// update, -U becomes a delete and +U an insert, which leaves a copy of the table right.
+func (e *Encoder) Append(dst []byte, c *Change) []byte {
+	switch c.Op {
+	case format.OpDDL:
+		return e.appendMessage(dst, message{Change: c})
+	case format.OpUpdateBefore, format.OpDelete:
+		return e.appendMessage(dst, message{Change: c, before: c})
+	}
+	return e.appendMessage(dst, message{Change: c, after: c})
+}
+
+// AppendUpdate appends the one message for both halves of an update, if the format can hold them.
+func (e *Encoder) AppendUpdate(dst []byte, before, after *Change) (_ []byte, ok bool) {
+	sameColumn := func(a, b Column) bool {
+		return bytes.Equal(a.Name, b.Name) && (a.Value == nil && b.Value == nil || a.kindBeside(&b) == b.kindBeside(&a))
+	}
+	if !e.untyped && !slices.EqualFunc(before.Columns, after.Columns, sameColumn) {
+		return dst, false
+	}
+	return e.appendMessage(dst, message{after, before, after}), true
+}
+
+// kindBeside takes the kind of a null, or of an integer beside another number, from the other half of an update.
+func (c *Column) kindBeside(other *Column) value.Kind {
+	if other.Value != nil && (c.Value == nil || c.Kind == value.BigInt && other.Kind == value.Decimal) {
+		return other.Kind
+	}
+	return c.Kind
+}
+
+// kind returns the kind of column i in both images.
+func (m message) kind(i int) value.Kind {
+	if m.before == nil {
+		return m.Columns[i].Kind
+	}
+	return m.Columns[i].kindBeside(&m.before.Columns[i])
 }
 
 // Options are an encoder's settings. Each format reads those that concern it.
@@ -108,61 +124,27 @@ func (o Options) appendPrimaryKey(dst []byte) []byte {
 		return append(dst, "null"...)
 	}
 	dst = append(dst, '[')
-	for i, name := range o.PrimaryKey {
-		dst = stream.AppendString(comma(dst, i), []byte(name))
+	for _, name := range o.PrimaryKey {
+		dst = stream.AppendString(stream.Comma(dst), []byte(name))
 	}
 	return append(dst, ']')
-}
-
-// typeOf takes a null's type from the other half of an update, which may be nil.
-func typeOf(columns []Column, i int, other []Column) Type {
-	c := &columns[i]
-	if i < len(other) && other[i].Value != nil && bytes.Equal(other[i].Name, c.Name) {
-		if c.Value == nil || c.Type == Integer && other[i].Type == Number {
-			return other[i].Type
-		}
-	}
-	return c.Type
-}
-
-// sameShape reports whether one list of names and types describes both halves of an update.
-func sameShape(before, after []Column) bool {
-	if len(before) != len(after) {
-		return false
-	}
-	for i := range before {
-		if !bytes.Equal(before[i].Name, after[i].Name) {
-			return false
-		}
-		if (before[i].Value != nil || after[i].Value != nil) && typeOf(before, i, after) != typeOf(after, i, before) {
-			return false
-		}
-	}
-	return true
 }
 
 // appendRow appends columns as an object. The format's appendValue gets those that are not null.
 func appendRow(dst []byte, columns []Column, appendValue func([]byte, *Column) []byte) []byte {
 	dst = append(dst, '{')
 	for i := range columns {
-		dst = appendColumn(comma(dst, i), &columns[i], appendValue)
+		dst = appendColumn(dst, &columns[i], appendValue)
 	}
 	return append(dst, '}')
 }
 
 func appendColumn(dst []byte, c *Column, appendValue func([]byte, *Column) []byte) []byte {
-	dst = append(stream.AppendString(dst, c.Name), ':')
+	dst = stream.AppendName(dst, c.Name)
 	if c.Value == nil {
 		return append(dst, "null"...)
 	}
 	return appendValue(dst, c)
-}
-
-func comma(dst []byte, i int) []byte {
-	if i > 0 {
-		return append(dst, ',')
-	}
-	return dst
 }
 
 func appendInt(dst []byte, prefix string, n int64) []byte {
@@ -175,11 +157,4 @@ func appendText(dst []byte, prefix string, text []byte) []byte {
 		return append(dst, "null"...)
 	}
 	return stream.AppendString(dst, text)
-}
-
-func (c *Change) columns() []Column {
-	if c == nil {
-		return nil
-	}
-	return c.Columns
 }

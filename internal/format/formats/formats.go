@@ -29,11 +29,11 @@ var all = []Format{
 	{Name: "json", NewDecoder: format.NewJSON, DecodeFlags: "encoding", Plain: true, EncodeFlags: columnFlags + "column"},
 	{Name: "string", NewDecoder: scalar.NewString, DecodeFlags: "encoding"},
 	{Name: "bytes", NewDecoder: scalar.NewBytes},
-	{Name: "short", NewDecoder: scalar.Short.NewDecoder},
-	{Name: "integer", NewDecoder: scalar.Integer.NewDecoder},
-	{Name: "long", NewDecoder: scalar.Long.NewDecoder},
-	{Name: "float", NewDecoder: scalar.Float.NewDecoder},
-	{Name: "double", NewDecoder: scalar.Double.NewDecoder},
+	{Name: "short", NewDecoder: scalar.Integer("short", 2)},
+	{Name: "integer", NewDecoder: scalar.Integer("integer", 4)},
+	{Name: "long", NewDecoder: scalar.Integer("long", 8)},
+	{Name: "float", NewDecoder: scalar.Float("float", 4)},
+	{Name: "double", NewDecoder: scalar.Float("double", 8)},
 	{Name: "text", NewDecoder: text.NewSeaTunnel, DecodeFlags: "encoding delimiter", Plain: true, Delimited: true, EncodeFlags: columnFlags + "delimiter"},
 	{Name: "csv", NewDecoder: text.NewCSV, DecodeFlags: "encoding delimiter"},
 	{Name: "tsv", NewDecoder: text.NewTSV, DecodeFlags: "encoding delimiter"},
@@ -60,12 +60,12 @@ type Format struct {
 	Name    string
 	Changes bool // its messages are change data
 
-	NewDecoder  func(*format.DecodeOptions) (format.Decoder, error)
+	NewDecoder  format.NewDecoder
 	DecodeFlags string // of kproj
 
 	// A format that can be written has one of these three.
 	NewEncoder       func(*format.EncodeOptions) (format.Encoder, error)
-	NewChangeEncoder func(cdc.Options) cdc.Encoder
+	NewChangeEncoder func(cdc.Options) *cdc.Encoder
 	Plain            bool // it needs no encoder: a message is the row's columns, as an object unless Delimited
 
 	EncodeFlags   string // of kwrite
@@ -139,16 +139,12 @@ func (l List) Taking(flag string) List {
 
 // String names the formats, as in "text, csv or tsv".
 func (l List) String() string {
-	var names strings.Builder
-	for i, c := range l {
-		switch {
-		case i == 0:
-		case i == len(l)-1:
-			names.WriteString(" or ")
-		default:
-			names.WriteString(", ")
-		}
-		names.WriteString(c.Name)
+	var names []string
+	for _, c := range l {
+		names = append(names, c.Name)
 	}
-	return names.String()
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " or " + names[last]
+	}
+	return strings.Join(names, "")
 }

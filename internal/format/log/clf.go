@@ -15,37 +15,35 @@ const clfFields = "remote_host,remote_login,auth_user,request_time,request,statu
 // commonFields is the length of the common log format. The combined one adds two.
 const commonFields = 7
 
-// clf reads a web server's access log.
-type clf struct {
-	*format.DecodeOptions
-	fields []value.Field
-}
-
-// NewCLF returns the decoder of the common and combined log formats.
+// NewCLF returns the decoder of a web server's access log, in the common or the combined log format.
 func NewCLF(o *format.DecodeOptions) (format.Decoder, error) {
-	c := &clf{o, o.Fields}
-	if c.fields == nil {
-		c.fields, _ = value.ParseFields(clfFields)
-	}
-	return c, nil
+	fields, surplus := declaredOr(o, clfFields), o.SurplusWarning()
+	return format.DecoderFunc(func(dst, message []byte) ([]byte, error) {
+		rest := bytes.TrimSpace(message)
+		dst, err := format.AppendFields(dst, fields, func(dst []byte, i int, t *value.Type) (_ []byte, err error) {
+			var token []byte
+			if len(rest) == 0 && i < commonFields {
+				return dst, errors.New("the log line ends before it")
+			}
+			if token, rest, err = cutToken(rest); err != nil {
+				return dst, err
+			}
+			return format.AppendCell(dst, t, token, string(token) == "-")
+		})
+		if err == nil && len(rest) > 0 {
+			surplus.Add(1)
+		}
+		return dst, err
+	}), nil
 }
 
-func (c *clf) AppendJSON(dst, message []byte) ([]byte, error) {
-	rest := bytes.TrimSpace(message)
-	dst, err := format.AppendFields(dst, c.fields, func(dst []byte, i int, t *value.Type) (_ []byte, err error) {
-		var token []byte
-		if len(rest) == 0 && i < commonFields {
-			return dst, errors.New("the log line ends before it")
-		}
-		if token, rest, err = cutToken(rest); err != nil {
-			return dst, err
-		}
-		return format.AppendCell(dst, t, token, string(token) == "-")
-	})
-	if err == nil && len(rest) > 0 {
-		c.Surplus.Add(1)
+// declaredOr returns the declared fields, or else the format's own.
+func declaredOr(o *format.DecodeOptions, own string) []value.Field {
+	if o.Fields != nil {
+		return o.Fields
 	}
-	return dst, err
+	fields, _ := value.ParseFields(own)
+	return fields
 }
 
 // cutToken takes "text", [text] or a word from the start of a line, or nil if nothing is left.

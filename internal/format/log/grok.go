@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"kpipe/internal/format"
 	"kpipe/internal/value"
@@ -16,8 +17,9 @@ import (
 type grok struct {
 	matcher  *matcher
 	fields   []value.Field
-	report   *format.Report
 	mismatch error
+
+	surplus, repeated *atomic.Int64
 }
 
 // A capture is one named part of a pattern. Several may have one name.
@@ -54,7 +56,9 @@ func newGrok(o *format.DecodeOptions, pattern string, builtIn bool, declared []v
 	if err != nil {
 		return nil, fmt.Errorf("%.200s (patterns are RE2, which has no look-around)", err.Error())
 	}
-	g := &grok{m, declared, &o.Report, mismatch}
+	g := &grok{matcher: m, fields: declared, mismatch: mismatch, surplus: o.SurplusWarning()}
+	g.repeated = o.Warning("repeated_captures",
+		"one name captured several texts, of which only one was kept, in %s; give each part its own name, or capture the whole list")
 	captured := map[int]bool{}
 	for _, group := range e.groups {
 		if c := group.capture; c != nil {
@@ -125,9 +129,9 @@ func (g *grok) assign(values []captured, marks []mark, message []byte) {
 		}
 	}
 	if surplus {
-		g.report.Surplus.Add(1)
+		g.surplus.Add(1)
 	}
 	if repeated {
-		g.report.RepeatedCaptures.Add(1)
+		g.repeated.Add(1)
 	}
 }

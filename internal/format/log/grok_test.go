@@ -240,8 +240,12 @@ func TestNoCaptureIsDroppedOrRetypedInSilence(t *testing.T) {
 		if fails != (err != nil) || fails && !strings.Contains(err.Error(), part) || !fails && string(got) != c.want {
 			t.Errorf("%s on %q: got %s, %v; want %s", c.pattern, c.line, got, err, c.want)
 		}
-		if o.RepeatedCaptures.Load() != c.repeated || o.Surplus.Load() != c.surplus {
-			t.Errorf("%s on %q: %d repeated and %d surplus", c.pattern, c.line, o.RepeatedCaptures.Load(), o.Surplus.Load())
+		counts := map[string]int64{}
+		for _, w := range o.Warnings {
+			counts[w.Counter] = w.Messages.Load()
+		}
+		if counts["repeated_captures"] != c.repeated || counts["surplus_fields"] != c.surplus {
+			t.Errorf("%s on %q: counted %v", c.pattern, c.line, counts)
 		}
 	}
 	for _, pattern := range []string{`%{WORD:__base64__}`, `%{INT:a:integr}`, `%{INT:a:int:b}`} {

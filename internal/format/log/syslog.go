@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"kpipe/internal/format"
-	"kpipe/internal/value"
 )
 
 const syslogPattern = `^(?:<%{NONNEGINT:priority}>)?(?:%{SYSLOGTIMESTAMP:timestamp}|(?<timestamp>%{TIMESTAMP_ISO8601:timestamp8601})) ` +
@@ -14,10 +13,7 @@ const syslogPattern = `^(?:<%{NONNEGINT:priority}>)?(?:%{SYSLOGTIMESTAMP:timesta
 
 // NewSyslog returns the decoder of BSD syslog lines.
 func NewSyslog(o *format.DecodeOptions) (format.Decoder, error) {
-	fields := o.Fields
-	if fields == nil {
-		fields, _ = value.ParseFields("timestamp,logsource,program,message,pid")
-	}
+	fields := declaredOr(o, "timestamp,logsource,program,message,pid")
 	d, err := newGrok(o, syslogPattern, true, fields, errors.New("the message is not of the form Mon dd HH:mm:ss host program[pid]: text"))
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ const refreshPause = 5 * time.Second
 // A decoder decodes bare messages of one type.
 type decoder struct {
 	current atomic.Pointer[Message]
-	report  *format.Report
+	count   func(Unknown)
 
 	stencil   *schema.Messages // nil for files, which are read once
 	mu        sync.Mutex
@@ -33,7 +33,7 @@ func NewDecoder(o *format.DecodeOptions) (format.Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{report: &o.Report}
+	d := &decoder{count: WarnOfUnknown(o)}
 	d.current.Store(Plans{}.Compile(messages.Descriptor()))
 	if o.Schemas.HasStencil() {
 		d.stencil = messages
@@ -47,7 +47,7 @@ func (d *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 	}
 	m := d.current.Load()
 	out, unknown, err := m.Decode(dst, message)
-	if d.stencil != nil && (unknown != Unknown{} || isMismatch(err)) {
+	if _, mismatch := errors.AsType[*MismatchError](err); d.stencil != nil && (mismatch || unknown != Unknown{}) {
 		if err := d.refresh(); err != nil {
 			return dst, err
 		}
@@ -56,14 +56,9 @@ func (d *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
 		}
 	}
 	if err == nil {
-		unknown.AddTo(d.report)
+		d.count(unknown)
 	}
 	return out, err
-}
-
-func isMismatch(err error) bool {
-	_, is := errors.AsType[*MismatchError](err)
-	return is
 }
 
 func (d *decoder) refresh() error {

@@ -71,19 +71,19 @@ func (e *encoder) object(dst []byte, m *Message, object []byte) ([]byte, error) 
 		return dst, err
 	}
 	for _, i := range m.ascending {
-		switch f := &m.Fields[i]; {
-		case stream.IsNull(values[i]):
+		f := &m.Fields[i]
+		setBefore := func(other int) bool { return m.Fields[other].number < f.number && !stream.IsNull(values[other]) }
+		if stream.IsNull(values[i]) {
 			if f.required {
 				err = typed.ErrMissing
 			}
-		default:
-			if k := slices.IndexFunc(f.excludes, func(other int) bool { return m.Fields[other].number < f.number && !stream.IsNull(values[other]) }); k >= 0 {
-				return dst, typed.In(f.Name, fmt.Errorf("%s, of the same oneof, is set too", m.Fields[f.excludes[k]].Name))
-			}
+		} else if k := slices.IndexFunc(f.excludes, setBefore); k >= 0 {
+			err = fmt.Errorf("%s, of the same oneof, is set too", m.Fields[f.excludes[k]].Name)
+		} else {
 			dst, err = e.field(dst, f, values[i])
 		}
 		if err != nil {
-			return dst, typed.In(m.Fields[i].Name, err)
+			return dst, typed.In(f.Name, err)
 		}
 	}
 	return dst, nil
@@ -202,25 +202,25 @@ func appendNumber(dst []byte, wire protowire.Type, bits uint64) []byte {
 func number(f *Field, raw []byte) (bits uint64, err error) {
 	var signed int64
 	var float float64
-	switch f.Kind {
+	switch text := typed.Bare(raw); f.Kind {
 	case protoreflect.BoolKind:
 		var b bool
-		b, err = value.ParseBool(typed.Bare(raw))
+		b, err = value.ParseBool(text)
 		bits = protowire.EncodeBool(b)
 	case protoreflect.EnumKind:
-		if n, ok := f.numbers[string(typed.Bare(raw))]; ok {
+		if n, ok := f.numbers[string(text)]; ok {
 			signed = int64(n)
-		} else if signed, err = typed.Int(raw, 32); err != nil {
+		} else if signed, err = value.ParseInt(text, 32); err != nil {
 			err = errors.New("there is no such name or number")
 		}
 	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind, protoreflect.Sint32Kind:
-		signed, err = typed.Int(raw, 32)
+		signed, err = value.ParseInt(text, 32)
 	case protoreflect.Int64Kind, protoreflect.Sfixed64Kind, protoreflect.Sint64Kind:
-		signed, err = typed.Int(raw, 64)
+		signed, err = value.ParseInt(text, 64)
 	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
-		bits, err = typed.Uint(raw, 32)
+		bits, err = value.ParseUint(text, 32)
 	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
-		bits, err = typed.Uint(raw, 64)
+		bits, err = value.ParseUint(text, 64)
 	case protoreflect.FloatKind:
 		float, err = typed.Float(raw, 32)
 		bits = uint64(math.Float32bits(float32(float)))

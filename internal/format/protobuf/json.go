@@ -20,13 +20,17 @@ type Unknown struct {
 	Enums  bool // which were kept as numbers
 }
 
-// AddTo counts the message in a report.
-func (u Unknown) AddTo(r *format.Report) {
-	if u.Fields {
-		r.UnknownFields.Add(1)
-	}
-	if u.Enums {
-		r.UnknownEnums.Add(1)
+// WarnOfUnknown declares a decoder's warnings, and returns the function that counts a message in them.
+func WarnOfUnknown(o *format.DecodeOptions) func(Unknown) {
+	fields := o.Warning("unknown_fields", "fields that the Protobuf type lacks were dropped, in %s; is the schema current?")
+	enums := o.Warning("unknown_enums", "enum numbers that the Protobuf type has no name for were kept as numbers, in %s; is the schema current?")
+	return func(u Unknown) {
+		if u.Fields {
+			fields.Add(1)
+		}
+		if u.Enums {
+			enums.Add(1)
+		}
 	}
 }
 
@@ -74,10 +78,9 @@ func (p *printer) object(dst []byte, r *Record) (_ []byte, err error) {
 	dst = append(dst, '{')
 	for i := range r.Type.Fields {
 		f := &r.Type.Fields[i]
-		if dst, err = p.field(append(dst, f.prefix...), r, i); err != nil {
+		if dst, err = p.field(append(stream.Comma(dst), f.prefix...), r, i); err != nil {
 			return dst, typed.In(f.Name, err)
 		}
-		dst = append(dst, ',')
 	}
 	return typed.CloseObject(dst, start), nil
 }
@@ -93,12 +96,11 @@ func (p *printer) field(dst []byte, r *Record, i int) (_ []byte, err error) {
 	}
 	dst = append(dst, '[')
 	for k := range r.Len(i) {
-		if dst, err = p.value(dst, r, i, k); err != nil {
+		if dst, err = p.value(stream.Comma(dst), r, i, k); err != nil {
 			return dst, typed.At(k, err)
 		}
-		dst = append(dst, ',')
 	}
-	return typed.Close(dst, ']'), nil
+	return append(dst, ']'), nil
 }
 
 func (p *printer) entries(dst []byte, r *Record, i int) ([]byte, error) {
@@ -112,15 +114,14 @@ func (p *printer) entries(dst []byte, r *Record, i int) ([]byte, error) {
 	for k := range r.Len(i) {
 		entry, err := r.Nested(i, k)
 		if err == nil {
-			dst, err = p.entry(dst, entry)
+			dst, err = p.entry(stream.Comma(dst), entry)
 		}
 		if err != nil {
 			return dst, typed.At(k, err)
 		}
-		dst = append(dst, ',')
 	}
 	if p.document { // inside a text it cannot be mistaken for bytes
-		return typed.Close(dst, '}'), nil
+		return append(dst, '}'), nil
 	}
 	return typed.CloseObject(dst, start), nil
 }

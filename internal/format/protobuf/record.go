@@ -58,9 +58,6 @@ type MismatchError struct {
 
 func (e *MismatchError) Error() string { return e.reason }
 
-// ErrMalformed and typed.ErrShort say that the bytes are no Protobuf at all.
-var ErrMalformed = errors.New("a tag or number is malformed")
-
 // Read reads a message's own fields. Nested messages are read when Nested is asked for them.
 func (r *Record) Read(m *Message, data []byte) error {
 	if len(data) > stream.MaxLine {
@@ -235,7 +232,7 @@ func wireError(code int) error {
 	if errors.Is(protowire.ParseError(code), io.ErrUnexpectedEOF) {
 		return typed.ErrShort
 	}
-	return ErrMalformed
+	return errors.New("a tag or number is malformed")
 }
 
 // The fields of a map's entry, by index.

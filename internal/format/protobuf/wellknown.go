@@ -102,7 +102,7 @@ func (p *printer) wellKnown(dst []byte, r *Record) ([]byte, error) {
 		if err != nil {
 			return dst, err
 		}
-		return typed.AppendDecimal(dst, r.Value(0, 0).Bytes, int(scale))
+		return value.AppendDecimal(dst, r.Value(0, 0).Bytes, int(scale))
 	}
 	if out, ok := appendTime(dst, r); ok {
 		return out, nil
@@ -181,14 +181,14 @@ func (e *encoder) wellKnown(dst []byte, m *Message, raw []byte) (_ []byte, err e
 		t, err = e.Time(raw, value.Date)
 		n[0], n[1], n[2] = int64(t.Year()), int64(t.Month()), int64(t.Day())
 	case formClock:
-		var clock time.Duration
-		clock, err = value.ParseClock(typed.Bare(raw))
-		n = [...]int64{int64(clock / time.Hour), int64(clock / time.Minute % 60), int64(clock / time.Second % 60), int64(clock % time.Second)}
+		t, err = e.Time(raw, value.Time)
+		n = [...]int64{int64(t.Hour()), int64(t.Minute()), int64(t.Second()), int64(t.Nanosecond())}
 	case formDecimal:
-		var unscaled []byte
-		n[2] = int64(typed.Scale(raw))
-		unscaled, err = e.Unscaled(raw, typed.MaxDigits, int(n[2]))
-		dst = protowire.AppendBytes(protowire.AppendTag(dst, 1, protowire.BytesType), unscaled)
+		var start int
+		n[2] = int64(value.ScaleOf(typed.Bare(raw)))
+		dst, start = open(dst, &m.Fields[0])
+		dst, err = value.AppendUnscaled(dst, typed.Bare(raw), value.MaxDigits, int(n[2]))
+		dst = seal(dst, start)
 	}
 	if err != nil {
 		return dst, typed.Misfit(raw, m.name, err)

@@ -11,33 +11,33 @@ import (
 	"kpipe/internal/stream"
 )
 
-// A decoder decodes framed Avro, Protobuf and JSON.
-type decoder struct {
-	bodies *schema.Cache[codec]
-	report *format.Report
-}
-
 // A codec appends a message's body as JSON, or the reverse.
 type codec func(dst, src []byte) ([]byte, error)
 
-// NewDecoder returns a decoder that fetches each schema when it first meets its id.
+// NewDecoder returns a decoder of framed Avro, Protobuf and JSON. It fetches each schema when it first meets its id.
 func NewDecoder(o *format.DecodeOptions) (format.Decoder, error) {
-	registry, err := o.Schemas.Registry()
+	count := protobuf.WarnOfUnknown(o)
+	codecs, err := schema.ByID(o.Schemas, func(found *schema.Registered) (codec, error) { return compile(found, count) })
 	if err != nil {
 		return nil, err
 	}
-	d := &decoder{report: &o.Report}
-	d.bodies = schema.NewCache(func(id uint32) (codec, error) {
-		found, err := registry.ByID(id)
+	return o.WithFields(format.DecoderFunc(func(dst, message []byte) ([]byte, error) {
+		id, body, err := schema.CutFrame(message)
 		if err != nil {
-			return nil, err
+			return dst, err
 		}
-		return d.compile(found)
-	})
-	return o.WithFields(d), nil
+		decode, err := codecs.Get(id)
+		if err != nil {
+			return dst, err
+		}
+		if dst, err = decode(dst, body); err != nil {
+			return dst, fmt.Errorf("schema id %d: %w", id, err)
+		}
+		return dst, nil
+	})), nil
 }
 
-func (d *decoder) compile(found *schema.Registered) (codec, error) {
+func compile(found *schema.Registered, count func(protobuf.Unknown)) (codec, error) {
 	switch found.Type {
 	case schema.Avro:
 		s, err := avro.Parse(found.Text, found.Imports...)
@@ -51,11 +51,10 @@ func (d *decoder) compile(found *schema.Registered) (codec, error) {
 	case schema.JSON:
 		return appendJSONBody, nil
 	}
-	file, err := found.File()
+	types, err := schema.NewTree(found, protobuf.Plans{}.Compile)
 	if err != nil {
 		return nil, err
 	}
-	types := schema.NewTree(file, protobuf.Plans{}.Compile)
 	return func(dst, body []byte) ([]byte, error) {
 		plan, message, err := types.Cut(body)
 		if err != nil {
@@ -63,7 +62,7 @@ func (d *decoder) compile(found *schema.Registered) (codec, error) {
 		}
 		dst, unknown, err := plan.Decode(dst, message)
 		if err == nil {
-			unknown.AddTo(d.report)
+			count(unknown)
 		}
 		return dst, err
 	}, nil
@@ -74,20 +73,5 @@ func appendJSONBody(dst, body []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return stream.AppendPayload(dst, value), nil
-}
-
-func (d *decoder) AppendJSON(dst, message []byte) ([]byte, error) {
-	id, body, err := schema.CutFrame(message)
-	if err != nil {
-		return dst, err
-	}
-	decode, err := d.bodies.Get(id)
-	if err != nil {
-		return dst, err
-	}
-	if dst, err = decode(dst, body); err != nil {
-		return dst, fmt.Errorf("schema id %d: %w", id, err)
-	}
-	return dst, nil
+	return format.AppendInert(dst, value), nil
 }

@@ -22,8 +22,7 @@ type deriver struct {
 	current  atomic.Pointer[codec]
 
 	mu       sync.Mutex
-	shape    avro.Shape
-	text     string // of the current schema
+	text     string // of the latest schema
 	versions int
 	err      error
 }
@@ -41,29 +40,18 @@ func (d *deriver) appendMessage(dst, raw []byte) ([]byte, error) {
 	return encode(dst, raw)
 }
 
-func (d *deriver) widen(raw []byte) (_ codec, err error) {
+func (d *deriver) widen(raw []byte) (codec, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.err != nil {
 		return nil, d.err
 	}
-	shape := d.shape
-	if members, notObject := stream.Members(nil, raw); d.versions == 0 && len(d.declared) > 0 && notObject == nil {
-		var fields []value.Field // the row's first, to keep their order
-		for _, m := range stream.Distinct(members) {
-			fields = append(fields, value.Field{Name: string(m.Name)})
-		}
-		shape, err = shape.Declare(append(fields, d.declared...))
-	}
-	if err == nil {
-		shape, err = shape.Widen(raw)
-	}
+	text, err := avro.Derive(d.text, d.declared, raw)
 	if err != nil {
 		return nil, fmt.Errorf("no Avro schema can be derived: %w", err)
 	}
-	text := shape.String()
-	if text == d.text {
-		return *d.current.Load(), nil
+	if current := d.current.Load(); current != nil && text == d.text {
+		return *current, nil
 	}
 	s, err := avro.Parse(text)
 	if err != nil {
@@ -79,10 +67,11 @@ func (d *deriver) widen(raw []byte) (_ codec, err error) {
 		return nil, d.err
 	}
 	encode, err := d.register(s)
-	if d.err = err; err != nil {
+	if err != nil {
+		d.err = err
 		return nil, err
 	}
-	d.shape, d.text = shape, text
+	d.text = text
 	d.current.Store(&encode)
 	return encode, nil
 }

@@ -150,6 +150,17 @@ func TestASchemaOfBytesHasNoLength(t *testing.T) {
 	}
 }
 
+func TestAJSONBodyHoldsNoBytes(t *testing.T) {
+	server := srfake.New()
+	defer server.Close()
+	server.SeedSchema("t-value", 1, 7, sr.Schema{Schema: `{}`, Type: schema.JSON})
+	d := must(NewDecoder(&format.DecodeOptions{Schemas: open(t, server.URL())}))
+	const want = `{"a":["{\"__base64__\":\"aGk=\"}"]}`
+	if text := must(d.AppendJSON(nil, []byte("\x00\x00\x00\x00\x07"+`{"a":[{"__base64__":"aGk="}]}`))); string(text) != want {
+		t.Errorf("got %s, want %s", text, want)
+	}
+}
+
 func FuzzFrame(f *testing.F) {
 	server := srfake.New()
 	defer server.Close()

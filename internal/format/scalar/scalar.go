@@ -27,44 +27,37 @@ func NewBytes(o *format.DecodeOptions) (format.Decoder, error) {
 	return named(o.Fields, t.AppendText)
 }
 
-// A Number is the layout of one of Kafka's Java serializers.
-type Number struct {
-	name    string
-	size    int
-	isFloat bool
-}
-
-// The serializers of numbers.
-var (
-	Short   = Number{"short", 2, false}
-	Integer = Number{"integer", 4, false}
-	Long    = Number{"long", 8, false}
-	Float   = Number{"float", 4, true}
-	Double  = Number{"double", 8, true}
-)
-
-// NewDecoder returns a decoder of what that serializer writes.
-func (n Number) NewDecoder(o *format.DecodeOptions) (format.Decoder, error) {
-	t := declaredType(o.Fields)
-	return named(o.Fields, func(dst, message []byte) ([]byte, error) {
-		if len(message) != n.size {
-			return dst, fmt.Errorf("a Java %s takes %d bytes, not %d", n.name, n.size, len(message))
+// Integer is the format of one of Kafka's Java serializers of integers, which take size bytes.
+func Integer(name string, size int) format.NewDecoder {
+	return number(name, size, func(dst, message []byte) []byte {
+		n := int64(int8(message[0]))
+		for _, b := range message[1:] {
+			n = n<<8 | int64(b)
 		}
-		return t.Append(dst, n.appendJSON(make([]byte, 0, 32), message))
+		return strconv.AppendInt(dst, n, 10)
 	})
 }
 
-func (n Number) appendJSON(dst, message []byte) []byte {
-	var padded [8]byte
-	copy(padded[:], message)
-	bits := binary.BigEndian.Uint64(padded[:])
-	switch {
-	case !n.isFloat:
-		return strconv.AppendInt(dst, int64(bits)>>(64-8*n.size), 10)
-	case n.size == 4:
-		return value.AppendFloat(dst, float64(math.Float32frombits(uint32(bits>>32))), 32)
+// Float is Integer for the serializers of floats.
+func Float(name string, size int) format.NewDecoder {
+	return number(name, size, func(dst, message []byte) []byte {
+		if size == 4 {
+			return value.AppendFloat(dst, float64(math.Float32frombits(binary.BigEndian.Uint32(message))), 32)
+		}
+		return value.AppendFloat(dst, math.Float64frombits(binary.BigEndian.Uint64(message)), 64)
+	})
+}
+
+func number(name string, size int, appendJSON func(dst, message []byte) []byte) format.NewDecoder {
+	return func(o *format.DecodeOptions) (format.Decoder, error) {
+		t := declaredType(o.Fields)
+		return named(o.Fields, func(dst, message []byte) ([]byte, error) {
+			if len(message) != size {
+				return dst, fmt.Errorf("a Java %s takes %d bytes, not %d", name, size, len(message))
+			}
+			return t.Append(dst, appendJSON(make([]byte, 0, 32), message))
+		})
 	}
-	return value.AppendFloat(dst, math.Float64frombits(bits), 64)
 }
 
 func declaredType(fields []value.Field) *value.Type {

@@ -2,7 +2,6 @@ package text
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,32 +10,24 @@ import (
 	"kpipe/internal/value"
 )
 
-// csv reads one RFC 4180 record a message. Unlike encoding/csv it tells "" from nothing, keeps
-// CR LF inside quotes, and needs no reader for each message.
-type csv struct {
-	fields    []value.Field
-	delimiter []byte
-}
-
 // NewCSV returns the decoder of CSV.
 func NewCSV(o *format.DecodeOptions) (format.Decoder, error) {
-	if o.Fields == nil {
-		return nil, errNoFields
-	}
 	if strings.ContainsAny(o.Delimiter, "\"\r\n") {
 		return nil, errors.New("its delimiter cannot hold a quote or a line break")
 	}
-	return &csv{o.Fields, []byte(cmp.Or(o.Delimiter, ","))}, nil
+	return newDecoder(o, ",", (*layout).csv)
 }
 
-func (c *csv) AppendJSON(dst, message []byte) ([]byte, error) {
+// csv reads one RFC 4180 record a message. Unlike encoding/csv it tells "" from nothing, keeps
+// CR LF inside quotes, and needs no reader for each message.
+func (l *layout) csv(dst, message []byte) ([]byte, error) {
 	message = bytes.TrimPrefix(message, []byte("\ufeff"))
 	message = bytes.TrimSuffix(bytes.TrimSuffix(message, []byte("\n")), []byte("\r"))
 	if len(message) == 0 {
 		return dst, format.Empty
 	}
-	parts := splitter{rest: message, delimiter: c.delimiter}
-	dst, err := format.AppendFields(dst, c.fields, func(dst []byte, _ int, t *value.Type) ([]byte, error) {
+	parts := splitter{rest: message, delimiter: l.delimiter}
+	dst, err := format.AppendFields(dst, l.fields, func(dst []byte, _ int, t *value.Type) ([]byte, error) {
 		if len(parts.rest) > 0 && parts.rest[0] == '"' {
 			text, err := parts.quoted()
 			if err != nil {
@@ -51,7 +42,7 @@ func (c *csv) AppendJSON(dst, message []byte) ([]byte, error) {
 		return format.AppendCell(dst, t, text, len(text) == 0)
 	})
 	if err == nil && !parts.done {
-		err = fmt.Errorf("the message has more than the %d declared fields", len(c.fields))
+		err = fmt.Errorf("the message has more than the %d declared fields", len(l.fields))
 	}
 	return dst, err
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"sync/atomic"
 
 	"kpipe/internal/format"
 	"kpipe/internal/stream"
@@ -29,26 +30,31 @@ func (s *splitter) next() []byte {
 	return part
 }
 
-var errNoFields = errors.New("its fields have no names of their own; declare them, as in --fields id:int,name:string")
+// A layout is the declared fields, which a message fills by position, and what lies between them.
+type layout struct {
+	fields    []value.Field
+	delimiter []byte
+	surplus   *atomic.Int64
+}
+
+func newDecoder(o *format.DecodeOptions, delimiter string, decode func(l *layout, dst, message []byte) ([]byte, error)) (format.Decoder, error) {
+	if o.Fields == nil {
+		return nil, errors.New("its fields have no names of their own; declare them, as in --fields id:int,name:string")
+	}
+	l := &layout{o.Fields, []byte(cmp.Or(o.Delimiter, delimiter)), o.SurplusWarning()}
+	return format.DecoderFunc(func(dst, message []byte) ([]byte, error) { return decode(l, dst, message) }), nil
+}
 
 // NewTSV returns a decoder that splits at each delimiter, a tab by default.
 func NewTSV(o *format.DecodeOptions) (format.Decoder, error) {
-	if o.Fields == nil {
-		return nil, errNoFields
-	}
-	return &literalSplit{o, []byte(cmp.Or(o.Delimiter, "\t"))}, nil
+	return newDecoder(o, "\t", (*layout).literalSplit)
 }
 
 // literalSplit is CDAP's csv and tsv: no quoting, and a last field that is an array takes the rest.
-type literalSplit struct {
-	*format.DecodeOptions
-	delimiter []byte
-}
-
-func (l *literalSplit) AppendJSON(dst, message []byte) ([]byte, error) {
+func (l *layout) literalSplit(dst, message []byte) ([]byte, error) {
 	parts := splitter{rest: message, delimiter: l.delimiter}
-	dst, err := format.AppendFields(dst, l.Fields, func(dst []byte, i int, t *value.Type) (_ []byte, err error) {
-		if t.Kind != value.Array || i < len(l.Fields)-1 {
+	dst, err := format.AppendFields(dst, l.fields, func(dst []byte, i int, t *value.Type) (_ []byte, err error) {
+		if t.Kind != value.Array || i < len(l.fields)-1 {
 			text := parts.next()
 			return format.AppendCell(dst, t, text, len(text) == 0)
 		}
@@ -59,60 +65,52 @@ func (l *literalSplit) AppendJSON(dst, message []byte) ([]byte, error) {
 		return append(dst, ']'), err
 	})
 	if err == nil && !parts.done {
-		l.Surplus.Add(1)
+		l.surplus.Add(1)
 	}
 	return dst, err
 }
 
 // NewSeaTunnel returns the decoder of SeaTunnel's text format.
 func NewSeaTunnel(o *format.DecodeOptions) (format.Decoder, error) {
-	if o.Fields == nil {
-		return nil, errNoFields
-	}
-	return &seaTunnelText{o, []byte(cmp.Or(o.Delimiter, ","))}, nil
+	return newDecoder(o, ",", (*layout).seaTunnel)
 }
 
-// seaTunnelText splits literally, and nests with the control characters from U+0002 on.
-type seaTunnelText struct {
-	*format.DecodeOptions
-	delimiter []byte
-}
-
-func (s *seaTunnelText) AppendJSON(dst, message []byte) ([]byte, error) {
+// seaTunnel splits literally, and nests with the control characters from U+0002 on.
+func (l *layout) seaTunnel(dst, message []byte) ([]byte, error) {
 	if len(message) == 0 {
 		return dst, format.Empty
 	}
-	return s.appendRow(dst, s.Fields, splitter{rest: message, delimiter: s.delimiter}, 0)
+	return l.appendRow(dst, l.fields, splitter{rest: message, delimiter: l.delimiter}, 0)
 }
 
-func (s *seaTunnelText) appendRow(dst []byte, fields []value.Field, parts splitter, level byte) ([]byte, error) {
+func (l *layout) appendRow(dst []byte, fields []value.Field, parts splitter, level byte) ([]byte, error) {
 	dst, err := format.AppendFields(dst, fields, func(dst []byte, _ int, t *value.Type) ([]byte, error) {
-		return s.appendValue(dst, t, parts.next(), level)
+		return l.appendValue(dst, t, parts.next(), level)
 	})
 	if err == nil && !parts.done {
-		s.Surplus.Add(1)
+		l.surplus.Add(1)
 	}
 	return dst, err
 }
 
-func (s *seaTunnelText) appendValue(dst []byte, t *value.Type, text []byte, level byte) (_ []byte, err error) {
+func (l *layout) appendValue(dst []byte, t *value.Type, text []byte, level byte) (_ []byte, err error) {
 	if blank := len(bytes.TrimSpace(text)) == 0; blank || t.Kind < value.Array {
 		return format.AppendCell(dst, t, text, blank)
 	}
 	parts := splitter{rest: text, delimiter: []byte{2 + level}}
 	switch t.Kind {
 	case value.Row:
-		return s.appendRow(dst, t.Fields, parts, level+1)
+		return l.appendRow(dst, t.Fields, parts, level+1)
 	case value.Array:
 		for dst = append(dst, '['); !parts.done && err == nil; {
-			dst, err = s.appendValue(stream.Comma(dst), t.Elem, parts.next(), level+1)
+			dst, err = l.appendValue(stream.Comma(dst), t.Elem, parts.next(), level+1)
 		}
 		return append(dst, ']'), err
 	}
 	for dst = append(dst, '{'); !parts.done && err == nil; {
 		key, raw, _ := bytes.Cut(parts.next(), []byte{3 + level})
 		if dst, err = t.AppendKey(dst, key); err == nil {
-			dst, err = s.appendValue(dst, t.Elem, raw, level+1)
+			dst, err = l.appendValue(dst, t.Elem, raw, level+1)
 		}
 	}
 	return append(dst, '}'), err

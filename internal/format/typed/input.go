@@ -2,7 +2,6 @@ package typed
 
 import (
 	"errors"
-	"strconv"
 	"time"
 
 	"kpipe/internal/stream"
@@ -106,26 +105,6 @@ func Bare(raw []byte) []byte {
 	return raw
 }
 
-// Int reads a whole number that fits so many bits.
-func Int(raw []byte, bits int) (int64, error) { return value.ParseInt(Bare(raw), bits) }
-
-// Uint reads a whole number that fits so many bits with no sign.
-func Uint(raw []byte, bits int) (uint64, error) {
-	n, err := Int(raw, min(bits+1, 64))
-	if bits == 64 && errors.Is(err, value.ErrRange) {
-		number, _ := value.ParseNumber(Bare(raw))
-		var room [24]byte
-		digits, _ := number.AppendFixed(room[:0], 20, 0)
-		if large, err := strconv.ParseUint(string(digits), 10, 64); err == nil {
-			return large, nil
-		}
-	}
-	if n < 0 {
-		return 0, value.ErrRange
-	}
-	return uint64(n), err
-}
-
 // Float reads a float of 32 or 64 bits. The text must be that float, to as many digits as it has.
 func Float(raw []byte, bits int) (float64, error) {
 	text := Bare(raw)
@@ -136,14 +115,18 @@ func Float(raw []byte, bits int) (float64, error) {
 	return f, err
 }
 
-// Time reads a time as a column of this kind does: a TimestampTZ as an instant, and a Timestamp or a
-// Date as a wall clock. A date may come with a time only if that is midnight.
+// Time reads a time as a column of this kind does: a TimestampTZ as an instant, a Timestamp or a Date as a
+// wall clock, and a Time as one on the first day of 1970. A date may come with a time only if that is midnight.
 func (in *Input) Time(raw []byte, kind value.Kind) (time.Time, error) {
 	text, err := in.Bytes(raw)
 	if err != nil {
 		return time.Time{}, err
 	}
-	m, err := in.times.Read(text, raw[0] != '"', kind)
+	if kind == value.Time {
+		clock, err := value.ParseClock(text)
+		return time.Unix(0, int64(clock)).UTC(), err
+	}
+	m, err := in.times.Read(text, raw[0] != '"' && raw[0] != '{', kind)
 	if err != nil {
 		return time.Time{}, err
 	}

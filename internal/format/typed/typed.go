@@ -1,10 +1,9 @@
-// Package typed holds what the codecs of formats with schemas share: the JSON spelling of typed
-// values, its exact reading, limits, and errors that name a field.
+// Package typed holds what the codecs of formats with schemas share: reading JSON by a schema's
+// fields, limits, and errors that name a field.
 package typed
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,40 +68,11 @@ func Misfit(value []byte, typeName string, cause error) error {
 	return fmt.Errorf("%s does not fit type %s: %w", value, typeName, cause)
 }
 
-// Close ends an array or object whose every item has a comma after it.
-func Close(dst []byte, bracket byte) []byte {
-	if last := len(dst) - 1; dst[last] == ',' {
-		dst[last] = bracket
-		return dst
-	}
-	return append(dst, bracket)
-}
-
 // CloseObject ends the object at dst[start:]. One that would pass for bytes becomes a string of its text.
 func CloseObject(dst []byte, start int) []byte {
-	dst = Close(dst, '}')
+	dst = append(dst, '}')
 	if len(dst)-start > 2 && dst[start+2] == '_' && stream.IsBase64(dst[start:]) {
 		return stream.AppendString(dst[:start], slices.Clone(dst[start:]))
 	}
 	return dst
-}
-
-// An Entry locates one "key":value, of a map in the output.
-type Entry struct{ Start, KeyEnd, End int }
-
-// CloseMap is CloseObject for a map. Of entries with one key the last stays, as in other readers.
-func CloseMap(dst []byte, start int, entries []Entry) []byte {
-	count := len(entries)
-	key := func(e Entry) []byte { return dst[e.Start:e.KeyEnd] }
-	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Or(bytes.Compare(key(a), key(b)), b.Start-a.Start) })
-	entries = slices.CompactFunc(entries, func(a, b Entry) bool { return bytes.Equal(key(a), key(b)) })
-	if len(entries) < count {
-		slices.SortFunc(entries, func(a, b Entry) int { return a.Start - b.Start })
-		end := start + 1
-		for _, e := range entries {
-			end += copy(dst[end:], dst[e.Start:e.End])
-		}
-		dst = dst[:end]
-	}
-	return CloseObject(dst, start)
 }

@@ -16,7 +16,7 @@ import (
 type destination struct {
 	env        *app.Env
 	name       string
-	heartbeats cdc.HeartbeatEncoder // if the format has them
+	heartbeats *cdc.Encoder // if the format has them
 
 	mu           sync.Mutex
 	updates      *updateJoiner // in a format for change data
@@ -27,14 +27,16 @@ type destination struct {
 	staged       bool // no heartbeat may be sent
 }
 
-func newDestination(env *app.Env, cluster *connect.Cluster, g *grace, r *routes, changes cdc.Encoder) (*destination, error) {
+func newDestination(env *app.Env, cluster *connect.Cluster, g *grace, r *routes, changes *cdc.Encoder) (*destination, error) {
 	p := &producer{cluster: cluster, topics: r.topics, grace: g, options: r.producerOptions()}
 	t := &transactions{env: env, options: r.Options, producer: p}
 	d := &destination{
 		env: env, sender: newSender(env, r, p, t), transactions: t, producer: p,
 		verifier: &verifier{env: env, cluster: cluster, grace: g, topics: r.topics, producer: p},
 	}
-	d.heartbeats, _ = changes.(cdc.HeartbeatEncoder)
+	if changes != nil && changes.AppendHeartbeat != nil {
+		d.heartbeats = changes
+	}
 	if changes != nil && !r.SplitUpdates {
 		d.updates = &updateJoiner{encoder: changes}
 	}

@@ -170,7 +170,7 @@ func (s *sender) warnOfTimestamp(m *kafka.Message, t *topic, now int64) {
 }
 
 // sendHeartbeats sends one to every partition that the rows can go to, and waits for them.
-func (s *sender) sendHeartbeats(ctx context.Context, encoder cdc.HeartbeatEncoder) error {
+func (s *sender) sendHeartbeats(ctx context.Context, encoder *cdc.Encoder) error {
 	// With the rows acknowledged first, their count does not depend on what becomes of the heartbeats.
 	if err := s.flush(ctx); err != nil {
 		return err

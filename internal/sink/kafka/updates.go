@@ -3,6 +3,7 @@ package kafkasink
 import (
 	"bytes"
 
+	"kpipe/internal/format"
 	"kpipe/internal/format/cdc"
 	"kpipe/internal/kafka"
 	"kpipe/internal/stream"
@@ -10,7 +11,7 @@ import (
 
 // An updateJoiner makes one message of a -U row and the +U row after it, which may come in the next batch.
 type updateJoiner struct {
-	encoder cdc.Encoder
+	encoder *cdc.Encoder
 	out     batch
 
 	held     kafka.Message // a -U that waits for the next row, if heldNote has a Change
@@ -26,7 +27,7 @@ func (j *updateJoiner) join(in *batch) *batch {
 			j.heldNote = note{}
 		}
 		j.passHeld()
-		if n.Change.Op == cdc.Before {
+		if n.Change.Op == format.OpUpdateBefore {
 			j.held, j.heldNote = m, n
 		} else {
 			j.out.add(m, n)
@@ -57,7 +58,7 @@ func (j *updateJoiner) passHeld() {
 func (j *updateJoiner) merge(m *kafka.Message, n *note) bool {
 	before, after := j.heldNote.Change, n.Change
 	samePartition := m.Partition == j.held.Partition || n.hashedOver > 0 // the topic may have grown between them
-	if after.Op != cdc.After ||
+	if after.Op != format.OpUpdateAfter ||
 		m.Topic != j.held.Topic || !samePartition || !bytes.Equal(m.Key, j.held.Key) ||
 		!bytes.Equal(before.Database, after.Database) || !bytes.Equal(before.Table, after.Table) {
 		return false

@@ -7,12 +7,13 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"kpipe/internal/format"
 	"kpipe/internal/format/cdc"
 	"kpipe/internal/stream"
 	"kpipe/internal/value"
 )
 
-func openChangeEncoder(o *Options) cdc.Encoder {
+func openChangeEncoder(o *Options) *cdc.Encoder {
 	options := cdc.Options{Kind: o.Changes.DatabaseType, Envelope: o.Changes.Envelope}
 	for _, r := range o.Changes.PrimaryKey {
 		options.PrimaryKey = append(options.PrimaryKey, r.name)
@@ -44,7 +45,7 @@ func (b *changeBody) build(r *stream.Record, d *Details, memory *Memory) (err er
 	if err := b.describe(c, arena); err != nil {
 		return err
 	}
-	if c.Op != cdc.DDL {
+	if c.Op != format.OpDDL {
 		if c.Columns, err = b.columns(memory); err != nil {
 			return err
 		}
@@ -79,15 +80,15 @@ func (b *changeBody) describe(c *cdc.Change, arena *stream.Arena) (err error) {
 	case err != nil:
 		return err
 	case c.Statement != nil:
-		c.Op = cdc.DDL
+		c.Op = format.OpDDL
 	case op == nil || string(op) == "+I":
-		c.Op, c.Snapshot = cdc.Insert, op == nil || b.Changes.Snapshot || eventTime == cdc.Unknown
+		c.Op, c.Snapshot = format.OpInsert, op == nil || b.Changes.Snapshot || eventTime == cdc.Unknown
 	case string(op) == "-U":
-		c.Op = cdc.Before
+		c.Op = format.OpUpdateBefore
 	case string(op) == "+U":
-		c.Op = cdc.After
+		c.Op = format.OpUpdateAfter
 	case string(op) == "-D":
-		c.Op = cdc.Delete
+		c.Op = format.OpDelete
 	default:
 		return fmt.Errorf("__op__ is %.20q, not +I, -U, +U or -D, and the row has no __ddl__", op)
 	}
@@ -117,11 +118,11 @@ func (b *changeBody) columns(memory *Memory) ([]cdc.Column, error) {
 	start := len(memory.columns)
 	for i := range cells {
 		c := &cells[i]
-		col, content := cdc.Column{Name: memory.keep(c.name), Type: changeType(c)}, c.json
+		col, content := cdc.Column{Name: memory.keep(c.name), Kind: changeKind(c)}, c.json
 		switch {
 		case c.isTime():
 			col.Time, err = b.time(c)
-		case col.Type == cdc.Bytes:
+		case col.Kind == value.Bytes:
 			content, err = b.render.content(c)
 		}
 		if err != nil {
@@ -136,52 +137,48 @@ func (b *changeBody) columns(memory *Memory) ([]cdc.Column, error) {
 }
 
 func (b *changeBody) time(c *cell) (time.Time, error) {
-	if c.isFinerThan(b.ChangeEncoder.Precision()) {
+	if c.isFinerThan(b.ChangeEncoder.Precision) {
 		b.render.losses |= fractionDropped
 	}
-	if b.ChangeEncoder.WritesWallClock() {
+	if b.ChangeEncoder.WallClock {
 		return c.typ.Wall(c.moment), nil
 	}
 	return c.instant()
 }
 
-// changeType goes by the declared type, else by the value.
-func changeType(c *cell) cdc.Type {
+// changeKind goes by the declared type, else by the value.
+func changeKind(c *cell) value.Kind {
 	if !c.isNull() && c.json[0] == '"' && !c.isTime() { // NaN among them
-		return cdc.String
+		return value.String
 	}
 	switch c.kind() {
-	case value.Boolean:
-		return cdc.Boolean
+	case value.Boolean, value.Bytes, value.Date:
+		return c.kind()
 	case value.TinyInt, value.SmallInt, value.Int, value.BigInt:
-		return cdc.Integer
+		return value.BigInt
 	case value.Float, value.Double, value.Decimal:
-		return cdc.Number
-	case value.Bytes:
-		return cdc.Bytes
-	case value.Date:
-		return cdc.Date
+		return value.Decimal
 	case value.Timestamp, value.TimestampTZ:
-		return cdc.Timestamp
+		return value.Timestamp
 	case value.Array, value.Map, value.Row:
-		return cdc.Nested
+		return value.Row
 	}
 	switch {
 	case c.isNull():
-		return cdc.String
+		return value.String
 	case c.isBytes():
-		return cdc.Bytes
+		return value.Bytes
 	case c.json[0] == '{' || c.json[0] == '[':
-		return cdc.Nested
+		return value.Row
 	case c.json[0] == 't' || c.json[0] == 'f':
-		return cdc.Boolean
+		return value.Boolean
 	case bytes.ContainsAny(c.json, ".eE"):
-		return cdc.Number
+		return value.Decimal
 	}
 	if _, err := value.ParseInt(c.json, 64); err != nil {
-		return cdc.Number
+		return value.Decimal
 	}
-	return cdc.Integer
+	return value.BigInt
 }
 
 // key never takes the record's own key, which may not be the same for all changes to a row.

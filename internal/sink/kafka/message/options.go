@@ -53,7 +53,7 @@ func (o *Options) WritesChanges() bool { return o.Format != nil && o.Format.NewC
 // A Layout is the options made ready for use, with the format's encoders. All Builders share it.
 type Layout struct {
 	Options
-	ChangeEncoder cdc.Encoder // in a format for change data
+	ChangeEncoder *cdc.Encoder // in a format for change data
 
 	started       time.Time
 	times         *value.TimeSettings

@@ -1,4 +1,4 @@
-package typed
+package value
 
 import (
 	"bytes"
@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"math/big"
 	"strconv"
-
-	"kpipe/internal/value"
+	"strings"
 )
 
-// MaxDigits bounds a decimal, whose conversion takes more than linear time.
+// Avro, Kafka Connect and Confluent's Protobuf hold a decimal as its unscaled value, which is a
+// big-endian two's-complement integer, and a scale.
+
+// MaxDigits bounds such a decimal, whose conversion takes more than linear time.
 const MaxDigits = 2000
 
 var errDecimal = fmt.Errorf("a decimal has more than %d digits", MaxDigits)
@@ -23,7 +25,7 @@ func shortest(b []byte) []byte {
 	return b
 }
 
-// AppendDecimal appends a big-endian two's-complement integer, with scale digits after the point.
+// AppendDecimal appends an unscaled value as a JSON number with scale digits after the point.
 func AppendDecimal(dst, unscaled []byte, scale int) ([]byte, error) {
 	var room [48]byte
 	var digits []byte
@@ -56,48 +58,41 @@ func AppendDecimal(dst, unscaled []byte, scale int) ([]byte, error) {
 	case scale == 0 || scale < 0 && digits[0] == '0':
 		return append(dst, digits...), nil
 	case scale < 0:
-		return appendZeros(append(dst, digits...), -scale), nil
+		return append(append(dst, digits...), strings.Repeat("0", -scale)...), nil
 	case whole > 0:
 		return append(append(append(dst, digits[:whole]...), '.'), digits[whole:]...), nil
 	default:
-		return append(appendZeros(append(dst, "0."...), -whole), digits...), nil
+		return append(append(append(dst, "0."...), strings.Repeat("0", -whole)...), digits...), nil
 	}
 }
 
-func appendZeros(dst []byte, count int) []byte {
-	for range count {
-		dst = append(dst, '0')
-	}
-	return dst
-}
-
-// Unscaled is the reverse of AppendDecimal, for a number that fits with no rounding.
-func (in *Input) Unscaled(raw []byte, precision, scale int) ([]byte, error) {
-	number, ok := value.ParseNumber(Bare(raw))
+// AppendUnscaled is the reverse of AppendDecimal, for a number that fits with no rounding.
+func AppendUnscaled(dst, text []byte, precision, scale int) ([]byte, error) {
+	number, ok := ParseNumber(text)
 	if !ok {
-		return nil, value.ErrNumber
+		return dst, ErrNumber
 	}
 	var room [48]byte
 	digits, err := number.Shift(scale).AppendFixed(room[:0], min(precision, MaxDigits), 0)
 	if err != nil {
-		return nil, err
+		return dst, err
 	}
-	if n, err := Int(digits, 64); err == nil {
-		return shortest(in.Keep(binary.BigEndian.AppendUint64(in.Tail(), uint64(n)))), nil
+	if n, err := ParseInt(digits, 64); err == nil {
+		return append(dst, shortest(binary.BigEndian.AppendUint64(room[:0], uint64(n)))...), nil
 	}
 	n, _ := new(big.Int).SetString(string(digits), 10)
 	size := n.BitLen()/8 + 1
 	if n.Sign() < 0 {
 		n.Add(n, new(big.Int).Lsh(big.NewInt(1), uint(8*size)))
 	}
-	return shortest(n.FillBytes(make([]byte, size))), nil
+	return append(dst, shortest(n.FillBytes(make([]byte, size)))...), nil
 }
 
-// Scale returns how many digits a number's text has after the point, once any exponent is applied.
-func Scale(raw []byte) int {
-	text, exponent := Bare(raw), int64(0)
+// ScaleOf returns how many digits a number's text has after the point, once any exponent is applied.
+func ScaleOf(text []byte) int {
+	var exponent int64
 	if i := bytes.IndexAny(text, "eE"); i >= 0 {
-		exponent, _ = value.ParseInt(text[i+1:], 32) // a bad one fails in Unscaled
+		exponent, _ = ParseInt(text[i+1:], 32) // a bad one fails in AppendUnscaled
 		text = text[:i]
 	}
 	_, fraction, _ := bytes.Cut(text, []byte("."))
