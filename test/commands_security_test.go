@@ -33,16 +33,31 @@ func init() {
 		s.Check(broker.WriteCertificates(s.MkAbs(args[0]), time.Now().AddDate(0, 0, s.number(args[1])), args[2:]...))
 	})
 	register("closed-port NAME", func(s *script, args []string) { s.Setenv(args[0], s.freeAddress()) })
-	register("silent-port NAME", func(s *script, args []string) {
-		l, err := net.Listen("tcp", "127.0.0.1:0") // the kernel takes connections, and nothing answers
-		s.Check(err)
-		s.Defer(func() { _ = l.Close() })
-		s.Setenv(args[0], l.Addr().String())
-	})
+	register("silent-port NAME", silentPortCommand)
 	register("drop-connections", func(s *script, _ []string) { s.broker().Stop(); s.broker().Resume() })
 	register("des-keytab FILE", desKeytabCommand)
 	register("kdc [CLOCK-OFFSET-SECONDS]", kdcCommand)
 	register("kadmin WORD...", func(s *script, args []string) { s.Check(s.Exec(s.sbin("kadmin.local"), args...)) })
+}
+
+// silentPortCommand takes connections and never answers. The file NAME.log has a line for each.
+func silentPortCommand(s *script, args []string) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	s.Check(err)
+	log, err := os.Create(s.MkAbs(args[0] + ".log"))
+	s.Check(err)
+	s.Defer(func() { _, _ = l.Close(), log.Close() })
+	s.Setenv(args[0], l.Addr().String())
+	go func() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
+			defer func() { _ = conn.Close() }()
+			_, _ = log.WriteString("connected\n") // a script that waits for it fails without it
+		}
+	}()
 }
 
 // roundTripCommand writes with each client to a new topic, and reads all of it back with each.

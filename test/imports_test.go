@@ -98,7 +98,7 @@ func TestProgramsLinkOnlyWhatTheyNeed(t *testing.T) {
 	}
 	for pkg, deps := range listPackages(t, "Deps") {
 		folders := slices.Concat(banned[pkg], []string{internal + "testenv"})
-		if pkg != "kpipe/cmd/ksandbox" && !within(pkg, internal+"sandbox") {
+		if !strings.HasSuffix(pkg, "/ksandbox") && !within(pkg, internal+"sandbox") {
 			folders = append(folders, sandbox...)
 		}
 		for _, folder := range folders {

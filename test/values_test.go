@@ -2,6 +2,7 @@ package test
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -137,7 +138,7 @@ func (s *valueSet) check(t *testing.T, route, output string, want func(valueCase
 	for _, c := range s.cases {
 		got := dirty
 		if row, kept := rows[fmt.Sprint(c.line)]; kept {
-			got = inUTC(c.typ, string(row[c.column]))
+			got = respell(c.typ, string(row[c.column]))
 		}
 		if got != want(c) {
 			t.Errorf("values.txt:%d: %s: %s as %s is %s, want %s", c.line, route, c.input, c.typ, got, want(c))
@@ -145,11 +146,18 @@ func (s *valueSet) check(t *testing.T, route, output string, want func(valueCase
 	}
 }
 
-// inUTC respells an instant, which kwrite writes with the zone's offset.
-func inUTC(typ, text string) string {
-	at, err := time.Parse(`"`+time.RFC3339Nano+`"`, text)
-	if err != nil || !strings.HasPrefix(typ, "timestamp_tz") {
+// respell undoes two choices of spelling: kwrite writes an instant with the zone's offset, and
+// ksandbox prints bytes that are UTF-8 as a string.
+func respell(typ, text string) string {
+	var content string
+	if text[0] != '"' || json.Unmarshal([]byte(text), &content) != nil {
 		return text
 	}
-	return at.UTC().Format(`"` + time.RFC3339Nano + `"`)
+	if typ == "binary" {
+		return `{"__base64__":"` + base64.StdEncoding.EncodeToString([]byte(content)) + `"}`
+	}
+	if at, err := time.Parse(time.RFC3339Nano, content); err == nil && strings.HasPrefix(typ, "timestamp_tz") {
+		return `"` + at.UTC().Format(time.RFC3339Nano) + `"`
+	}
+	return text
 }

@@ -23,6 +23,8 @@ func InputFlag() cli.Flag {
 // drainTimeout is how long a pipe may stay open and silent after a signal. Its writer has then not had the signal.
 const drainTimeout = 30 * time.Second
 
+var errSilentInput = fmt.Errorf("%w, and the input has neither ended nor brought anything for %v", ErrInterrupted, drainTimeout)
+
 // Input is stdin, as batches that have been through a stage and the policy for dirty records.
 type Input[O stream.Output] struct {
 	env      *Env
@@ -110,15 +112,13 @@ func (in *Input[O]) next(ctx context.Context, wake <-chan time.Time) (*stream.Ba
 		}
 		return b, err
 	}
-	ctx, cancel := in.env.WithGrace(ctx, Grace{Time: drainTimeout - in.silent})
+	ctx, cancel := in.env.WithGrace(ctx, Grace{Time: drainTimeout - in.silent, Cause: errSilentInput})
 	defer cancel()
 	began, draining := time.Now(), in.env.Interrupted()
 	b, err := in.pipeline.Next(ctx, wake)
 	switch {
-	case errors.Is(err, ErrInterrupted) && in.closed:
+	case errors.Is(err, errSilentInput) && in.closed:
 		err = io.EOF // the stream is whole, and the reader is only waiting for a slow sink
-	case errors.Is(err, ErrInterrupted):
-		err = fmt.Errorf("%w, and the input has neither ended nor brought anything for %v", err, drainTimeout)
 	case b != nil:
 		in.silent, in.closed = 0, b.Mark != nil && b.Mark.Closes()
 	case draining:

@@ -61,7 +61,7 @@ func (s *Source) IsBytes() bool {
 
 // IsMillis reports whether the source is an attribute that holds epoch milliseconds.
 func (s *Source) IsMillis() bool {
-	return s.inAttribute && s.path.text == "" && (s.attribute == stream.Timestamp || s.attribute == stream.EventTime || s.attribute == stream.ReadTime)
+	return s.inAttribute && s.path.text == "" && s.attribute.IsMillis()
 }
 
 // A Spec is a column as typed on the command line: [NAME=]SOURCE[:TYPE].

@@ -31,6 +31,9 @@ var attributeNames = [attributeCount]string{
 
 func (a Attribute) String() string { return attributeNames[a] }
 
+// IsMillis reports whether the attribute holds epoch milliseconds.
+func (a Attribute) IsMillis() bool { return a == Timestamp || a == EventTime || a == ReadTime }
+
 // AttributeNamed returns the attribute with this name, if there is one. It runs for each member of
 // each row, so it is a switch rather than a search of the list.
 func AttributeNamed(name []byte) (Attribute, bool) {

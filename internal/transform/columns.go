@@ -39,7 +39,7 @@ func (w *worker) evaluate(s *selection) (raw []byte, typed bool, err error) {
 		return raw, typed, nil
 	}
 	var grown []byte
-	if s.millis && (raw[0]-'0' < 10 || raw[0] == '-' && s.Type.Kind != value.Date) { // a snapshot's -1 is no date
+	if s.millis && s.Type.TakesAsEpoch(raw) {
 		grown, err = s.Type.AppendEpoch(w.arena.Tail(), raw)
 	} else if !s.rawBytes || stream.IsNull(raw) {
 		grown, err = s.Type.Append(w.arena.Tail(), raw)

@@ -24,7 +24,7 @@ func (t *Type) Append(dst, value []byte) ([]byte, error) {
 		return dst, errNull
 	case stream.IsNull(value):
 		return append(dst, "null"...), nil
-	case t.Kind == Any, t.Kind == String && value[0] == '"' && t.Length == 0 && t.Pattern == nil, t.Kind == Bytes && stream.IsBase64(value):
+	case t.Kind == Any, t.Kind == String && value[0] == '"' && t.Length == 0 && t.Pattern == nil:
 		return append(dst, value...), nil
 	case t.Kind >= Array && (value[0] == '[' || value[0] == '{' && !stream.IsBase64(value)):
 		return t.appendNested(dst, value)
@@ -34,8 +34,8 @@ func (t *Type) Append(dst, value []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	if t.Kind == Bytes { // JSON's custom, and SeaTunnel's
-		if text, err = DecodeBase64(text); err != nil || value[0] != '"' {
+	if t.Kind == Bytes && !stream.IsBase64(value) {
+		if text, err = bytesInText(text); err != nil || value[0] != '"' {
 			return dst, t.refuse(value, errors.New("it is not a string in base64"))
 		}
 	}
@@ -45,16 +45,36 @@ func (t *Type) Append(dst, value []byte) ([]byte, error) {
 	return t.AppendText(dst, text)
 }
 
-// AppendEpoch is Append for a number that is known to be epoch milliseconds, and a type that ReadsTime.
-func (t *Type) AppendEpoch(dst, number []byte) ([]byte, error) {
-	if t.Kind.HasDate() && t.IsDeclared() {
-		return t.Append(dst, number)
+// bytesInText reads base64, which is JSON's custom and SeaTunnel's. It also reads the text of the base64
+// form, which is what the bytes in a message of kwrite's have become when they are looked up.
+func bytesInText(text []byte) ([]byte, error) {
+	if len(text) > 0 && text[0] == '{' && stream.Validate(text) == nil && stream.IsBase64(text) {
+		return new(stream.Arena).Bytes(text)
 	}
-	m, err := ParseEpoch(number, Millis)
+	return DecodeBase64(text)
+}
+
+// TakesAsEpoch reports whether the value of an attribute that holds epoch milliseconds is one for
+// ReadEpoch. A snapshot's -1 is no date.
+func (t *Type) TakesAsEpoch(value []byte) bool {
+	return value[0]-'0' < 10 || value[0] == '-' && t.Kind != Date
+}
+
+// AppendEpoch is Append for a number that ReadEpoch reads, and a type that ReadsTime.
+func (t *Type) AppendEpoch(dst, number []byte) ([]byte, error) {
+	m, err := t.ReadEpoch(number)
 	if err == nil {
 		dst, err = t.AppendMoment(dst, m)
 	}
 	return dst, t.refuse(number, err)
+}
+
+// ReadEpoch reads a number that is known to be epoch milliseconds, unless the type declares another input.
+func (t *Type) ReadEpoch(number []byte) (Moment, error) {
+	if t.Kind.HasDate() && t.IsDeclared() {
+		return t.Read(number, true, t.Kind)
+	}
+	return ParseEpoch(number, Millis)
 }
 
 // AppendDebezium is Append for a number in a Debezium message with no schema, and a type that ReadsTime. It
@@ -211,8 +231,10 @@ func (t *Type) appendMap(dst, value []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
+	members = stream.Distinct(members)
+	start := len(dst)
 	dst = append(dst, '{')
-	for _, m := range stream.Distinct(members) {
+	for _, m := range members {
 		if dst, err = t.AppendKey(dst, m.Name); err == nil {
 			dst, err = t.Elem.Append(dst, m.Value)
 		}
@@ -220,7 +242,13 @@ func (t *Type) appendMap(dst, value []byte) ([]byte, error) {
 			return dst, fmt.Errorf("key %.60q: %w", m.Name, err)
 		}
 	}
-	return append(dst, '}'), nil
+	dst = append(dst, '}')
+	if t.Key.Kind != String || t.Key.IsDeclared() {
+		if typed, _ := stream.Members(members[:0], dst[start:]); len(stream.Distinct(typed)) < len(members) {
+			return dst, t.refuse(value, errors.New("two of its keys would become one"))
+		}
+	}
+	return dst, nil
 }
 
 // AppendKey starts the next entry of a Map.

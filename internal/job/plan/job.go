@@ -145,9 +145,6 @@ func (j *Job) Psql(project *pipeline.Stage) *pipeline.Stage {
 // Write ends the job with a kwrite, to one topic or to those that its rows name.
 func (j *Job) Write(c Connection, oneTopic bool) *pipeline.Stage {
 	s := j.Add("kwrite")
-	if s.Stdin { // the user's own rows may have a wall clock as their __timestamp__
-		j.SetZone(s, "")
-	}
 	last := map[string]string{}
 	for _, p := range slices.Concat(c.Properties, j.Source.Properties, j.Sink.Properties) {
 		last[p.Name] = strings.ToLower(p.Value)

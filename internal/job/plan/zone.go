@@ -27,8 +27,13 @@ func (j *Job) SetZone(s *pipeline.Stage, own string) {
 // Declare gives a kproj the fields of its messages, and the zone if one of them holds a time.
 func (j *Job) Declare(project *pipeline.Stage, fields []value.Field) {
 	project.Flag("--fields", value.FormatFields(fields))
+	j.SetZoneFor(project, fields)
+}
+
+// SetZoneFor gives a stage the zone if one of the fields that it converts holds a time.
+func (j *Job) SetZoneFor(s *pipeline.Stage, fields []value.Field) {
 	if holdsTime(&value.Type{Fields: fields}) {
-		j.SetZone(project, "")
+		j.SetZone(s, "")
 	}
 }
 

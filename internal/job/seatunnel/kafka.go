@@ -42,9 +42,6 @@ func (t *translation) writeKafka(p *setting.Node) {
 	}
 	s := t.addWriter(c, p.Need("topic"))
 	t.encode(s, p)
-	if t.hasField(stream.Timestamp.String()) { // it becomes the record's time, and may be a wall clock
-		t.SetZone(s, "")
-	}
 	s.Option("--partition", p.Get("partition").Number(0))
 	if names := t.fieldList(p.Get("partition_key_fields")); len(names) > 0 {
 		for i, name := range names {
@@ -88,4 +85,5 @@ func (t *translation) encode(s *pipeline.Stage, p *setting.Node) {
 		format.Refusef("avro needs all entries of table_list to have one schema")
 	}
 	s.Flag("--avro-schema", avroSchema(fields, format)).Flag("--bare")
+	t.SetZoneFor(s, fields)
 }

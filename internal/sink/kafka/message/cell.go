@@ -81,8 +81,8 @@ func (c *cell) readTime(scratch *stream.Arena) error {
 	if err != nil {
 		return err
 	}
-	if isMillis(c.name) && !t.IsDeclared() && c.json[0] != '"' {
-		c.moment, err = value.ParseEpoch(text, value.Millis)
+	if isMillis(c.name) && t.TakesAsEpoch(c.json) {
+		c.moment, err = t.ReadEpoch(text)
 	} else {
 		c.moment, err = t.Read(text, c.json[0] != '"' && c.json[0] != '{', t.Kind)
 	}
@@ -115,7 +115,7 @@ func (c *cell) writeMoment(scratch *stream.Arena) error {
 // isMillis reports whether a column is an attribute that the line format defines as epoch milliseconds.
 func isMillis(name []byte) bool {
 	a, ok := stream.AttributeNamed(name)
-	return ok && (a == stream.Timestamp || a == stream.EventTime || a == stream.ReadTime)
+	return ok && a.IsMillis()
 }
 
 // typedJSON returns the cell as JSON of its type.
