@@ -16,8 +16,9 @@ COPY_JARS = mvn -B -q org.apache.maven.plugins:maven-dependency-plugin:3.8.1:cop
 build:
 	$(BUILD) -o bin/ ./cmd/...
 
+# Tests mostly wait, so more run at once than a small machine has cores.
 test:
-	go test -timeout 30m $(TESTFLAGS) ./...
+	go test -timeout 30m -parallel 4 $(TESTFLAGS) ./...
 
 lint: $(LINT)
 	$(LINT) run ./...
@@ -75,7 +76,6 @@ cluster: kafka
 
 interop: interop-kafka interop-maxcompute
 
-# Tests mostly wait here, so more run at once than there are cores.
 interop-kafka: kafka
 	KPIPE_TEST_KAFKA=apache go test -C test -count=1 -timeout 30m -parallel 6 $(TESTFLAGS)
 

@@ -58,7 +58,8 @@ func distinctOfMany(members []Member) []Member {
 	pooled := nameTables.Get().(*[]int32)
 	defer nameTables.Put(pooled)
 	size := uint64(2) << bits.Len(uint(len(members)))
-	table := append((*pooled)[:0], make([]int32, size)...)
+	table := slices.Grow((*pooled)[:0], int(size))[:size]
+	clear(table)
 	*pooled = table
 	kept := int32(0)
 	for _, m := range members {

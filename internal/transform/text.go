@@ -12,6 +12,8 @@ type textTable struct {
 	null      string
 }
 
+var _ lineTable = (*textTable)(nil)
+
 func (*textTable) admit(*tableRow, []cell) error { return nil }
 
 func (t *textTable) appendCell(dst, value []byte, out *output) ([]byte, error) {

@@ -108,7 +108,7 @@ func (p *Pattern) checkFor(kind Kind) error {
 	case p.has(fieldMonth) && hasHour && p.has(fieldSecond) && !p.has(fieldMinute):
 		return errors.New("the pattern has seconds but no minutes (mm); MM is the month")
 	case p.has(fieldDayOfYear) && p.has(fieldMonth) && !p.has(fieldDay):
-		return errors.New("D in a pattern is the day of the year; the day of the month is dd")
+		return errors.New("the letter D in a pattern is the day of the year; the day of the month is dd")
 	case p.has(fieldHour12) && !p.has(fieldHalfDay):
 		return errors.New("hh in a pattern is the hour from 1 to 12, and needs a for AM or PM; the hour from 0 to 23 is HH")
 	case kind.HasDate() && p.has(fieldDay) && !p.has(fieldMonth):
