@@ -101,7 +101,8 @@ func lentClusterFor(key string) *lentCluster {
 // nodes returns the nodes of the test's private cluster.
 func (w *world) nodes() []*apache.Node {
 	w.t.Helper()
-	if w.apache(); !w.private {
+	w.apache()
+	if !w.private {
 		w.t.Fatal("only the nodes of a private cluster may be disturbed")
 	}
 	return w.real.Nodes

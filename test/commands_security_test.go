@@ -131,7 +131,8 @@ func (s *script) secrets() []string {
 		texts = append(texts, string(secret), hex.EncodeToString(secret), strings.Trim(fmt.Sprintf("%d", secret), "[]"))
 		for skip := range 3 { // in base64, at each alignment
 			rest := secret[skip:]
-			if rest = rest[:len(rest)/3*3]; len(rest) > 3 {
+			rest = rest[:len(rest)/3*3]
+			if len(rest) > 3 {
 				texts = append(texts, base64.StdEncoding.EncodeToString(rest))
 			}
 		}

@@ -147,7 +147,8 @@ func TestCrash(t *testing.T) {
 
 func (c *crasher) crash(kills int) {
 	for c.kills < kills {
-		if c.crashOnce(); c.runs%40 == 0 {
+		c.crashOnce()
+		if c.runs%40 == 0 {
 			c.must(c.finish())
 		}
 	}

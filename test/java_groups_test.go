@@ -49,7 +49,8 @@ func (g *mixedGroup) put() {
 func (g *mixedGroup) awaitLines(p *pipeline, n int) {
 	g.t.Helper()
 	enough := func() bool { return strings.Count(p.stdout.String(), "\n") >= n }
-	if eventually(func() bool { return enough() || !p.running() }); !enough() {
+	eventually(func() bool { return enough() || !p.running() })
+	if !enough() {
 		g.t.Fatalf("waited in vain for %d lines:\n%s\n%s", n, &p.stdout, &p.stderr)
 	}
 }

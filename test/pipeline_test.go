@@ -104,7 +104,8 @@ func startPipeline(dir string, env []string, stages []stage) (_ *pipeline, err e
 			cmd.Stdout, ours = out, append(ours, feed, out)
 		}
 		files, err := s.redirect(cmd)
-		if ours = append(ours, files...); err != nil {
+		ours = append(ours, files...)
+		if err != nil {
 			return nil, err
 		}
 		if err := cmd.Start(); err != nil {

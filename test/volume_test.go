@@ -59,7 +59,8 @@ func TestVolume(t *testing.T) {
 		w.run(redirect(words("ksandbox rows slim"), "", "table"))
 		topic := w.digest("topic", "__key__", "__value__.event_id", "__value__.price", "__value__.region", "__value__.note")
 		table := w.digest("table", "key", "event_id", "price", "region", "note")
-		if w.t.Logf("source %v, topic %v, table %v", want, topic, table); topic != want || table != want {
+		w.t.Logf("source %v, topic %v, table %v", want, topic, table)
+		if topic != want || table != want {
 			w.t.Error("the counts or checksums differ")
 		}
 	})

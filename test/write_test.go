@@ -47,7 +47,8 @@ func TestWriteSendsAsItsFlagsSay(t *testing.T) {
 		} {
 			seen.Store("")
 			w.run(kwriteRows("-t to --header pad=" + strings.Repeat("x", 500) + " " + flags))
-			if eventually(func() bool { return seen.Load() != "" }); seen.Load() != want {
+			eventually(func() bool { return seen.Load() != "" })
+			if seen.Load() != want {
 				t.Errorf("%s: %s, want %s", flags, seen.Load(), want)
 			}
 		}

@@ -40,7 +40,8 @@ func drawJSON(t *rapid.T, kind, depth int) string {
 	space := rapid.SampledFrom([]string{"", "", " "}).Draw(t, "space")
 	items := make([]string, rapid.IntRange(0, 4).Draw(t, "length"))
 	for i := range items {
-		if items[i] = space + drawJSON(t, rapid.IntRange(0, 2).Draw(t, "kind"), depth+1) + space; kind == 0 {
+		items[i] = space + drawJSON(t, rapid.IntRange(0, 2).Draw(t, "kind"), depth+1) + space
+		if kind == 0 {
 			items[i] = `"` + rapid.OneOf(names, names, rapid.Just(`\u0061`)).Draw(t, "name") + `"` + space + ":" + items[i]
 		}
 	}

@@ -35,7 +35,8 @@ func (s *Scope) Reset(row *stream.Row) {
 	s.row = row
 	s.arena.Reset()
 	s.key.set(row.Get(stream.Key), false, false)
-	if s.value.set(row.Get(stream.Value), false, false); len(row.Fields) > 0 {
+	s.value.set(row.Get(stream.Value), false, false)
+	if len(row.Fields) > 0 {
 		s.value.parsed, s.value.doc.text, s.value.doc.members = true, s.value.raw, row.Fields
 	}
 }
@@ -91,7 +92,8 @@ func (s *Scope) Lookup(src *Source) (value []byte, typed bool, err error) {
 	case src.constant != nil:
 		return src.constant, false, nil
 	case !src.inAttribute && s.value.parsed && s.value.err == nil && s.value.raw != nil:
-		if value = s.value.doc.find(&src.path); len(value) > 0 && value[0] != '{' && value[0] != '[' {
+		value = s.value.doc.find(&src.path)
+		if len(value) > 0 && value[0] != '{' && value[0] != '[' {
 			return value, false, nil // the common case, ahead of all that objects need
 		}
 		value, typed = s.found(&s.value, &src.path, value)
@@ -100,7 +102,8 @@ func (s *Scope) Lookup(src *Source) (value []byte, typed bool, err error) {
 	case s.value.raw != nil:
 		value, typed, err = s.inPart(&s.value, stream.Value, &src.path)
 	default:
-		if value = (&document{s.row.Text, s.row.Members}).find(&src.path); s.isMember(value) {
+		value = (&document{s.row.Text, s.row.Members}).find(&src.path)
+		if s.isMember(value) {
 			return value, true, nil
 		}
 		return s.payload(value, false), false, nil

@@ -38,7 +38,8 @@ func ParseSource(text string) (*Source, error) {
 		return s, nil
 	}
 	name, rest, _ := strings.Cut(text, ".")
-	if s.attribute, s.inAttribute = stream.AttributeNamed([]byte(name)); !s.inAttribute {
+	s.attribute, s.inAttribute = stream.AttributeNamed([]byte(name))
+	if !s.inAttribute {
 		rest = text
 	} else if s.attribute == stream.Headers {
 		s.header = rest
@@ -100,7 +101,8 @@ func parseSpec(text string) (spec Spec, err error) {
 	if text == "*" {
 		return spec, errors.New("* takes no name and no type")
 	}
-	if spec.Name = name; !named {
+	spec.Name = name
+	if !named {
 		spec.Name = text
 	}
 	spec.Source, err = ParseSource(text)
@@ -131,7 +133,8 @@ func typeColon(text string) int {
 		if rest == "" {
 			return -1
 		}
-		if start += len(source) + 1; !strings.Contains(source, "@") || strings.IndexAny(rest[1:], `{["`) != 0 {
+		start += len(source) + 1
+		if !strings.Contains(source, "@") || strings.IndexAny(rest[1:], `{["`) != 0 {
 			return start - 1
 		}
 	}

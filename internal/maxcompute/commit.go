@@ -78,7 +78,8 @@ func (c *Client) settle(ctx context.Context, u UploadID, b *backoff, refusal err
 				return err
 			}
 		}
-		if refusal = c.sendCommit(ctx, u); refusal == nil {
+		refusal = c.sendCommit(ctx, u)
+		if refusal == nil {
 			return nil
 		}
 	}

@@ -58,7 +58,8 @@ func stringToSign(h http.Header, method, path string, query url.Values) string {
 	parts := []string{method, h.Get("Content-MD5"), h.Get("Content-Type"), h.Get("Date")}
 	var signed []string
 	for name := range h {
-		if name = strings.ToLower(name); strings.HasPrefix(name, "x-odps-") {
+		name = strings.ToLower(name)
+		if strings.HasPrefix(name, "x-odps-") {
 			signed = append(signed, name)
 		}
 	}

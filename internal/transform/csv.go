@@ -47,7 +47,8 @@ func (t *csvTable) appendCell(dst, raw []byte, out *output) ([]byte, error) {
 
 // needsGuard reports whether a spreadsheet would run the text. A signed number is no formula.
 func (t *csvTable) needsGuard(text []byte) bool {
-	if text = bytes.TrimLeft(text, " "); t.exact || len(text) == 0 || strings.IndexByte("=+-@\t\r", text[0]) < 0 {
+	text = bytes.TrimLeft(text, " ")
+	if t.exact || len(text) == 0 || strings.IndexByte("=+-@\t\r", text[0]) < 0 {
 		return false
 	}
 	_, isNumber := value.ParseNumber(text)
@@ -64,7 +65,8 @@ func (t *csvTable) appendText(dst, text []byte) []byte {
 	}
 	dst = append(dst, '"')
 	for part := range bytes.SplitAfterSeq(text, []byte(`"`)) {
-		if dst = append(dst, part...); bytes.HasSuffix(part, []byte(`"`)) {
+		dst = append(dst, part...)
+		if bytes.HasSuffix(part, []byte(`"`)) {
 			dst = append(dst, '"')
 		}
 	}

@@ -125,7 +125,8 @@ func (t *transform) appendRow(dst []byte, object, input map[string]any, in *stre
 		if raw, err = t.appendValue(raw[:0], object[key], places[key], 1); err != nil {
 			return nil, err
 		}
-		if dst = stream.AppendName(dst, name); stream.IsBase64(raw) && isLiftedPayload(raw, in) {
+		dst = stream.AppendName(dst, name)
+		if stream.IsBase64(raw) && isLiftedPayload(raw, in) {
 			dst = stream.AppendString(dst, raw)
 		} else {
 			dst = append(dst, raw...)

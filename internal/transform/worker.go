@@ -134,7 +134,8 @@ func (w *worker) handleChanges() error {
 		}
 		w.changeRoom, w.row = append(append(text, ','), rest...), &w.change
 		err := w.change.Parse(w.changeRoom)
-		if w.decodedValue = w.change.Get(stream.Value); err == nil && isDDL(w.row) {
+		w.decodedValue = w.change.Get(stream.Value)
+		if err == nil && isDDL(w.row) {
 			err = w.passDDL()
 		} else if err == nil {
 			err = w.handle()
@@ -211,7 +212,8 @@ func (w *worker) project() error {
 
 func (w *worker) enter(row *stream.Row) {
 	w.scope.Reset(row)
-	if w.op = row.Get(stream.Op); stream.IsNull(w.op) {
+	w.op = row.Get(stream.Op)
+	if stream.IsNull(w.op) {
 		w.op = nil
 	}
 }

@@ -128,7 +128,8 @@ func TestAgreesWithTheLibrary(t *testing.T) {
 // withoutDurations keeps a merge from joining seconds and nanoseconds of opposite signs.
 func withoutDurations(m protoreflect.Message) {
 	fields := m.Descriptor().Fields()
-	if m.Clear(fields.ByName("took")); m.Has(fields.ByName("child")) {
+	m.Clear(fields.ByName("took"))
+	if m.Has(fields.ByName("child")) {
 		withoutDurations(m.Mutable(fields.ByName("child")).Message())
 	}
 }

@@ -89,7 +89,8 @@ func stringToSign(r *request) string {
 	lines := []string{r.Method, r.Header.Get("Content-MD5"), r.Header.Get("Content-Type"), r.Header.Get("Date")}
 	signed := map[string]string{}
 	for name, values := range r.Header {
-		if name = strings.ToLower(name); strings.HasPrefix(name, "x-odps-") {
+		name = strings.ToLower(name)
+		if strings.HasPrefix(name, "x-odps-") {
 			signed[name] = strings.Join(values, ",")
 		}
 	}

@@ -33,7 +33,8 @@ func (b *block) scan(limit int, use func(window []byte, last bool) (used int, er
 		if err != nil && !last {
 			return b.corrupted(err)
 		}
-		if total += n; total > int64(limit) {
+		total += n
+		if total > int64(limit) {
 			return tooLarge(int64(limit))
 		}
 		used, err := use(window.Bytes(), last)
@@ -54,7 +55,8 @@ func (b *block) eachRow(use func(cells [][]byte) error) error {
 			for ; c.err == nil && tag < tagEndRecord; tag = c.uvarint() {
 				cells[tag>>3-1] = c.skip(b.columns[tag>>3-1].typ)
 			}
-			if c.uvarint(); c.err != nil || tag == tagCount {
+			c.uvarint()
+			if c.err != nil || tag == tagCount {
 				break
 			}
 			err = use(cells)

@@ -114,7 +114,8 @@ func (c *checker) record(tag uint64, columns []column, cells [][]byte) string {
 		if tag&7 != col.typ.wireType() {
 			c.fail("wire type %d does not fit %s", tag&7, col.typ)
 		}
-		if c.cell(int(position), col.typ); c.err != nil {
+		c.cell(int(position), col.typ)
+		if c.err != nil {
 			return ", column " + col.name
 		}
 		cells[position-1] = c.data[start:c.pos]
@@ -175,7 +176,8 @@ func (c *checker) value(t *dataType) {
 		c.items(t.elem, c.count())
 	case kindMap:
 		n := c.count()
-		if c.keys(t.key, n); c.count() != n {
+		c.keys(t.key, n)
+		if c.count() != n {
 			c.fail("a map's keys and values differ in number")
 		}
 		c.items(t.elem, n)

@@ -54,7 +54,8 @@ func compress(accepted string, stream []byte) (encoding string, body []byte, err
 	var buf bytes.Buffer
 	for name := range strings.SplitSeq(accepted, ",") {
 		var w io.WriteCloser
-		switch name = strings.TrimSpace(name); name {
+		name = strings.TrimSpace(name)
+		switch name {
 		case encodingZlib:
 			w = zlib.NewWriter(&buf)
 		case encodingSnappy:

@@ -287,7 +287,8 @@ func (p *parser) addPartitions(t *table) change {
 			p.fail(codeSemantic, "partition %s already exists", t.spec(values))
 		}
 		p.expect(")")
-		if added = append(added, values); !p.accept("PARTITION") {
+		added = append(added, values)
+		if !p.accept("PARTITION") {
 			break
 		}
 	}

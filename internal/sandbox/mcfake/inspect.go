@@ -47,7 +47,8 @@ func (s *Server) Describe(name string) (string, error) {
 	list := func(columns []column) string {
 		parts := make([]string, len(columns))
 		for i, c := range columns {
-			if parts[i] = c.name + " " + c.typ.String(); c.notNull {
+			parts[i] = c.name + " " + c.typ.String()
+			if c.notNull {
 				parts[i] += " not null"
 			}
 		}
@@ -117,14 +118,16 @@ func (snap *snapshot) write(w io.Writer) error {
 			err := b.eachRow(func(cells [][]byte) (err error) {
 				out = append(out, '{')
 				for i, col := range snap.columns {
-					if out = appendName(out, col.name); i >= len(cells) || cells[i] == nil {
+					out = appendName(out, col.name)
+					if i >= len(cells) || cells[i] == nil {
 						out = append(out, "null,"...)
 						continue
 					}
 					c = cursor{data: cells[i]}
 					out = append(appendJSON(out, &c, b.columns[i].typ, col.typ), ',')
 				}
-				if out = append(closeList(append(out, keys...), '}'), '\n'); len(out) >= 256<<10 {
+				out = append(closeList(append(out, keys...), '}'), '\n')
+				if len(out) >= 256<<10 {
 					_, err = w.Write(out)
 					out = out[:0]
 				}
@@ -141,7 +144,8 @@ func (snap *snapshot) write(w io.Writer) error {
 
 func (snap *snapshot) renderKeys(values []string) (out []byte) {
 	for i, key := range snap.keys {
-		if out = appendName(out, key.name); key.typ.isInteger() && values[i] != nullPartition {
+		out = appendName(out, key.name)
+		if key.typ.isInteger() && values[i] != nullPartition {
 			out = append(out, values[i]...)
 		} else {
 			out = appendString(out, []byte(values[i]))

@@ -165,7 +165,8 @@ func (p *parser) typeArguments(t *dataType, depth int) {
 	case kindArray:
 		t.elem = p.dataType(depth)
 	case kindMap:
-		if t.key = p.dataType(depth); t.key.isComplex() || t.key.kind == kindJSON {
+		t.key = p.dataType(depth)
+		if t.key.isComplex() || t.key.kind == kindJSON {
 			p.fail(codeSemantic, "a map's key cannot be %s", typeNames[t.key.kind])
 		}
 		p.expect(",")

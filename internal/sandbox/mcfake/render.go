@@ -53,7 +53,8 @@ func appendJSON(out []byte, c *cursor, stored, now *dataType) []byte {
 	case kindStruct:
 		out = append(out, '{')
 		for i, f := range now.fields {
-			if out = appendName(out, f.name); i < len(stored.fields) {
+			out = appendName(out, f.name)
+			if i < len(stored.fields) {
 				out = append(appendItem(out, c, stored.fields[i].typ, f.typ), ',')
 			} else {
 				out = append(out, "null,"...)
@@ -78,7 +79,8 @@ func appendMap(out []byte, c *cursor, stored, now *dataType) []byte {
 	out = append(out, '{')
 	for range c.uvarint() {
 		start := len(out)
-		if out = appendItem(out, &keys, stored.key, now.key); out[start] != '"' {
+		out = appendItem(out, &keys, stored.key, now.key)
+		if out[start] != '"' {
 			out = appendString(out[:start], bytes.Clone(out[start:]))
 		}
 		out = append(appendItem(append(out, ':'), c, stored.elem, now.elem), ',')

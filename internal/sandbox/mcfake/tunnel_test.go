@@ -249,7 +249,8 @@ func FuzzStreams(f *testing.F) {
 		_ = checkStream(value, columns) // must not panic
 		c := checker{cursor: cursor{data: value}, rowRules: rowRules{limits: s.limits}}
 		typ := columns[1].typ
-		if c.value(typ); c.err == nil {
+		c.value(typ)
+		if c.err == nil {
 			var v any
 			decodeJSON(t, appendJSON(nil, &cursor{data: value}, typ, typ), &v)
 			if n := len((&cursor{data: value}).skip(typ)); n != c.pos {

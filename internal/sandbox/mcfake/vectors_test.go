@@ -163,7 +163,8 @@ func TestAcceptsTheSDKsSignaturesAndNoOthers(t *testing.T) {
 				t.Fatalf("signs %q, want %q", got, c.Canonical)
 			}
 			must(t, g.authenticate(r))
-			if r.query.Set("extra", "1"); g.authenticate(r) == nil {
+			r.query.Set("extra", "1")
+			if g.authenticate(r) == nil {
 				t.Error("a changed request was accepted")
 			}
 		})

@@ -219,7 +219,8 @@ func TestChangesRoundTrip(t *testing.T) {
 						in.Reset()
 					}
 				}
-				if collect(p.release()); !slices.Equal(got, want) {
+				collect(p.release())
+				if !slices.Equal(got, want) {
 					t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 				}
 			})
