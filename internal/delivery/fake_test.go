@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 
@@ -19,6 +20,7 @@ var errInjected = errors.New("injected")
 
 // A world is a destination and a store that outlive runs. It logs each step, and can fail one.
 type world struct {
+	mu       sync.Mutex // of steps, which a test reads while a run waits for a timer
 	steps    []string
 	failAt   int  // the number of the step to fail, from 1
 	failLate bool // that step takes effect before it fails
@@ -31,8 +33,10 @@ type world struct {
 }
 
 func (w *world) step(name string, effect func()) error {
+	w.mu.Lock()
 	w.steps = append(w.steps, name)
 	fails := len(w.steps) == w.failAt
+	w.mu.Unlock()
 	if !fails || w.failLate {
 		effect()
 	}
@@ -42,7 +46,11 @@ func (w *world) step(name string, effect func()) error {
 	return nil
 }
 
-func (w *world) log() string { return strings.Join(w.steps, ", ") }
+func (w *world) log() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return strings.Join(w.steps, ", ")
+}
 
 // Write is stdout, which gets only marks.
 func (w *world) Write(line []byte) (int, error) {
