@@ -140,10 +140,10 @@ func (s *script) secrets() []string {
 	return texts
 }
 
-func (s *script) freeAddress() string {
+func (w *world) freeAddress() string {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	s.Check(err)
-	s.Check(l.Close())
+	w.must(err)
+	w.must(l.Close())
 	return l.Addr().String()
 }
 

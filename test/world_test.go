@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -40,6 +41,7 @@ type world struct {
 	skipReason string
 
 	kafkaFaults []kafkaFault
+	postgresEnv []string
 }
 
 // newWorld starts a sandbox that lasts as long as the test.
@@ -99,7 +101,7 @@ func (w *world) environ() []string {
 	if w.client != "" {
 		env = append(env, "KPIPE_CLIENT="+w.client)
 	}
-	return append(env, w.clusterEnv()...)
+	return slices.Concat(env, w.clusterEnv(), w.postgresEnv)
 }
 
 // clusterEnv points the programs at outside brokers.

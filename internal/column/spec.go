@@ -65,6 +65,33 @@ func (s *Source) IsMillis() bool {
 	return s.inAttribute && s.path.text == "" && s.attribute.IsMillis()
 }
 
+// inColumns reports whether the source is the row's columns, or a path among them.
+func (s *Source) inColumns() bool {
+	return s.constant == nil && (!s.inAttribute || s.attribute == stream.Value)
+}
+
+// Is reports whether the source is this column, whole.
+func (s *Source) Is(name string) bool {
+	return s.inColumns() && (s.path.text == name || strings.ReplaceAll(s.path.text, `\`, "") == name)
+}
+
+// Column returns the one column that the source is, or looks into, if its path is plain enough to tell.
+func (s *Source) Column() (string, bool) {
+	if !s.inColumns() || s.path.steps == nil {
+		return "", false
+	}
+	return s.path.steps[0].name, true
+}
+
+// MayRead reports whether the source's value can depend on this column.
+func (s *Source) MayRead(name string) bool {
+	if first, ok := s.Column(); ok {
+		return first == name || s.path.text == name
+	}
+	text := strings.ReplaceAll(s.path.text, `\`, "")
+	return s.inColumns() && (text == "" || strings.Contains(text, name) || strings.ContainsAny(text, "*?@"))
+}
+
 // A Spec is a column as typed on the command line: [NAME=]SOURCE[:TYPE].
 type Spec struct {
 	Name   string

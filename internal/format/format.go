@@ -16,9 +16,26 @@ type Decoder interface {
 	// AppendJSON appends the message as one valid JSON value without line breaks. Bytes in it take the
 	// base64 form. An error makes the record dirty, unless it has a stream.Kind, which ends the run,
 	// or is a Skip. The message is never nil.
-	//
-	// A decoder of change data appends a line for each change row instead.
 	AppendJSON(dst, message []byte) ([]byte, error)
+}
+
+// A ChangeDecoder reads change data. Its AppendJSON is AppendChanges for a message alone.
+type ChangeDecoder interface {
+	Decoder
+	// AppendChanges appends a line for each change row, and fails as AppendJSON does.
+	AppendChanges(dst []byte, r Record) ([]byte, error)
+}
+
+// A Record is a message with what came beside it, which may be nil.
+type Record struct {
+	Value, Key    []byte
+	ConnectSchema []byte // as a ConnectDecoder gave it
+}
+
+// A ConnectDecoder can tell the logical types of a Debezium event, which its JSON does not show.
+type ConnectDecoder interface {
+	// ConnectSchema returns them as the JSON of a Kafka Connect schema, or nil for any other message.
+	ConnectSchema(message []byte) []byte
 }
 
 // NewDecoder is how a format makes its Decoder.
@@ -39,13 +56,34 @@ type DecodeOptions struct {
 	Charset         string
 	Grok            string
 	GrokDefinitions map[string]string
-	Database, Table *regexp.Regexp // nil takes all
-	KeepDDL         bool
 	Times           *value.TimeSettings
+	Warn            func(format string, args ...any) // for what cannot wait until the end; may be nil
+	ChangeOptions
 
 	Warnings []*Warning // that the decoder has declared
 
 	presence []column.Presence // of each declared field
+}
+
+// ChangeOptions are the settings of the formats for change data.
+type ChangeOptions struct {
+	Database, TableSchema, Table *regexp.Regexp // nil takes all
+	KeepDDL                      bool
+	WithSchema                   bool
+	AllowMissingBefore           bool
+	PartialUpdates               bool   // a column that an update lacks is unchanged, whatever the format
+	UnavailableValue             string // Debezium's placeholder, if it is not the default
+	PrimaryKey                   []string
+
+	Reads func(column string) bool // whether later steps look at a column; nil if they take all
+	Named []string                 // the columns that those steps know by name
+}
+
+// Warnf tells the user at once.
+func (o *DecodeOptions) Warnf(format string, args ...any) {
+	if o.Warn != nil {
+		o.Warn(format, args...)
+	}
 }
 
 // A Warning is about something that a decoder drops or alters without making the record dirty.

@@ -16,17 +16,23 @@ const (
 	Database
 	Table
 	EventTime
-	DDL         // the statement of a change row that alters a table
-	ByteColumns // the fields of a decoded value whose base64 form is real bytes, not payload
-	ReadTime    // when kproj read the row
-	Error       // why a row was rejected; ignored on input
-	RawLine     // a rejected line that was no JSON object
+	DDL           // the statement of a change row that alters a table
+	ByteColumns   // the fields of a decoded value whose base64 form is real bytes, not payload
+	Unchanged     // the columns of an update whose values its message does not hold
+	PrimaryKey    // the names of the table's key columns
+	Types         // the type of each column
+	TableSchema   // the schema that the table is in, within its database
+	ConnectSchema // the logical types of a Debezium event that came through the registry
+	ReadTime      // when kproj read the row
+	Error         // why a row was rejected; ignored on input
+	RawLine       // a rejected line that was no JSON object
 	attributeCount
 )
 
 var attributeNames = [attributeCount]string{
 	"__topic__", "__partition__", "__offset__", "__timestamp__", "__key__", "__headers__", "__value__",
-	"__op__", "__database__", "__table__", "__event_time__", "__ddl__", "__bytes__", "__read_time__", "__error__", "__line__",
+	"__op__", "__database__", "__table__", "__event_time__", "__ddl__", "__bytes__",
+	"__unchanged__", "__primary_key__", "__types__", "__table_schema__", "__connect_schema__", "__read_time__", "__error__", "__line__",
 }
 
 func (a Attribute) String() string { return attributeNames[a] }
@@ -64,6 +70,16 @@ func AttributeNamed(name []byte) (Attribute, bool) {
 		return DDL, true
 	case "__bytes__":
 		return ByteColumns, true
+	case "__unchanged__":
+		return Unchanged, true
+	case "__primary_key__":
+		return PrimaryKey, true
+	case "__types__":
+		return Types, true
+	case "__table_schema__":
+		return TableSchema, true
+	case "__connect_schema__":
+		return ConnectSchema, true
 	case "__read_time__":
 		return ReadTime, true
 	case "__error__":

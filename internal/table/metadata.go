@@ -133,7 +133,8 @@ func (m *Metadata) NeedsNoColumn(name []byte) bool {
 			return true
 		}
 	}
-	return string(name) == stream.ByteColumns.String()
+	a, isAttribute := stream.AttributeNamed(name)
+	return isAttribute && a.Describes()
 }
 
 func (m *Metadata) place(values [][]byte, slots []int, row *stream.Row, now time.Time, arena *stream.Arena) error {

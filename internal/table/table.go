@@ -3,6 +3,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -57,6 +58,12 @@ var opName = []byte(stream.Op.String())
 
 // JSONColumns returns a row's columns, except for those inside a Protobuf message. It may use scratch for them.
 func (o *Options) JSONColumns(row *stream.Row, scratch *[]stream.Member) ([]stream.Member, error) {
+	if row.Get(stream.Unchanged) != nil {
+		unchanged, err := row.Names(stream.Unchanged)
+		if err := cmp.Or(err, stream.RefuseUnchanged(unchanged, "a row that is appended to a table")); err != nil {
+			return nil, err
+		}
+	}
 	if !row.IsRecord() {
 		if o.Protobuf == nil {
 			return row.Members, nil

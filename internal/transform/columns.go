@@ -69,6 +69,10 @@ func (w *worker) findColumns() {
 // of its value, or the value itself if that has none.
 func (w *worker) selectCells(columns []*selection) error {
 	w.cells = w.cells[:0]
+	var leftOut []string
+	if w.described.active {
+		defer func() { w.projected.project(&w.described, columns, leftOut) }()
+	}
 	if len(columns) == 0 {
 		if w.selectFields(nil) != nil {
 			raw, err := w.scope.Get(wholeValue)
@@ -81,6 +85,12 @@ func (w *worker) selectCells(columns []*selection) error {
 			if err := w.selectFields(columns); err != nil {
 				return err
 			}
+			continue
+		}
+		if unchanged, err := w.isUnchanged(s); err != nil {
+			return err
+		} else if unchanged {
+			leftOut = append(leftOut, s.Name)
 			continue
 		}
 		raw, typed, err := w.evaluate(s)
@@ -98,6 +108,20 @@ func (w *worker) selectCells(columns []*selection) error {
 	return nil
 }
 
+// isUnchanged reports whether a column is, or lies within, one that the update leaves unchanged.
+// It fails if the column may be made of such a one and of others.
+func (w *worker) isUnchanged(s *selection) (bool, error) {
+	needed := w.described.needs(s.Source)
+	if needed == nil {
+		return false, nil
+	}
+	if _, plain := s.Source.Column(); !plain && !s.Source.Is(needed[0]) {
+		return false, stream.RefuseUnchanged(needed, "column "+s.Name)
+	}
+	raw, err := w.scope.Get(s.Source) // it may be a column with a dot in its name
+	return raw == nil, err
+}
+
 var (
 	wholeKey, _   = column.ParseSource("__key__")
 	wholeValue, _ = column.ParseSource("__value__")
@@ -113,7 +137,7 @@ func (w *worker) selectFields(named []*selection) error {
 		if stream.Reserved(m.Name) { // only a flat row's own members can be
 			if a, isAttribute := stream.AttributeNamed(m.Name); !isAttribute {
 				m.Name = append([]byte("_"), m.Name...)
-			} else if w.keep || a == stream.Op {
+			} else if w.keep || a == stream.Op || w.described.carries(a) {
 				continue
 			} else if a == stream.Key && w.decodedKey != nil {
 				m.Value, _ = w.scope.Get(wholeKey)
@@ -152,7 +176,7 @@ func isOp(raw []byte) bool {
 // appendRow appends the row as NDJSON, without the newline.
 func (w *worker) appendRow(dst []byte) ([]byte, error) {
 	switch flat := w.row.Get(stream.Value) == nil; {
-	case w.direct:
+	case w.direct && !w.described.active:
 		return w.appendColumns(w.open(dst))
 	case len(w.columns) > 0:
 	case w.decodedKey == nil && w.decodedValue == nil:
@@ -167,6 +191,9 @@ func (w *worker) appendRow(dst []byte) ([]byte, error) {
 		return dst, err
 	}
 	if !w.keep {
+		if w.described.active {
+			w.addDescription()
+		}
 		return append(appendCells(w.open(dst), w.cells), '}'), nil
 	}
 	return w.appendRecord(dst, w.arena.Keep(append(appendCells(append(w.arena.Tail(), '{'), w.cells), '}'))), nil
@@ -213,12 +240,20 @@ func (w *worker) appendRecord(dst, projected []byte) []byte {
 		case !isAttribute && projected != nil:
 			continue
 		case !isAttribute:
-		case a == stream.Op, raw != nil && (a == stream.Value || a == stream.ByteColumns):
+		case a == stream.Op, raw != nil && (a == stream.Value || a == stream.ByteColumns || a == stream.ConnectSchema),
+			projected != nil && (a == stream.PrimaryKey || a == stream.Types || a == stream.Unchanged):
 			continue
 		case a == stream.Key && w.decodedKey != nil:
 			m.Value, _ = w.scope.Get(wholeKey)
 		}
 		dst = append(stream.AppendName(dst, m.Name), m.Value...)
+	}
+	if projected != nil {
+		for _, m := range w.projected.members() {
+			dst = append(stream.AppendName(dst, m.Name), m.Value...)
+		}
+	} else if w.connectSchema != nil {
+		dst = append(stream.AppendName(dst, []byte(stream.ConnectSchema.String())), w.connectSchema...)
 	}
 	if raw != nil {
 		dst = append(append(stream.Comma(w.appendByteColumns(dst, raw, projected != nil)), `"__value__":`...), raw...)

@@ -29,9 +29,12 @@ func newCSVTable(delimiter, null string, exact bool, names []string) (table, err
 	return &csvTable{delimiter: []byte(delimiter), null: null, exact: exact, header: names}, nil
 }
 
-func (*csvTable) admit(*tableRow, []cell) error { return nil }
+func (*csvTable) admit(w *worker, _ *tableRow) error {
+	return stream.RefuseUnchanged(w.projected.unchanged, "CSV")
+}
 
-func (t *csvTable) appendCell(dst, raw []byte, out *output) ([]byte, error) {
+func (t *csvTable) appendCell(dst []byte, c *cell, _ *tableRow, out *output) ([]byte, error) {
+	raw := c.value
 	if stream.IsNull(raw) {
 		return append(dst, t.null...), nil
 	}

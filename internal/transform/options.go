@@ -19,6 +19,7 @@ type Options struct {
 	Schemas    schema.Options
 	Where      []string       // tests that a row must pass
 	Columns    []string       // each is [NAME=]SOURCE[:TYPE]
+	WithSchema bool           // a row's table, key and types go with it
 	Keep       bool           // the columns become the record's value, rather than a flat row
 	Zone       *time.Location // nil if none was given
 	JQ         string
@@ -54,5 +55,6 @@ type OutputOptions struct {
 	// For SQL.
 	Into       string
 	PrimaryKey []string
+	Create     bool
 	PassMarks  bool
 }

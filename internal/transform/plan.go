@@ -8,26 +8,30 @@ import (
 	"kpipe/internal/app"
 	"kpipe/internal/column"
 	"kpipe/internal/schema"
+	sqlsink "kpipe/internal/sink/sql"
 	"kpipe/internal/stream"
 	"kpipe/internal/value"
 )
 
 // A plan is the command line, parsed and checked. Workers share it.
 type plan struct {
-	onlyTopic  *regexp.Regexp
-	key, value *decoding // nil leaves the part as it is
-	tests      []*test
-	columns    []*selection
-	named      []*selection // those of columns and tests that have a source
-	keep       bool
-	jq         *transform
-	table      table // nil for NDJSON
+	onlyTopic          *regexp.Regexp
+	key, value         *decoding // nil leaves the part as it is
+	tests              []*test
+	columns            []*selection
+	named              []*selection // those of columns and tests that have a source
+	keep               bool
+	withSchema, create bool
+	declared           []stream.Member // the types of --fields, for a row that brings none
+	jq                 *transform
+	table              table // nil for NDJSON
 }
 
 // A selection is a column of the command line.
 type selection struct {
 	column.Spec
 	name, quoted []byte // quoted ends with the colon
+	typeName     []byte // of its result, as JSON; nil if it has no type
 	isOp         bool
 	readTime     bool
 	rawBytes     bool
@@ -36,7 +40,7 @@ type selection struct {
 }
 
 func newPlan(env *app.Env, o Options) (p *plan, err error) {
-	p = &plan{keep: o.Keep, onlyTopic: o.OnlyTopic}
+	p = &plan{keep: o.Keep, onlyTopic: o.OnlyTopic, withSchema: o.WithSchema, create: o.Output.Create}
 	times := value.NewTimeSettings(o.Zone, env.Warnf)
 	if p.columns, err = parseColumns(o.Columns, p.keep, times); err != nil {
 		return nil, err
@@ -54,6 +58,9 @@ func newPlan(env *app.Env, o Options) (p *plan, err error) {
 			return nil, fmt.Errorf("--jq: %w", err)
 		}
 	}
+	if o.Output.Kind == SQL && o.Output.Into == "" && !o.WithSchema {
+		return nil, sqlsink.ErrNoTable
+	}
 	if p.table, err = newTable(o.Output, p.fixedNames(), o.Zone); err != nil {
 		return nil, err
 	}
@@ -61,8 +68,47 @@ func newPlan(env *app.Env, o Options) (p *plan, err error) {
 	if p.key, err = openDecoding(o.Key, sources, schema.Key, times); err != nil {
 		return nil, err
 	}
+	p.completeValueOptions(env, o)
 	p.value, err = openDecoding(o.Value, sources, schema.Value, times)
 	return p, err
+}
+
+// completeValueOptions tells a decoder of changes what the later steps need.
+func (p *plan) completeValueOptions(env *app.Env, o Options) {
+	d := o.Value.Options
+	if d == nil {
+		return
+	}
+	for _, f := range d.Fields {
+		if name := typeName(&f.Type); name != nil {
+			p.declared = append(p.declared, stream.Member{Name: []byte(f.Name), Value: name})
+		}
+	}
+	d.Warn, d.WithSchema = env.Warnf, o.WithSchema
+	d.AllowMissingBefore = d.AllowMissingBefore || o.Output.Kind == SQL && (o.WithSchema || o.Output.PrimaryKey != nil)
+	for _, name := range o.Output.PrimaryKey {
+		if at := slices.IndexFunc(p.columns, func(s *selection) bool { return s.Source != nil && s.Name == name }); at >= 0 {
+			name, _ = p.columns[at].Source.Column()
+		}
+		d.PrimaryKey = append(d.PrimaryKey, name)
+	}
+	for _, s := range p.named {
+		if name, ok := s.Source.Column(); ok && !slices.Contains(d.Named, name) {
+			d.Named = append(d.Named, name)
+		}
+	}
+	if len(p.columns) > 0 && !slices.ContainsFunc(p.columns, func(s *selection) bool { return s.Source == nil }) {
+		d.Reads = func(name string) bool {
+			return slices.ContainsFunc(p.named, func(s *selection) bool { return s.Source.MayRead(name) })
+		}
+	}
+}
+
+func typeName(t *value.Type) []byte {
+	if t.Kind == value.Any {
+		return nil
+	}
+	return stream.AppendString(nil, []byte(t.ResultName()))
 }
 
 func parseColumns(args []string, keep bool, times *value.TimeSettings) (columns []*selection, err error) {
@@ -85,12 +131,12 @@ func parseColumns(args []string, keep bool, times *value.TimeSettings) (columns 
 // isControlName reports whether a name is reserved for something other than a column.
 func isControlName(name []byte) bool {
 	a, isAttribute := stream.AttributeNamed(name)
-	return stream.Reserved(name) && (!isAttribute || a == stream.Error || a == stream.RawLine || a == stream.ByteColumns)
+	return stream.Reserved(name) && (!isAttribute || a == stream.Error || a == stream.RawLine || a == stream.ByteColumns || a == stream.ConnectSchema)
 }
 
 func newSelection(spec column.Spec, times *value.TimeSettings) *selection {
 	times.Bind(spec.Name, &spec.Type)
-	s := &selection{Spec: spec, name: []byte(spec.Name), isOp: spec.Name == stream.Op.String()}
+	s := &selection{Spec: spec, name: []byte(spec.Name), typeName: typeName(&spec.Type), isOp: spec.Name == stream.Op.String()}
 	s.quoted = append(stream.AppendString(nil, s.name), ':')
 	if spec.Source != nil {
 		s.readTime = spec.Source.String() == stream.ReadTime.String()

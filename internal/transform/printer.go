@@ -6,7 +6,6 @@ import (
 
 	"kpipe/internal/app"
 	"kpipe/internal/delivery"
-	"kpipe/internal/stream"
 )
 
 // A printer is the sink of NDJSON, text and CSV. It writes rows to stdout as they come.
@@ -47,7 +46,7 @@ func (p *printer) addRows(out *output) error {
 		}
 		if refusal := p.addMessage(rows[:n]); refusal == nil {
 			written += n
-		} else if err := p.reject(&rows[0], refusal); err != nil {
+		} else if err := p.env.Reject(rows[0].dirty(refusal)); err != nil {
 			return err
 		}
 		rows = rows[n:]
@@ -67,12 +66,6 @@ func (p *printer) addMessage(rows []tableRow) (err error) {
 		p.text = p.text[:start]
 	}
 	return err
-}
-
-func (p *printer) reject(r *tableRow, cause error) error {
-	row := stream.Row{Line: r.line}
-	_ = row.Parse(r.input) // it did parse before
-	return p.env.Reject(row.Dirty(cause))
 }
 
 func (p *printer) flush() error {

@@ -79,7 +79,7 @@ func TestCSVReadsBack(t *testing.T) {
 				text = rapid.StringOf(rapid.RuneFrom([]rune("a,\"\n =é"))).Draw(t, "text")
 				raw = stream.AppendString(nil, []byte(text))
 			}
-			spelled, _ := table.appendCell(nil, raw, newOutput())
+			spelled, _ := table.appendCell(nil, &cell{value: raw}, nil, newOutput())
 			cells, texts, want = append(cells, spelled), append(texts, text), append(stream.AppendName(want, []byte(f.Name)), raw...)
 		}
 		line := table.(*csvTable).appendLine(nil, cells)

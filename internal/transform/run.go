@@ -5,6 +5,7 @@ import (
 
 	"kpipe/internal/app"
 	"kpipe/internal/delivery"
+	"kpipe/internal/format/cdc"
 	sqlsink "kpipe/internal/sink/sql"
 	"kpipe/internal/stream"
 )
@@ -38,7 +39,11 @@ func (p *plan) print(env *app.Env, o OutputOptions) error {
 		if !env.StdinIsFile() {
 			options.Interval = commitInterval
 		}
-		return delivery.Run(env, options, stage, sqlPrinter{sqlsink.NewScript(table.Table, env.Stdout), env})
+		sink := &sqlPrinter{Script: sqlsink.NewScript(table.Options, env.Stdout), env: env, guard: cdc.KeyGuard{Reject: env.Reject}}
+		if err := delivery.Run(env, options, stage, sink); err != nil {
+			return err
+		}
+		return sink.guard.Finish()
 	}
 	sink := &printer{env: env, durable: o.Confirm != nil}
 	sink.table, _ = p.table.(lineTable)

@@ -17,8 +17,8 @@ import (
 type table interface {
 	// admit refuses a row that the output cannot express. It may give the row another op, or
 	// pass over a tombstone by returning format.Tombstone.
-	admit(r *tableRow, values []cell) error
-	appendCell(dst, value []byte, out *output) ([]byte, error)
+	admit(w *worker, r *tableRow) error
+	appendCell(dst []byte, c *cell, r *tableRow, out *output) ([]byte, error)
 }
 
 // A lineTable is a table that prints each row as a line.
@@ -36,6 +36,17 @@ type tableRow struct {
 	cells     [][]byte
 	input     []byte // the line that it came from, and its number
 	line      int64
+
+	// For SQL.
+	target      *sqlsink.Table
+	unchanged   []string
+	columnTypes []string
+}
+
+func (r *tableRow) dirty(cause error) stream.Dirty {
+	row := stream.Row{Line: r.line}
+	_ = row.Parse(r.input) // it did parse before
+	return row.Dirty(cause)
 }
 
 func newTable(o OutputOptions, names []string, zone *time.Location) (table, error) {
@@ -45,8 +56,12 @@ func newTable(o OutputOptions, names []string, zone *time.Location) (table, erro
 	case CSV:
 		return newCSVTable(cmp.Or(o.Delimiter, ","), o.Null, o.ExactCells, names)
 	case SQL:
-		t, err := sqlsink.NewTable(o.Into, o.PrimaryKey, names, zone)
-		return sqlTable{t}, err
+		options, err := sqlsink.NewOptions(o.Into, o.PrimaryKey, names, zone)
+		if err != nil {
+			return nil, err
+		}
+		options.Create = o.Create
+		return sqlTable{options}, nil
 	}
 	return nil, nil
 }
@@ -74,16 +89,17 @@ func (w *worker) addCells() (err error) {
 		}
 	}
 	r.names = w.names
-	if err := w.table.admit(r, w.cells); errors.Is(err, format.Tombstone) {
+	if err := w.table.admit(w, r); errors.Is(err, format.Tombstone) {
 		out.count(string(format.Tombstone))
 		return nil
 	} else if err != nil {
 		return err
 	}
 	first := len(out.cells)
-	for _, c := range w.cells {
+	for i := range w.cells {
+		c := &w.cells[i]
 		start := len(out.bytes)
-		grown, err := w.table.appendCell(out.bytes, c.value, out)
+		grown, err := w.table.appendCell(out.bytes, c, r, out)
 		if err != nil {
 			return fmt.Errorf("column %s: %w", c.name, err)
 		}
@@ -91,6 +107,17 @@ func (w *worker) addCells() (err error) {
 	}
 	r.cells = out.cells[first:]
 	out.rows, out.ends = append(out.rows, *r), append(out.ends, len(out.bytes))
+	return nil
+}
+
+// addTruncate adds the current row, which is DDL, to an SQL script.
+func (w *worker) addTruncate() error {
+	w.projected = description{active: true, hasSchema: true}
+	r := tableRow{op: format.OpDDL, input: w.input.Text, line: w.input.Line}
+	if err := w.table.admit(w, &r); err != nil {
+		return err
+	}
+	w.out.rows, w.out.ends = append(w.out.rows, r), append(w.out.ends, len(w.out.bytes))
 	return nil
 }
 

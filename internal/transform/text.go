@@ -14,13 +14,15 @@ type textTable struct {
 
 var _ lineTable = (*textTable)(nil)
 
-func (*textTable) admit(*tableRow, []cell) error { return nil }
+func (*textTable) admit(w *worker, _ *tableRow) error {
+	return stream.RefuseUnchanged(w.projected.unchanged, "text output")
+}
 
-func (t *textTable) appendCell(dst, value []byte, out *output) ([]byte, error) {
-	if stream.IsNull(value) {
+func (t *textTable) appendCell(dst []byte, c *cell, _ *tableRow, out *output) ([]byte, error) {
+	if stream.IsNull(c.value) {
 		return append(dst, t.null...), nil
 	}
-	text, err := cellText(value)
+	text, err := cellText(c.value)
 	if bytes.Contains(text, t.delimiter) || bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 {
 		out.count(countDelimiters)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kpipe/internal/column"
+	"kpipe/internal/stream"
 	"kpipe/internal/value"
 )
 
@@ -94,6 +95,9 @@ func (t *test) comparable(text []byte) []byte {
 
 func (w *worker) passesAll() (bool, error) {
 	for _, t := range w.tests {
+		if err := stream.RefuseUnchanged(w.described.needs(t.Source), "--where"); err != nil {
+			return false, err
+		}
 		raw, _, err := w.evaluate(t.selection)
 		if err != nil {
 			return false, err

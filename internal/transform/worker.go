@@ -8,6 +8,8 @@ import (
 
 	"kpipe/internal/column"
 	"kpipe/internal/format"
+	"kpipe/internal/format/cdc"
+	sqlsink "kpipe/internal/sink/sql"
 	"kpipe/internal/stream"
 )
 
@@ -22,7 +24,9 @@ type worker struct {
 	scope column.Scope
 	arena stream.Arena
 
-	decodedKey, decodedValue []byte // nil unless this row's were decoded
+	decodedKey, decodedValue []byte      // nil unless this row's were decoded
+	connectSchema            []byte      // of the decoded value, for a next stage that reads it as change data
+	described, projected     description // of the row as it came, and of its cells
 	tombstone                bool
 	op                       []byte
 	cells                    []cell
@@ -33,6 +37,8 @@ type worker struct {
 	topicMatches                             bool
 	tableRow                                 tableRow
 	names                                    []string
+	targets                                  map[string]*sqlsink.Table
+	targetID                                 []byte
 }
 
 func (p *plan) newWorker() stream.Worker[*output] {
@@ -41,7 +47,7 @@ func (p *plan) newWorker() stream.Worker[*output] {
 }
 
 func (w *worker) process(row *stream.Row, out *output) error {
-	w.input, w.row, w.out, w.decodedKey, w.decodedValue = row, row, out, nil, nil
+	w.input, w.row, w.out, w.decodedKey, w.decodedValue, w.connectSchema = row, row, out, nil, nil, nil
 	w.arena.Reset()
 	if w.onlyTopic != nil && !w.isOurTopic() {
 		return out.addLine(append(out.bytes, row.Text...))
@@ -116,7 +122,15 @@ func (w *worker) decodeValue() error {
 	case message == nil:
 		return nil
 	}
-	w.valueRoom, err = w.value.AppendJSON(w.valueRoom[:0], message)
+	if changes, ok := w.value.Decoder.(format.ChangeDecoder); ok {
+		key, _ := w.arena.Bytes(w.row.Get(stream.Key)) // one that cannot be read tells nothing
+		w.valueRoom, err = changes.AppendChanges(w.valueRoom[:0], format.Record{Value: message, Key: key, ConnectSchema: w.row.Get(stream.ConnectSchema)})
+	} else {
+		w.valueRoom, err = w.value.AppendJSON(w.valueRoom[:0], message)
+	}
+	if described, ok := w.value.Decoder.(format.ConnectDecoder); ok && err == nil {
+		w.connectSchema = described.ConnectSchema(message)
+	}
 	w.decodedValue = w.value.result(w.valueRoom)
 	return err
 }
@@ -149,6 +163,11 @@ func (w *worker) handleChanges() error {
 
 // passDDL lets no filter and no projection lose a statement.
 func (w *worker) passDDL() error {
+	if _, isSQL := w.table.(sqlTable); isSQL && w.withSchema {
+		if statement, _ := w.arena.Bytes(w.row.Get(stream.DDL)); cdc.IsTruncate(statement) && !stream.IsNull(w.row.Get(stream.Table)) {
+			return w.addTruncate()
+		}
+	}
 	if w.table != nil {
 		return errors.New("the row is DDL, which only NDJSON output can carry")
 	}
@@ -157,7 +176,7 @@ func (w *worker) passDDL() error {
 	}
 	w.op = []byte(format.OpDDL)
 	line := w.open(w.out.bytes)
-	for _, a := range []stream.Attribute{stream.Database, stream.Table, stream.EventTime, stream.DDL} {
+	for _, a := range []stream.Attribute{stream.Database, stream.TableSchema, stream.Table, stream.EventTime, stream.DDL} {
 		if value := w.row.Get(a); value != nil {
 			line = append(stream.AppendName(line, []byte(a.String())), value...)
 		}
@@ -167,7 +186,9 @@ func (w *worker) passDDL() error {
 
 // handle filters, projects and prints one decoded row.
 func (w *worker) handle() error {
-	w.enter(w.row)
+	if err := w.enter(w.row); err != nil {
+		return err
+	}
 	if w.decodedKey != nil {
 		w.scope.SetKey(w.decodedKey, w.key.typed)
 	}
@@ -207,15 +228,24 @@ func (w *worker) project() error {
 	if w.lineRoom, err = w.appendRow(w.lineRoom[:0]); err != nil {
 		return err
 	}
+	unchanged := w.projected.unchanged
+	if len(w.columns) == 0 {
+		unchanged = w.described.unchanged
+	}
+	if err := stream.RefuseUnchanged(unchanged, "--jq"); err != nil {
+		return err
+	}
 	return w.transform(w.lineRoom)
 }
 
-func (w *worker) enter(row *stream.Row) {
-	w.scope.Reset(row)
-	w.op = row.Get(stream.Op)
+func (w *worker) enter(row *stream.Row) error {
+	w.row, w.op = row, row.Get(stream.Op)
 	if stream.IsNull(w.op) {
 		w.op = nil
 	}
+	w.scope.Reset(row)
+	w.projected = description{types: w.projected.types[:0]}
+	return w.described.read(row, w.plan)
 }
 
 // transform prints what the jq program makes of a line.
@@ -230,15 +260,28 @@ func (w *worker) transform(line []byte) error {
 	for _, result := range results {
 		if w.table == nil {
 			err = w.out.addLine(append(w.out.bytes, result...))
-		} else if err = w.transformed.Parse(result); err == nil {
-			w.enter(&w.transformed)
-			if err = w.selectCells(nil); err == nil {
-				err = w.addCells()
-			}
+		} else {
+			err = w.addResult(result)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// addResult adds one result of the jq program to a table.
+func (w *worker) addResult(result []byte) error {
+	source := w.row
+	defer func() { w.row = source }()
+	if err := w.transformed.Parse(result); err != nil {
+		return err
+	}
+	if err := w.enter(&w.transformed); err != nil {
+		return err
+	}
+	if err := w.selectCells(nil); err != nil {
+		return err
+	}
+	return w.addCells()
 }

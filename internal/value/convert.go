@@ -77,29 +77,22 @@ func (t *Type) ReadEpoch(number []byte) (Moment, error) {
 	return ParseEpoch(number, Millis)
 }
 
-// AppendDebezium is Append for a number in a Debezium message with no schema, and a type that ReadsTime. It
-// counts to a wall clock as if that were UTC's, in the declared unit, or else in the first of millis, micros
-// and nanos that gives a year up to 9999.
-func (t *Type) AppendDebezium(dst, number []byte) ([]byte, error) {
-	m, err := t.readAnyUnit(number)
-	if err == nil {
-		m.form = wallClock
-		dst, err = t.AppendMoment(dst, m)
-	}
-	return dst, t.refuse(number, err)
-}
+// PostgreSQL's times before and after all others, as JSON.
+const (
+	Infinity      = `"infinity"`
+	MinusInfinity = `"-infinity"`
+)
 
-func (t *Type) readAnyUnit(number []byte) (m Moment, err error) {
-	if t.Kind.HasDate() && t.IsDeclared() {
-		return t.Read(number, true, t.Kind)
+// IsNotFinite reports whether JSON is an infinite time or a decimal that is no number. Append refuses
+// these, but a database can hold them in a column of the type, so its changes carry them as strings.
+func (t *Type) IsNotFinite(value []byte) bool {
+	switch string(value) {
+	case Infinity, MinusInfinity:
+		return t.Kind.HasDate()
+	case `"NaN"`, `"Infinity"`, `"-Infinity"`:
+		return t.Kind == Decimal
 	}
-	m, err = t.readMillis(number, t.Kind)
-	for unit := Micros; unit <= Nanos && errors.Is(err, ErrRange); unit++ {
-		if m, err = ParseEpoch(number, unit); err == nil {
-			t.warnOfGuess(number, "epoch "+unit.String(), unit.String())
-		}
-	}
-	return m, err
+	return false
 }
 
 // AppendText appends plain text, such as a CSV field or a message's key, as JSON of the type.

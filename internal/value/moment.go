@@ -35,6 +35,9 @@ func (m *Moment) add(sinceMidnight time.Duration) {
 // IsInstant reports whether the moment is the same in every zone.
 func (m Moment) IsInstant() bool { return m.form >= withOffset }
 
+// AsWallClock returns the wall clock that AsWritten shows, as a moment in no zone.
+func (m Moment) AsWallClock() Moment { return Moment{seconds: m.seconds, nanos: m.nanos} }
+
 // AsWritten returns the wall clock in the text, whatever its offset, as a time in UTC.
 func (m Moment) AsWritten() time.Time { return m.minus(0) }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"kpipe/internal/stream"
 )
 
 // Limits on a type.
@@ -26,6 +28,19 @@ func ParseFields(text string) ([]Field, error) {
 	s := NewTypeScanner(text)
 	fields := scanFields(&s, 0)
 	return fields, s.Finish()
+}
+
+// ParseTypes reads the members of __types__.
+func ParseTypes(members []stream.Member) (fields []Field, err error) {
+	for _, m := range stream.Distinct(slices.Clone(members)) {
+		f := Field{Name: string(m.Name)}
+		text, _ := new(stream.Arena).Bytes(m.Value) // ParseType refuses what is left of anything else
+		if f.Type, err = ParseType(string(text)); err != nil {
+			return nil, fmt.Errorf("%s: column %.80q: %w", stream.Types, m.Name, err)
+		}
+		fields = append(fields, f)
+	}
+	return fields, nil
 }
 
 func scanFields(s *TypeScanner, depth int) []Field {

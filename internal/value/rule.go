@@ -25,7 +25,7 @@ type TimeFormat struct {
 func (f TimeFormat) IsDeclared() bool { return f.Unit != 0 || f.Pattern != nil }
 
 func parseTimeFormat(text string, kind Kind) (TimeFormat, error) {
-	takesUnit, takesPattern := kind.HasDate() || kind == BigInt, kind.HasDate() || kind == Time || kind == String
+	takesUnit, takesPattern := kind.HasDate() || kind == Time || kind == BigInt, kind.HasDate() || kind == Time || kind == String
 	const units = "seconds, millis, micros or nanos"
 	unit := slices.Index(unitNames[:], strings.ToLower(text))
 	switch {
@@ -149,6 +149,13 @@ func isShortDate(text []byte) bool {
 
 // ReadClock reads a time of day, as the time since midnight.
 func (r *TimeRule) ReadClock(text []byte) (time.Duration, error) {
+	if _, isNumber := ParseNumber(text); isNumber && r.Unit != 0 {
+		m, err := ParseEpoch(text, r.Unit)
+		if err == nil && (m.seconds < 0 || m.seconds >= SecondsPerDay) {
+			err = ErrRange
+		}
+		return time.Duration(m.seconds)*time.Second + time.Duration(m.nanos), err
+	}
 	if r.Pattern == nil {
 		return ParseClock(text)
 	}

@@ -112,6 +112,27 @@ func (t Type) String() string {
 	return text
 }
 
+// ResultName spells the type of what Append gives, which has no unit or pattern, and may be null.
+func (t Type) ResultName() string {
+	switch t.Kind {
+	case Any:
+		return "json"
+	case Array:
+		return "array<" + t.Elem.ResultName() + ">"
+	case Map:
+		return "map<" + t.Key.ResultName() + "," + t.Elem.ResultName() + ">"
+	case Row:
+		parts := make([]string, len(t.Fields))
+		for i, f := range t.Fields {
+			parts[i] = QuoteName(f.Name) + ":" + f.Type.ResultName()
+		}
+		return "row<" + strings.Join(parts, ",") + ">"
+	default:
+		t.TimeFormat, t.NotNull = TimeFormat{}, false
+		return t.String()
+	}
+}
+
 // FormatFields spells fields as ParseFields reads them.
 func FormatFields(fields []Field) string {
 	parts := make([]string, len(fields))

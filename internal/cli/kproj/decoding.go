@@ -57,7 +57,11 @@ func readDecodeOptions(f *app.Flags, part schema.Part) *format.DecodeOptions {
 	o := &format.DecodeOptions{
 		Fields: app.Parsed(f, part.Flag("fields"), value.ParseFields), Delimiter: app.Parsed(f, "delimiter", format.ParseDelimiter),
 		Charset: f.String("encoding"), Grok: f.String("grok"), GrokDefinitions: map[string]string{},
-		Database: app.Parsed(f, "database", wholeName), Table: app.Parsed(f, "table", wholeName), KeepDDL: f.Bool("keep-ddl"),
+		ChangeOptions: format.ChangeOptions{
+			Database: app.Parsed(f, "database", wholeName), TableSchema: app.Parsed(f, "table-schema", wholeName), Table: app.Parsed(f, "table", wholeName),
+			KeepDDL: f.Bool("keep-ddl"), AllowMissingBefore: f.Bool("allow-missing-before"), PartialUpdates: f.Bool("partial-updates"),
+			UnavailableValue: f.String("unavailable-value"),
+		},
 	}
 	for _, definition := range f.StringSlice("grok-define") {
 		name, pattern, found := strings.Cut(definition, "=")

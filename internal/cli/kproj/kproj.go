@@ -8,6 +8,7 @@ import (
 
 	"kpipe/internal/app"
 	"kpipe/internal/cli/schemaflags"
+	"kpipe/internal/format/cdc"
 	"kpipe/internal/format/formats"
 	"kpipe/internal/transform"
 )
@@ -17,7 +18,7 @@ __headers__.trace, __read_time__), a gjson path into the value (tag.desc, items.
 constant in single quotes ('123'), or * for every field. A missing field is null.
 
 The output is a flat row of exactly those columns. With no column, rows keep their shape.
-__op__ always passes through, and so do marks.
+__op__ and __unchanged__ always pass through, and so do marks.
 
 Types: string, bytes, boolean, tinyint, smallint, int, bigint, float, double, decimal(P,S),
 date, time, timestamp, timestamp_tz, array<T>, map<K,V>, row<NAME:T,...>. A value that does
@@ -39,7 +40,10 @@ kcat-read -t orders | kproj --where 'price>100' --output csv '*' > large.csv
 kcat-read -t people | kproj --format text --delimiter '#' --encoding GBK --fields name:string,age:int '*'
 
 # Apply change data to PostgreSQL
-kcat-read -t cdc --marks | kproj --format debezium_json --output sql --into products --primary-key id | psql -X -q`
+kcat-read -t cdc --marks | kproj --format debezium_json --output sql --into products --primary-key id | psql -X -q
+
+# The same for a whole database
+kcat-read --pattern 'shop\..*' --marks | kproj --format debezium_json --with-schema --output sql --create | psql -X -q`
 
 // Program describes kproj.
 func Program() app.Program {
@@ -72,8 +76,13 @@ func flags() []cli.Flag {
 		&cli.StringSliceFlag{Category: decoding, Name: "grok-define", Usage: "add a grok pattern, as `NAME=REGEX` (repeatable)"},
 
 		&cli.StringFlag{Category: changes, Name: "database", Usage: "take only changes of databases whose whole name matches `REGEX`"},
+		&cli.StringFlag{Category: changes, Name: "table-schema", Usage: "take only changes of schemas whose whole name matches `REGEX`"},
 		&cli.StringFlag{Category: changes, Name: "table", Usage: "take only changes of tables whose whole name matches `REGEX`"},
 		&cli.BoolFlag{Category: changes, Name: "keep-ddl", Usage: "pass DDL on, as rows with the statement in __ddl__"},
+		&cli.BoolFlag{Category: changes, Name: "with-schema", Usage: "give each row its table, key and types, and pass truncates on; sql then writes each table to its own"},
+		&cli.BoolFlag{Category: changes, Name: "allow-missing-before", Usage: "give an update with no old row as a +U alone; sql with a key implies it"},
+		&cli.BoolFlag{Category: changes, Name: "partial-updates", Usage: "take a column that an update lacks as unchanged, not as null; ogg_json implies it"},
+		&cli.StringFlag{Category: changes, Name: "unavailable-value", DefaultText: cdc.UnavailableValue, Usage: "the `TEXT` that Debezium writes for a large value that did not change"},
 
 		&cli.BoolFlag{Category: rows, Name: "keep", Usage: "write the same record with the columns as its value, rather than a flat row"},
 		&cli.StringFlag{Category: rows, Name: "only-topic", Usage: "work only on topics whose whole name matches `REGEX`, and pass other rows on untouched"},
@@ -87,6 +96,7 @@ func flags() []cli.Flag {
 		&cli.BoolFlag{Category: output, Name: "exact-cells", Usage: "in csv, do not put ' before text that a spreadsheet would run as a formula"},
 		&cli.StringFlag{Category: output, Name: "into", Usage: "the `[SCHEMA.]TABLE` that sql changes"},
 		&cli.StringSliceFlag{Category: output, Name: "primary-key", Usage: "the `COLUMNS` by which sql upserts and deletes; without them it only inserts"},
+		&cli.BoolFlag{Category: output, Name: "create", Usage: "in sql, create a missing table, and add the columns that later rows bring"},
 		&cli.BoolFlag{Category: output, Name: "pass-marks", Usage: "in sql, have psql print each mark once its wave is committed, for kjob confirm"},
 		&cli.StringFlag{Category: output, Name: "confirm", TakesFile: true,
 			Usage: "as the last stage, save each wave that is written as done in kcat-read's checkpoint `FILE`; a rerun repeats a wave that was cut"},

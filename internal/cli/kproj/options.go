@@ -12,13 +12,17 @@ import (
 
 func readOptions(f *app.Flags) (transform.Options, error) {
 	o := transform.Options{
-		Columns: f.Args().Slice(), Keep: f.Bool("keep"), Where: f.StringSlice("where"), JQ: f.String("jq"),
+		Columns: f.Args().Slice(), Keep: f.Bool("keep"), WithSchema: f.Bool("with-schema"), Where: f.StringSlice("where"), JQ: f.String("jq"),
 		Zone:      f.Zone(),
 		OnlyTopic: app.Parsed(f, "only-topic", wholeName),
 		Output:    readOutput(f),
 	}
-	f.Check(app.NotEmpty("jq"))
+	f.Check(app.NotEmpty("jq unavailable-value"))
 	readDecodings(f, &o)
+	f.Check(
+		onlyWith("with-schema", o.Value.Format != nil && o.Value.Format.Changes || o.Output.Kind == transform.SQL, "a --format of change data, or --output sql"),
+		app.OnlyIf("into", o.Output.Into != "" || !o.WithSchema, "is empty"),
+	)
 	return o, f.Err()
 }
 
@@ -30,13 +34,13 @@ func readOutput(f *app.Flags) transform.OutputOptions {
 		onlyWith("keep only-topic keep-ddl", kind == transform.NDJSON, "--output ndjson; add another kproj for the output"),
 		onlyWith("output-delimiter output-null", kind == transform.Text || kind == transform.CSV, "--output text or csv"),
 		onlyWith("exact-cells", kind == transform.CSV, "--output csv"),
-		onlyWith("into primary-key pass-marks", kind == transform.SQL, "--output sql"),
+		onlyWith("into primary-key create pass-marks", kind == transform.SQL, "--output sql"),
 		onlyWith("confirm", kind != transform.SQL, "--output ndjson, text or csv; for sql use --pass-marks and kjob confirm"),
 	)
 	return transform.OutputOptions{
 		Kind: kind, Delimiter: app.Parsed(f, "output-delimiter", format.ParseDelimiter), Null: f.String("output-null"),
 		ExactCells: f.Bool("exact-cells"), Into: f.String("into"), PrimaryKey: app.SplitList(f.StringSlice("primary-key")),
-		PassMarks: f.Bool("pass-marks"), Confirm: deliveryflags.Store(f, "confirm"),
+		Create: f.Bool("create"), PassMarks: f.Bool("pass-marks"), Confirm: deliveryflags.Store(f, "confirm"),
 	}
 }
 

@@ -67,9 +67,10 @@ func valueFlags() []cli.Flag {
 func changeFlags() []cli.Flag {
 	const category = "Change data"
 	return []cli.Flag{
-		&cli.StringSliceFlag{Category: category, Name: "primary-key", Usage: "key each change by the columns `NAMES`, so that those to one row stay in order"},
+		&cli.StringSliceFlag{Category: category, Name: "primary-key", Usage: "key each change by the columns `NAMES`, in place of its __primary_key__, so that those to one row stay in order"},
 		&cli.StringFlag{Category: category, Name: "database", Usage: "the database's `NAME`, in place of each row's __database__"},
 		&cli.StringFlag{Category: category, Name: "table", Usage: "the table's `NAME`, in place of each row's __table__"},
+		&cli.StringFlag{Category: category, Name: "topic-template", Usage: "write each table to the topic that `TEMPLATE` names with {database}, {schema} and {table}"},
 		&cli.StringFlag{Category: category, Name: "db-type", Value: "MySQL", Usage: "`KIND` of database, for DataWorks's dbType and Debezium's connector"},
 		&cli.BoolFlag{Category: category, Name: "snapshot", Usage: "write +I rows as a table's existing rows, as rows without __op__ always are"},
 		&cli.BoolFlag{Category: category, Name: "split-updates", Usage: "write the -U and the +U of an update as two messages"},

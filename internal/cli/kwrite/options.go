@@ -34,12 +34,12 @@ func readOptions(f *app.Flags) *kafkasink.Options {
 	if f.IsSet("partition") {
 		o.Partition = int32(partition)
 	}
-	f.Refuse(o.Topic == "" && o.Message.TopicFrom == nil && !f.Bool("check"), "name a topic with -t, or take each row's with --topic-from __topic__")
+	f.Refuse(o.Topic == "" && !o.Message.TopicPerRow() && !f.Bool("check"), "name a topic with -t, or take each row's with --topic-from __topic__")
 	f.Check(
 		app.OnlyIf("create-topic", create >= 1 && create <= math.MaxInt32, fmt.Sprint("takes a number of partitions, 1 or more, not ", create)),
 		app.OnlyIf("partition", partition >= 0 && partition <= math.MaxInt32, fmt.Sprint("is a number from 0, not ", partition)),
 		app.Excludes("partition", "keep-partition", "they exclude each other"),
-		app.OnlyIf("heartbeat", o.Heartbeat <= 0 || o.Topic != "", "needs -t, to know where to send them"),
+		app.Excludes("topic-template", "topic-from", "they exclude each other"),
 		app.OnlyIf("heartbeat", o.Heartbeat <= 0 || !o.Delivery.Atomic, "cannot go with --atomic: nobody would see one before the end"),
 		app.OnlyIf("rate", o.Rate >= 0, fmt.Sprint("is a number of records a second, not ", o.Rate)),
 		app.OnlyIf("max-records", o.MaxRecords >= 1, fmt.Sprint("is 1 or more, not ", o.MaxRecords)),
@@ -124,6 +124,10 @@ func readChanges(f *app.Flags) message.ChangeOptions {
 	o := message.ChangeOptions{
 		PrimaryKey: readRefs(f, "primary-key"), Database: readText(f, "database"), Table: readText(f, "table"),
 		DatabaseType: strings.ToValidUTF8(f.String("db-type"), "?"), Snapshot: f.Bool("snapshot"), Envelope: f.Bool("envelope"),
+	}
+	if f.IsSet("topic-template") {
+		o.TopicTemplate = f.String("topic-template")
+		f.Invalid("topic-template", message.CheckTopicTemplate(o.TopicTemplate))
 	}
 	f.Check(app.OnlyIf("primary-key", !slices.ContainsFunc(o.PrimaryKey, (*message.Ref).IsIndex), "takes names, since each message lists them, not indexes"))
 	return o

@@ -1,9 +1,9 @@
 package cdc
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -16,12 +16,23 @@ import (
 
 // NewCanalDecoder returns the decoder of Canal's JSON.
 func NewCanalDecoder(o *format.DecodeOptions) (format.Decoder, error) {
-	return newDecoder(o, readCanal)
+	return newDecoder(o, dialect{read: readCanal})
 }
 
-func readCanal(m object, e *event) error {
-	e.database, e.table, e.convert = m.text("database"), m.text("table"), convertCanal
-	e.setTime(m.get("es"), 0)
+func readCanal(m object, _ *format.Record, e *event) error {
+	e.database, e.schema, e.table = m.text("database"), m.text(schemaMember), m.text("table")
+	e.primaryKey, e.columns, e.absent = m.names("pkNames"), m.object("mysqlType"), absentIsNullIfOld
+	e.typeOf = func(name []byte) (value.Type, bool) { return parseSQLType(e.declaredAs(name)) }
+	e.convert = func(dst, name, raw []byte, t *value.Type) ([]byte, error) {
+		switch {
+		case t.Kind == value.Bytes && raw[0] == '"':
+			return appendCanalBytes(dst, raw, e.images[0].row)
+		case t.Kind.HasDate():
+			return appendSpelled(dst, raw, e.declaredAs(name), t)
+		}
+		return format.AppendPayloadAs(t, dst, raw)
+	}
+	e.setTime(m.get("es"), value.Millis)
 	kind, op := m.text("type"), format.OpInsert
 	switch {
 	case isMarkerKind(kind):
@@ -36,7 +47,11 @@ func readCanal(m object, e *event) error {
 	case kind != "INSERT" && kind != "INIT": // Alibaba's services mark a snapshot's rows INIT
 		return unknownKind("type", kind)
 	}
-	rows, err := stream.Elements(nil, m.get("data"))
+	data := m.get("data")
+	if data == nil && op == format.OpDelete { // as Alibaba's DTS wrote it until 2022
+		data = m.get("old")
+	}
+	rows, err := stream.Elements(nil, data)
 	if err != nil {
 		return errors.New(`"data" is not a list of rows`)
 	}
@@ -47,11 +62,11 @@ func readCanal(m object, e *event) error {
 	for i, text := range rows {
 		row := parseObject(text)
 		if op == format.OpUpdateAfter {
-			before := row
+			before := slices.Clone(row)
 			if old != nil {
 				before = row.overlay(parseObject(old[i]))
 			}
-			e.images = append(e.images, image{format.OpUpdateBefore, before})
+			e.images = append(e.images, image{op: format.OpUpdateBefore, row: before})
 		}
 		if err := e.add(op, row, "data"); err != nil {
 			return err
@@ -60,10 +75,13 @@ func readCanal(m object, e *event) error {
 	return nil
 }
 
-// convertCanal knows that Canal spells each byte of a binary column as one character.
-func convertCanal(dst, _, raw []byte, t *value.Type) ([]byte, error) {
-	if t.Kind != value.Bytes || raw[0] != '"' {
-		return format.AppendPayloadAs(t, dst, raw)
+// appendCanalBytes knows that Canal spells each byte of a binary column as one character. Flink,
+// SeaTunnel and OceanBase use base64, and unlike Canal they write numbers without quotes.
+func appendCanalBytes(dst, raw []byte, row object) ([]byte, error) {
+	if slices.ContainsFunc(row, func(m stream.Member) bool { return m.Value[0] != '"' && !stream.IsNull(m.Value) }) {
+		if content, err := bytesOf(raw); err == nil {
+			return stream.AppendBase64(dst, content), nil
+		}
 	}
 	text, err := new(stream.Arena).Text(raw)
 	if err == nil {
@@ -72,12 +90,12 @@ func convertCanal(dst, _, raw []byte, t *value.Type) ([]byte, error) {
 	if err != nil {
 		return dst, errors.New("it is not binary data, which Canal writes as ISO-8859-1 text")
 	}
-	return t.AppendText(dst, text)
+	return stream.AppendBase64(dst, text), nil
 }
 
 // NewCanalEncoder returns an encoder of Canal's flat JSON, in which every value is a string.
-func NewCanalEncoder(o Options) *Encoder {
-	return &Encoder{Precision: time.Nanosecond, WallClock: true, appendMessage: o.appendCanal}
+func NewCanalEncoder(Options) *Encoder {
+	return &Encoder{Precision: time.Nanosecond, WallClock: true, appendMessage: appendCanal}
 }
 
 // The MySQL name and the JDBC code of each kind, as JSON.
@@ -89,16 +107,17 @@ var (
 	canalCodes = []string{
 		value.String: "12", value.Boolean: "16", value.BigInt: "-5", value.Decimal: "3",
 		value.Row: "12", value.Bytes: "2004", value.Date: "91", value.Timestamp: "93",
+		value.TinyInt: "-6", value.SmallInt: "5", value.Int: "4", value.Float: "7", value.Double: "8", value.Time: "92", value.TimestampTZ: "93",
 	}
 )
 
-func (o Options) appendCanal(dst []byte, m message) []byte {
+func appendCanal(dst []byte, m message) []byte {
 	if m.Op == format.OpDDL {
 		dst = appendText(canalHead(append(dst, `{"data":null`...), m), `,"isDdl":true,"mysqlType":null,"old":null,"pkNames":null,"sql":`, m.Statement)
 		return canalTail(append(dst, `,"sqlType":null`...), kindOfDDL(m.Statement), m)
 	}
 	dst = append(appendRow(append(dst, `{"data":[`...), m.Columns, canalValue), ']')
-	dst = canalTypes(append(canalHead(dst, m), `,"isDdl":false,"mysqlType":`...), m, canalNames)
+	dst = canalTypes(append(canalHead(dst, m), `,"isDdl":false,"mysqlType":`...), m, canalName)
 	kind := "UPDATE"
 	switch {
 	case m.before == nil:
@@ -106,10 +125,10 @@ func (o Options) appendCanal(dst []byte, m message) []byte {
 	case m.after == nil:
 		dst, kind = append(dst, `,"old":null`...), "DELETE"
 	default:
-		dst = canalOld(dst, m)
+		dst = append(m.appendOldValues(append(dst, `,"old":[`...), canalValue), ']')
 	}
-	dst = o.appendPrimaryKey(append(dst, `,"pkNames":`...))
-	dst = canalTypes(append(dst, `,"sql":"","sqlType":`...), m, canalCodes)
+	dst = m.appendPrimaryKey(append(dst, `,"pkNames":`...))
+	dst = canalTypes(append(dst, `,"sql":"","sqlType":`...), m, canalCode)
 	return canalTail(dst, kind, m)
 }
 
@@ -119,28 +138,30 @@ func canalHead(dst []byte, m message) []byte {
 }
 
 func canalTail(dst []byte, kind string, m message) []byte {
-	dst = appendInt(appendText(dst, `,"table":`, m.Table), `,"ts":`, m.WriteTime)
+	dst = appendInt(appendText(m.appendSchemaMember(dst), `,"table":`, m.Table), `,"ts":`, m.WriteTime)
 	return append(append(append(dst, `,"type":"`...), kind...), `"}`...)
 }
 
-func canalTypes(dst []byte, m message, spellings []string) []byte {
+func canalTypes(dst []byte, m message, spell func(declared *value.Type, kind value.Kind) string) []byte {
 	dst = append(dst, '{')
 	for i := range m.Columns {
-		dst = append(stream.AppendName(dst, m.Columns[i].Name), spellings[m.kind(i)]...)
+		dst = append(stream.AppendName(dst, m.Columns[i].Name), spell(m.Columns[i].Type, m.kind(i))...)
 	}
 	return append(dst, '}')
 }
 
-// canalOld lists only the columns that changed.
-func canalOld(dst []byte, m message) []byte {
-	dst = append(dst, `,"old":[{`...)
-	for i := range m.Columns {
-		was, is := &m.before.Columns[i], &m.after.Columns[i]
-		if (was.Value == nil) != (is.Value == nil) || !bytes.Equal(was.Value, is.Value) {
-			dst = appendColumn(dst, was, canalValue)
-		}
+func canalName(declared *value.Type, kind value.Kind) string {
+	if declared == nil {
+		return canalNames[kind]
 	}
-	return append(dst, "}]"...)
+	return `"` + sqlTypeName(declared) + `"`
+}
+
+func canalCode(declared *value.Type, kind value.Kind) string {
+	if declared != nil && int(declared.Kind) < len(canalCodes) && canalCodes[declared.Kind] != "" {
+		kind = declared.Kind
+	}
+	return canalCodes[kind]
 }
 
 func canalValue(dst []byte, c *Column) []byte {
@@ -149,10 +170,8 @@ func canalValue(dst []byte, c *Column) []byte {
 		return append(dst, c.Value...)
 	case value.Bytes:
 		return appendLatin1(dst, c.Value)
-	case value.Date:
-		return c.Time.AppendFormat(dst, `"`+time.DateOnly+`"`)
-	case value.Timestamp:
-		return c.Time.AppendFormat(dst, `"`+time.DateTime+`.999999999"`)
+	case value.Date, value.Timestamp:
+		return sqlValue(dst, c)
 	}
 	return stream.AppendString(dst, c.Value)
 }

@@ -19,10 +19,19 @@ import (
 // A connectSchema is a Kafka Connect type, as Debezium's envelope spells it.
 type connectSchema struct {
 	Type, Name, Field string
-	Parameters        struct{ Scale json.Number }
-	Fields            []connectSchema
-	Items             *connectSchema
+	Parameters        struct {
+		Scale     json.Number
+		Precision json.Number `json:"connect.decimal.precision"`
+	}
+	Fields []connectSchema
+	Items  *connectSchema
+	// Undescribed marks an integer that came through Protobuf, which drops the name of its logical type.
+	Undescribed bool
+
+	columns object // of a row: the names of its fields
 }
+
+var variableScale = &connectSchema{Name: "io.debezium.data.VariableScaleDecimal"}
 
 func (s *connectSchema) field(name string) *connectSchema {
 	for i := 0; s != nil && i < len(s.Fields); i++ {
@@ -54,6 +63,43 @@ func (s *connectSchema) temporal() (value.Kind, value.Unit) {
 	return value.Any, 0
 }
 
+const connectDecimal = "org.apache.kafka.connect.data.Decimal"
+
+// connectKinds has Connect's own types, and the logical types that are neither counts nor what their base type says.
+var connectKinds = map[string]value.Kind{
+	"boolean": value.Boolean, "int8": value.TinyInt, "int16": value.SmallInt, "int32": value.Int, "int64": value.BigInt,
+	"float": value.Float, "float32": value.Float, "double": value.Double, "float64": value.Double,
+	"string": value.String, "bytes": value.Bytes, "array": value.Array, "map": value.Any, "struct": value.Any,
+	connectDecimal: value.Decimal, variableScale.Name: value.Decimal, "io.debezium.data.Bits": value.Decimal,
+	"io.debezium.data.Json": value.Any, "io.debezium.time.ZonedTimestamp": value.TimestampTZ,
+	"io.debezium.time.IsoDate": value.Date, "io.debezium.time.IsoTime": value.Time, "io.debezium.time.IsoTimestamp": value.Timestamp,
+}
+
+// valueType returns the type of what append gives.
+func (s *connectSchema) valueType() (t value.Type, known bool) {
+	if s == nil {
+		return t, false
+	}
+	t.Kind, _ = s.temporal()
+	if t.Kind != value.Any {
+		return t, true
+	}
+	t.Kind, known = connectKinds[s.Name]
+	if !known {
+		t.Kind, known = connectKinds[s.Type]
+	}
+	switch {
+	case t.Kind == value.Array:
+		elem, _ := s.Items.valueType()
+		t.Elem = &elem
+	case s.Name == connectDecimal:
+		if sized, err := value.ParseType(fmt.Sprintf("decimal(%s,%s)", s.Parameters.Precision, s.Parameters.Scale)); err == nil {
+			t = sized
+		}
+	}
+	return t, known
+}
+
 // appendConnect appends a value as its declared type. What the value means comes from the message's
 // schema or, with none, from that type.
 func appendConnect(dst, raw []byte, s *connectSchema, t *value.Type) (_ []byte, err error) {
@@ -61,11 +107,11 @@ func appendConnect(dst, raw []byte, s *connectSchema, t *value.Type) (_ []byte, 
 		return t.Append(dst, raw)
 	}
 	if s == nil {
-		if _, isNumber := value.ParseNumber(raw); isNumber && t.ReadsTime() && t.Kind != value.Date {
-			return t.AppendDebezium(dst, raw)
-		}
 		if raw, err = readUndescribed(raw, t); err != nil {
 			return dst, err
+		}
+		if t.IsNotFinite(raw) {
+			return append(dst, raw...), nil
 		}
 		return format.AppendPayloadAs(t, dst, raw)
 	}
@@ -79,6 +125,9 @@ func appendConnect(dst, raw []byte, s *connectSchema, t *value.Type) (_ []byte, 
 	if raw, err = s.append(nil, raw); err != nil {
 		return dst, err
 	}
+	if t.IsNotFinite(raw) {
+		return append(dst, raw...), nil
+	}
 	return t.Append(dst, raw)
 }
 
@@ -89,16 +138,20 @@ func (s *connectSchema) append(dst, raw []byte) ([]byte, error) {
 	switch kind, unit := s.temporal(); {
 	case kind != value.Any && raw[0] != '"':
 		return appendCount(dst, raw, kind, unit)
-	case s.Name == "org.apache.kafka.connect.data.Decimal" && raw[0] == '"':
+	case strings.HasPrefix(s.Name, "io.debezium.time.Iso") && bytes.HasSuffix(raw, []byte(`Z"`)): // a wall clock, as if it were UTC's
+		return append(append(dst, raw[:len(raw)-2]...), '"'), nil
+	case s.Name == connectDecimal && (&value.Type{Kind: value.Decimal}).IsNotFinite(raw):
+		return append(dst, raw...), nil
+	case s.Name == connectDecimal && (raw[0] == '"' || stream.IsBase64(raw)):
 		return appendUnscaled(dst, raw, []byte(s.Parameters.Scale))
-	case s.Name == "io.debezium.data.VariableScaleDecimal" && raw[0] == '{':
+	case s.Name == variableScale.Name && raw[0] == '{':
 		parts := parseObject(raw)
 		return appendUnscaled(dst, parts.get("value"), parts.get("scale"))
-	case s.Name == "io.debezium.data.Bits" && raw[0] == '"':
+	case s.Name == "io.debezium.data.Bits" && (raw[0] == '"' || stream.IsBase64(raw)):
 		bits, err := integerBytes(raw)
 		slices.Reverse(bits)
 		return new(big.Int).SetBytes(bits).Append(dst, 10), err
-	case s.Type == "bytes" && raw[0] == '"':
+	case s.Type == "bytes" && (raw[0] == '"' || stream.IsBase64(raw)):
 		return (&value.Type{Kind: value.Bytes}).Append(dst, raw)
 	case s.Type == "array" && raw[0] == '[':
 		elements, err := stream.Elements(nil, raw)
@@ -137,7 +190,7 @@ func readUndescribed(raw []byte, t *value.Type) ([]byte, error) {
 	case isNumber && t.Kind == value.Time:
 		return appendCount(nil, raw, value.Time, value.Micros)
 	case t.Kind == value.Decimal && raw[0] == '{':
-		return (&connectSchema{Name: "io.debezium.data.VariableScaleDecimal"}).append(nil, raw)
+		return variableScale.append(nil, raw)
 	case t.Kind != value.Decimal || raw[0] != '"':
 		return raw, nil
 	}
@@ -157,6 +210,9 @@ func readUndescribed(raw []byte, t *value.Type) ([]byte, error) {
 // appendCount appends the date that is so many days after 1970, or the time that is so many units
 // after 1970 or after midnight.
 func appendCount(dst, raw []byte, kind value.Kind, unit value.Unit) ([]byte, error) {
+	if infinity := infinityOf(raw, kind); infinity != "" {
+		return append(dst, infinity...), nil
+	}
 	n, err := value.ParseInt(raw, 64)
 	if err == nil && kind == value.Time {
 		return appendElapsed(dst, n, unit), nil
@@ -165,6 +221,27 @@ func appendCount(dst, raw []byte, kind value.Kind, unit value.Unit) ([]byte, err
 		return out, nil
 	}
 	return dst, fmt.Errorf("cannot read %.40s as a %s: %w", raw, kind, cmp.Or(err, value.ErrRange))
+}
+
+// infinities are the counts that Debezium gives PostgreSQL's infinite times. They differ by unit and by its version,
+// and none is a real time in any.
+var infinities = []struct {
+	kind        value.Kind
+	count, json string
+}{
+	{value.Timestamp, "9223372036825200000", value.Infinity}, {value.Timestamp, "-9223372036832400000", value.MinusInfinity},
+	{value.Timestamp, "9223372036854775807", value.Infinity}, {value.Timestamp, "-9223372036854775808", value.MinusInfinity},
+	{value.Date, "2146033979", value.Infinity}, {value.Date, "-2147472692", value.Infinity}, {value.Date, "-2147472691", value.MinusInfinity},
+}
+
+// infinityOf returns the JSON for one of those counts, or else nothing.
+func infinityOf(count []byte, kind value.Kind) string {
+	for _, i := range infinities {
+		if i.kind == kind && i.count == string(count) {
+			return i.json
+		}
+	}
+	return ""
 }
 
 // appendElapsed appends a time as MySQL has it, which may be negative, or longer than a day.
@@ -181,10 +258,18 @@ func appendElapsed(dst []byte, count int64, unit value.Unit) []byte {
 // maxInteger, in characters, is beyond any database's numbers in common use, and keeps their conversion quick.
 const maxInteger = 16 << 10
 
-func integerBytes(quoted []byte) ([]byte, error) {
-	text, _ := new(stream.Arena).Bytes(quoted)
-	if len(text) == 0 || len(text) > maxInteger {
-		return nil, fmt.Errorf("a number in base64 has %d characters, not 1 to %d", len(text), maxInteger)
+func integerBytes(raw []byte) ([]byte, error) {
+	if len(raw) <= len(`""`) || len(raw) > maxInteger {
+		return nil, fmt.Errorf("a number in base64 has %d characters, not 1 to %d", max(len(raw)-2, 0), maxInteger)
+	}
+	return bytesOf(raw)
+}
+
+// bytesOf reads a string of base64, or the base64 form that a binary format gives.
+func bytesOf(raw []byte) ([]byte, error) {
+	text, err := new(stream.Arena).Bytes(raw)
+	if err != nil || stream.IsBase64(raw) {
+		return text, err
 	}
 	return value.DecodeBase64(text)
 }

@@ -1,7 +1,9 @@
 package cdc
 
 import (
+	"bytes"
 	"strconv"
+	"strings"
 	"time"
 
 	"kpipe/internal/format"
@@ -12,21 +14,32 @@ import (
 
 // NewDataWorksDecoder returns the decoder of DataWorks's JSON.
 func NewDataWorksDecoder(o *format.DecodeOptions) (format.Decoder, error) {
-	return newDecoder(o, readDataWorks)
+	return newDecoder(o, dialect{read: readDataWorks})
 }
 
 // readDataWorks reads layout 0.0.1 and, by the second of each pair of names, layout 2.0.
-func readDataWorks(m object, e *event) error {
+func readDataWorks(m object, _ *format.Record, e *event) error {
 	schema, payload := m.object("schema"), m.object("payload")
 	source := schema.object("source")
 	e.database, e.table = source.text("dbName", "schema"), source.text("tableName", "table")
-	e.setTime(payload.object("timestamp").get("eventTime"), 0)
+	if source.get("dbName") != nil {
+		e.schema = source.text("schemaName", "schema")
+	}
+	e.primaryKey = schema.names("primaryKey", "pk")
+	e.setTime(payload.object("timestamp").get("eventTime"), value.Millis)
 
 	var declared object // each column's name and type
 	entries, _ := stream.Elements(nil, schema.get("dataColumn", "column"))
 	for _, entry := range entries {
 		c := parseObject(entry)
-		declared = append(declared, stream.Member{Name: []byte(c.text("name")), Value: c.get("type")})
+		declared = append(declared, stream.Member{Name: []byte(strings.ToValidUTF8(c.text("name"), "?")), Value: c.get("type")})
+	}
+	e.columns = declared
+	e.typeOf = func(name []byte) (value.Type, bool) {
+		if kind, ok := dataWorksKinds[e.declaredAs(name)]; ok && schema.get("column") == nil {
+			return value.Type{Kind: kind}, true
+		}
+		return parseSQLType(e.declaredAs(name))
 	}
 	e.convert = func(dst, name, raw []byte, t *value.Type) ([]byte, error) {
 		declaredType := stream.Find(declared, string(name))
@@ -36,7 +49,7 @@ func readDataWorks(m object, e *event) error {
 		if t.Kind == value.Any {
 			t = &value.Type{Kind: dataWorksKind(declaredType, raw), NotNull: t.NotNull}
 		}
-		return format.AppendPayloadAs(t, dst, raw)
+		return appendSpelled(dst, raw, string(bytes.Trim(declaredType, `"`)), t)
 	}
 	before := payload.object("before").object("dataColumn", "data").inOrderOf(declared)
 	after := payload.object("after").object("dataColumn", "data").inOrderOf(declared)
@@ -50,7 +63,7 @@ func readDataWorks(m object, e *event) error {
 		return e.add(format.OpUpdateBefore, before, "before")
 	case kind == "UPDATE_AFTER" || kind == "UPDATE":
 		if before != nil {
-			e.images = append(e.images, image{format.OpUpdateBefore, before})
+			e.images = append(e.images, image{op: format.OpUpdateBefore, row: before})
 		}
 		return e.add(format.OpUpdateAfter, after, "after")
 	case isDDLKind(kind) || payload.get("ddl") != nil:
@@ -63,6 +76,10 @@ func readDataWorks(m object, e *event) error {
 	}
 }
 
+// dataWorksKinds has the types of layout 0.0.1 that SQL lacks, or means in another way.
+var dataWorksKinds = map[string]value.Kind{"LONG": value.BigInt, "DOUBLE": value.Decimal, "DATE": value.Timestamp}
+
+// dataWorksKind is the type of a column when nobody asks for the message's types.
 func dataWorksKind(declared, raw []byte) value.Kind {
 	switch string(declared) {
 	case `"LONG"`, `"DOUBLE"`: // which also carry unsigned integers and decimals
@@ -119,12 +136,15 @@ func (o Options) dataWorksSchema(dst []byte, m message) []byte {
 		dst = append(dst, `{"schema":{"dataColumn":[`...)
 		for i := range m.Columns {
 			dst = appendText(stream.Comma(dst), `{"name":`, m.Columns[i].Name)
-			dst = append(append(append(dst, `,"type":"`...), dataWorksTypes[m.kind(i)]...), `"}`...)
+			dst = append(append(append(dst, `,"type":"`...), dataWorksTypes[m.declaredKind(i)]...), `"}`...)
 		}
-		dst = o.appendPrimaryKey(append(dst, `],"primaryKey":`...))
+		dst = m.appendPrimaryKey(append(dst, `],"primaryKey":`...))
 	}
 	dst = stream.AppendString(append(dst, `,"source":{"dbType":`...), []byte(o.Kind))
 	dst = appendText(dst, `,"dbName":`, m.Database)
+	if m.Schema != nil {
+		dst = appendText(dst, `,"schemaName":`, m.Schema)
+	}
 	return append(appendText(dst, `,"tableName":`, m.Table), "}}"...)
 }
 

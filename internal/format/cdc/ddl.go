@@ -23,11 +23,24 @@ func kindOfDDL(statement []byte) string {
 	return "QUERY"
 }
 
-func isDDLKind(kind string) bool { return kind == "QUERY" || ddlKinds().SubexpIndex(kind) > 0 }
+// IsTruncate reports whether a statement empties its table.
+func IsTruncate(statement []byte) bool { return kindOfDDL(statement) == "TRUNCATE" }
+
+var dropsPartition = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)\b(drop|truncate|exchange)\s+partition\b`) })
+
+// removesRows reports whether a statement deletes rows, for which no change is logged.
+func removesRows(statement []byte) bool {
+	kind := kindOfDDL(statement)
+	return kind == "TRUNCATE" || kind == "ERASE" || kind == "ALTER" && dropsPartition().Match(statement)
+}
+
+func isDDLKind(kind string) bool {
+	return kind == "QUERY" || kind == "DDL" || ddlKinds().SubexpIndex(kind) > 0
+}
 
 func isMarkerKind(kind string) bool {
 	switch kind {
-	case "MHEARTBEAT", "HEARTBEAT", "TRANSACTION_BEGIN", "TRANSACTION_END", "GTID", "XACOMMIT", "XAROLLBACK":
+	case "MHEARTBEAT", "HEARTBEAT", "TRANSACTION_BEGIN", "TRANSACTION_END", "GTID", "XACOMMIT", "XAROLLBACK", "BEGIN", "COMMIT", "TIDB_WATERMARK":
 		return true
 	}
 	return false

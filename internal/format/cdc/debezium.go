@@ -5,23 +5,35 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"kpipe/internal/format"
+	"kpipe/internal/format/protobuf"
+	"kpipe/internal/format/registry"
 	"kpipe/internal/stream"
 	"kpipe/internal/value"
 )
 
-// NewDebeziumDecoder returns the decoder of Debezium's JSON.
+// NewDebeziumDecoder returns the decoder of Debezium's events: JSON, or Avro or Protobuf in the registry's framing.
 func NewDebeziumDecoder(o *format.DecodeOptions) (format.Decoder, error) {
-	return newDecoder(o, new(debeziumReader).read)
+	d := &debeziumReader{
+		options: o, placeholder: newPlaceholder([]byte(cmp.Or(o.UnavailableValue, UnavailableValue))),
+		guesses: unitGuesses{warnf: o.Warnf, units: map[string]value.Unit{}},
+	}
+	countUnknown := protobuf.WarnOfUnknown(o)
+	d.registry = sync.OnceValues(func() (*registry.Reader, error) { return registry.NewReader(o.Schemas, countUnknown) })
+	return newDecoder(o, dialect{read: d.read, unframe: d.unframe})
 }
 
 // A debeziumReader remembers the schemas that it has parsed, since every message repeats its own.
 type debeziumReader struct {
+	options     *format.DecodeOptions
+	placeholder *placeholder
+	guesses     unitGuesses
+	registry    func() (*registry.Reader, error)
+
 	mu      sync.Mutex
 	schemas map[string]*connectSchema
 	size    int
@@ -30,44 +42,146 @@ type debeziumReader struct {
 // maxSchemaCache is in bytes of schema text.
 const maxSchemaCache = 8 << 20
 
-func (d *debeziumReader) read(m object, e *event) error {
-	var schemaText []byte
+func (d *debeziumReader) unframe(r *format.Record) (err error) {
+	r.Value, r.ConnectSchema, err = d.decodeFramed(r.Value)
+	return err
+}
+
+func (d *debeziumReader) decodeFramed(message []byte) (text, schema []byte, err error) {
+	if d.options.Schemas == nil || !d.options.Schemas.HasRegistry() {
+		return nil, nil, errors.New("it is not JSON; for a message in the schema registry's framing, give --registry")
+	}
+	reader, err := d.registry()
+	if err != nil {
+		return nil, nil, err
+	}
+	text, err = reader.AppendJSON(nil, message)
+	return text, reader.ConnectSchema(message), err
+}
+
+func (d *debeziumReader) read(m object, r *format.Record, e *event) error {
+	schemaText := r.ConnectSchema
 	if stream.Find(m, "payload") != nil && m.get("op") == nil {
 		if m.get("payload") == nil {
 			return format.Tombstone
 		}
 		schemaText, m = m.get("schema"), m.object("payload")
 	}
-	source := m.object("source")
-	e.database, e.table = source.text("db"), source.text("table", "collection")
-	e.setTime(source.get("ts_ms"), 0)
+	source, kind := m.object("source"), m.text("op")
+	e.database, e.schema, e.table = source.text("db"), source.text("schema"), source.text("table", "collection")
+	e.setTime(source.get("ts_ms", "ts_usec", "ts_sec"), value.Millis)
+	switch {
+	case kind == "t":
+		e.truncate()
+		return nil
+	case kind == "" && m.get("ddl") != nil:
+		e.isDDL, e.statement, e.database = true, m.text("ddl"), cmp.Or(e.database, m.text("databaseName"))
+		return nil
+	case isDebeziumMarker(kind, m):
+		return format.Heartbeat
+	}
+
+	before, after := m.object("before"), m.object("after")
+	isMongoDB := source.text("connector") == "mongodb" || after == nil && m.document("after") != nil
+	var key object
+	if d.options.WithSchema || isMongoDB || kind == "d" && before == nil {
+		var err error
+		if key, err = d.readKey(r); err != nil {
+			return err
+		}
+	}
+	if isMongoDB {
+		return readMongoDB(m, key, e)
+	}
+	if err := d.describe(e, schemaText); err != nil {
+		return err
+	}
+	e.primaryKey = source.names("primary_key")
+	row := after
+	if row == nil {
+		row = before
+	}
+	if len(key) == 0 || row != nil && slices.ContainsFunc(key, func(k stream.Member) bool { return stream.Find(row, string(k.Name)) == nil }) {
+		key = nil // it was not made of the row's columns
+	}
+	if e.primaryKey == nil {
+		e.primaryKey = key.memberNames()
+	}
+
+	advice := ""
+	if connector := source.text("connector"); connector == "" || connector == "postgresql" {
+		advice = "; in PostgreSQL, the table's REPLICA IDENTITY FULL gives the old row"
+	}
+	switch {
+	case kind == "c" || kind == "r":
+		return e.add(format.OpInsert, after, "after")
+	case kind == "u":
+		return e.addUpdate(before, after, d.options.AllowMissingBefore, advice)
+	case kind != "d":
+		return unknownKind("op", kind)
+	case before != nil:
+		return e.add(format.OpDelete, before, "before")
+	case key != nil:
+		return e.add(format.OpDelete, key, "before")
+	}
+	return errors.New(`"before" holds no row, and the record's key does not say which one was deleted` + advice)
+}
+
+// isDebeziumMarker knows logical messages, which are also TiCDC's watermarks, heartbeats, the bounds of
+// transactions, and notifications.
+func isDebeziumMarker(kind string, m object) bool {
+	status := m.text("status")
+	return kind == "m" || kind == "" && (len(m) == 1 && m.get("ts_ms") != nil ||
+		m.get("id") != nil && (status == "BEGIN" || status == "END" || m.get("aggregate_type") != nil))
+}
+
+// readKey returns the columns of the record's key, or nil if it is no struct.
+func (d *debeziumReader) readKey(r *format.Record) (object, error) {
+	text := r.Key
+	if r.ConnectSchema != nil && isFramed(text) {
+		var err error
+		if text, _, err = d.decodeFramed(text); err != nil {
+			return nil, fmt.Errorf("the key: %w", err)
+		}
+	}
+	text, _ = stream.CleanJSON(text)
+	key := parseObject(text)
+	if len(key) == 2 && stream.Find(key, "schema") != nil && key.object("payload") != nil {
+		key = key.object("payload")
+	}
+	// Debezium's router adds this to the keys of tables that share a topic.
+	return slices.DeleteFunc(key, func(m stream.Member) bool { return string(m.Name) == "__dbz__physicalTableIdentifier" }), nil
+}
+
+// describe says how to read the event's columns, by the schema of its envelope if it has one.
+func (d *debeziumReader) describe(e *event, schemaText []byte) error {
 	schema, err := d.rowSchema(schemaText)
 	if err != nil {
 		return err
 	}
+	if schema != nil {
+		e.columns = schema.columns
+		e.typeOf = func(name []byte) (value.Type, bool) { return schema.field(string(name)).valueType() }
+	}
+	e.convertsByItself = true
+	e.isPlaceholder = func(name, raw []byte) bool {
+		if raw[0] != '[' {
+			return d.placeholder.matches(raw, nil)
+		}
+		return d.placeholder.matches(raw, schema.field(string(name)))
+	}
 	e.convert = func(dst, name, raw []byte, t *value.Type) ([]byte, error) {
-		return appendConnect(dst, raw, schema.field(string(name)), t)
-	}
-	kind := m.text("op")
-	if (kind == "u" || kind == "d") && m.get("before") == nil {
-		return errors.New(`"before" holds no row; in PostgreSQL, set the table's REPLICA IDENTITY to FULL`)
-	}
-	switch {
-	case kind == "c" || kind == "r":
-		return e.add(format.OpInsert, m.object("after"), "after")
-	case kind == "u":
-		return cmp.Or(e.add(format.OpUpdateBefore, m.object("before"), "before"), e.add(format.OpUpdateAfter, m.object("after"), "after"))
-	case kind == "d":
-		return e.add(format.OpDelete, m.object("before"), "before")
-	case kind == "t":
-		e.truncate()
-	case kind == "" && m.get("ddl") != nil:
-		e.isDDL, e.statement, e.database = true, m.text("ddl"), cmp.Or(e.database, m.text("databaseName"))
-	case kind == "m", kind == "" && len(m) == 1 && m.get("ts_ms") != nil,
-		kind == "" && m.get("id") != nil && (m.text("status") == "BEGIN" || m.text("status") == "END"):
-		return format.Heartbeat
-	default:
-		return unknownKind("op", kind)
+		s := schema.field(string(name))
+		if s != nil && s.Undescribed {
+			s = nil
+		}
+		if _, isNumber := value.ParseNumber(raw); s != nil || !isNumber || !t.ReadsTime() || t.Kind == value.Date || t.Kind.HasDate() && t.Pattern != nil {
+			return appendConnect(dst, raw, s, t)
+		}
+		if infinity := infinityOf(raw, value.Timestamp); infinity != "" && t.Kind.HasDate() {
+			return append(dst, infinity...), nil
+		}
+		return d.guesses.append(dst, strings.TrimLeft(strings.Join([]string{e.database, e.table, string(name)}, "."), "."), raw, t)
 	}
 	return nil
 }
@@ -91,103 +205,9 @@ func (d *debeziumReader) rowSchema(text []byte) (*connectSchema, error) {
 		d.schemas, d.size = map[string]*connectSchema{}, len(text)
 	}
 	schema := cmp.Or(envelope.field("after"), envelope.field("before"))
+	for i := 0; schema != nil && i < len(schema.Fields); i++ {
+		schema.columns = schema.columns.with(schema.Fields[i].Field, null)
+	}
 	d.schemas[string(text)] = schema
 	return schema, nil
-}
-
-// NewDebeziumEncoder returns an encoder of Debezium's change events, as Kafka Connect's JSON converter writes them.
-func NewDebeziumEncoder(o Options) *Encoder {
-	o.Kind = strings.ToLower(o.Kind)
-	return &Encoder{Precision: time.Nanosecond, untyped: !o.Envelope, appendMessage: o.appendDebezium}
-}
-
-func (o Options) appendDebezium(dst []byte, m message) []byte {
-	if !o.Envelope {
-		return o.debeziumEvent(dst, m, debeziumValue)
-	}
-	dst = debeziumSchema(append(dst, `{"schema":`...), m)
-	return append(o.debeziumEvent(append(dst, `,"payload":`...), m, debeziumTypedValue), '}')
-}
-
-// debeziumEvent writes DDL as an event of Debezium's schema change topic.
-func (o Options) debeziumEvent(dst []byte, m message, appendValue func([]byte, *Column) []byte) []byte {
-	dst = append(dst, '{')
-	if m.Op != format.OpDDL {
-		dst = debeziumImage(append(dst, `"before":`...), m.before, appendValue)
-		dst = debeziumImage(append(dst, `,"after":`...), m.after, appendValue)
-	}
-	dst = stream.AppendString(append(stream.Comma(dst), `"source":{"connector":`...), []byte(o.Kind))
-	dst = strconv.AppendBool(append(appendInt(dst, `,"ts_ms":`, m.eventTime()), `,"snapshot":"`...), m.Snapshot)
-	dst = append(appendText(appendText(dst, `","db":`, m.Database), `,"table":`, m.Table), '}')
-	switch {
-	case m.Op == format.OpDDL:
-		dst = appendText(appendText(dst, `,"databaseName":`, m.Database), `,"ddl":`, m.Statement)
-	case m.after == nil:
-		dst = append(dst, `,"op":"d"`...)
-	case m.before != nil:
-		dst = append(dst, `,"op":"u"`...)
-	case m.Snapshot:
-		dst = append(dst, `,"op":"r"`...)
-	default:
-		dst = append(dst, `,"op":"c"`...)
-	}
-	return append(appendInt(dst, `,"ts_ms":`, m.WriteTime), '}')
-}
-
-const (
-	debeziumTime   = `{"type":"int64","optional":true,"field":"ts_ms"}`
-	debeziumSource = `{"type":"struct","optional":false,"field":"source","fields":[{"type":"string","optional":false,"field":"connector"},` +
-		debeziumTime + `,{"type":"string","optional":true,"field":"snapshot"},` +
-		`{"type":"string","optional":true,"field":"db"},{"type":"string","optional":true,"field":"table"}]}`
-)
-
-var debeziumTypes = []string{
-	value.String: `"string"`, value.Boolean: `"boolean"`, value.BigInt: `"int64"`, value.Decimal: `"double"`, value.Bytes: `"bytes"`,
-	value.Row:       `"string","name":"io.debezium.data.Json"`,
-	value.Date:      `"int32","name":"io.debezium.time.Date"`,
-	value.Timestamp: `"string","name":"io.debezium.time.ZonedTimestamp"`,
-}
-
-func debeziumSchema(dst []byte, m message) []byte {
-	dst = append(dst, `{"type":"struct","optional":false,"fields":[`...)
-	if m.Op == format.OpDDL {
-		return append(dst, debeziumSource+`,{"type":"string","optional":true,"field":"databaseName"},`+
-			`{"type":"string","optional":true,"field":"ddl"},`+debeziumTime+`]}`...)
-	}
-	for _, field := range [...]string{"before", "after"} {
-		dst = append(append(append(dst, `{"type":"struct","optional":true,"field":"`...), field...), `","fields":[`...)
-		for i := range m.Columns {
-			dst = append(append(stream.Comma(dst), `{"type":`...), debeziumTypes[m.kind(i)]...)
-			dst = append(appendText(dst, `,"optional":true,"field":`, m.Columns[i].Name), '}')
-		}
-		dst = append(dst, "]},"...)
-	}
-	return append(dst, debeziumSource+`,{"type":"string","optional":false,"field":"op"},`+debeziumTime+`]}`...)
-}
-
-func debeziumImage(dst []byte, c *Change, appendValue func([]byte, *Column) []byte) []byte {
-	if c == nil {
-		return append(dst, "null"...)
-	}
-	return appendRow(dst, c.Columns, appendValue)
-}
-
-func debeziumTypedValue(dst []byte, c *Column) []byte {
-	if c.Kind == value.Row {
-		return stream.AppendString(dst, c.Value)
-	}
-	return debeziumValue(dst, c)
-}
-
-func debeziumValue(dst []byte, c *Column) []byte {
-	switch c.Kind {
-	case value.Bytes:
-		return value.AppendQuotedBase64(dst, c.Value)
-	case value.Date:
-		year, month, day := c.Time.Date()
-		return strconv.AppendInt(dst, time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()/value.SecondsPerDay, 10)
-	case value.Timestamp:
-		return append(c.Time.UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
-	}
-	return append(dst, c.Value...)
 }

@@ -2,6 +2,7 @@ package cdc
 
 import (
 	"slices"
+	"strings"
 
 	"kpipe/internal/stream"
 )
@@ -37,6 +38,28 @@ func (o object) object(names ...string) object { return parseObject(o.get(names.
 func (o object) text(names ...string) string {
 	text, _ := new(stream.Arena).Bytes(o.get(names...))
 	return string(text)
+}
+
+// names returns a member that is a list of strings, or nil.
+func (o object) names(names ...string) (list []string) {
+	elements, _ := stream.Elements(nil, o.get(names...))
+	for _, element := range elements {
+		text, _ := new(stream.Arena).Bytes(element)
+		list = append(list, strings.ToValidUTF8(string(text), "?"))
+	}
+	return list
+}
+
+func (o object) memberNames() (names []string) {
+	for _, m := range o {
+		names = append(names, string(m.Name))
+	}
+	return names
+}
+
+// with adds a member that the object lacks.
+func (o object) with(name string, value []byte) object {
+	return append(o, stream.Member{Name: []byte(name), Value: value})
 }
 
 // overlay returns the row as it was, given the old values of the columns that changed.

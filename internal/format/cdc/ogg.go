@@ -1,8 +1,9 @@
 package cdc
 
 import (
-	"cmp"
+	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,28 +11,29 @@ import (
 	"kpipe/internal/value"
 )
 
-// NewOGGDecoder returns the decoder of OGG's JSON.
+// NewOGGDecoder returns the decoder of Oracle GoldenGate's JSON.
 func NewOGGDecoder(o *format.DecodeOptions) (format.Decoder, error) {
-	return newDecoder(o, func(m object, e *event) error { return readOGG(m, e, o.Times.Zone()) })
+	return newDecoder(o, dialect{read: func(m object, _ *format.Record, e *event) error { return readOGG(m, e, o) }})
 }
 
-func readOGG(m object, e *event, zone *time.Location) error {
-	e.table = m.text("table")
+func readOGG(m object, e *event, o *format.DecodeOptions) error {
+	e.table, e.primaryKey, e.absent = m.text("table"), m.names("primary_keys"), absentIsUnchanged
 	if dot := strings.LastIndexByte(e.table, '.'); dot >= 0 {
 		e.database, e.table = e.table[:dot], e.table[dot+1:]
+		_, e.schema, _ = strings.Cut(e.database, ".")
 	}
+	// A wall clock that daylight saving repeats leaves the time unknown, and the change is still good.
 	if when, err := value.ParseMoment([]byte(m.text("op_ts"))); err == nil {
-		at, err := when.Instant(zone)
-		if err != nil {
-			return fmt.Errorf("op_ts: %w", err)
+		if at, err := when.Instant(o.Times.Zone()); err == nil {
+			e.millis = at.UnixMilli()
 		}
-		e.millis = at.UnixMilli()
 	}
 	switch kind := m.text("op_type"); kind {
 	case "I":
 		return e.add(format.OpInsert, m.object("after"), "after")
 	case "U":
-		return cmp.Or(e.add(format.OpUpdateBefore, m.object("before"), "before"), e.add(format.OpUpdateAfter, m.object("after"), "after"))
+		// An old image that is there, but empty, has always been accepted.
+		return e.addUpdate(m.object("before"), m.object("after"), o.AllowMissingBefore || m.object("before") != nil, "")
 	case "D":
 		return e.add(format.OpDelete, m.object("before"), "before")
 	case "T":
@@ -40,4 +42,42 @@ func readOGG(m object, e *event, zone *time.Location) error {
 	default:
 		return unknownKind("op_type", kind)
 	}
+}
+
+// NewOGGEncoder returns an encoder of GoldenGate's JSON, which leaves unchanged columns out.
+func NewOGGEncoder(o Options) *Encoder {
+	return &Encoder{
+		Precision: time.Nanosecond, WallClock: true, PartialUpdates: true, OnlyTruncates: true, untyped: true, appendMessage: o.appendOGG,
+	}
+}
+
+func (o Options) appendOGG(dst []byte, m message) []byte {
+	names := [][]byte{m.Database, m.Schema, m.Table}
+	if bytes.HasSuffix(m.Database, append([]byte("."), m.Schema...)) { // as this format's reader gives them
+		names[1] = nil
+	}
+	dst = appendText(dst, `{"table":`, bytes.Join(slices.DeleteFunc(names, func(name []byte) bool { return name == nil }), []byte(".")))
+	kind := byte('U')
+	switch {
+	case m.Op == format.OpDDL:
+		kind = 'T'
+	case m.after == nil:
+		kind = 'D'
+	case m.before == nil && !m.Partial:
+		kind = 'I'
+	}
+	dst = append(append(dst, `,"op_type":"`...), kind)
+	dst = time.UnixMilli(m.eventTime()).In(o.Zone).AppendFormat(append(dst, `","op_ts":"`...), time.DateTime+".000000")
+	dst = time.UnixMilli(m.WriteTime).In(o.Zone).AppendFormat(append(dst, `","current_ts":"`...), "2006-01-02T15:04:05.000000")
+	dst = fmt.Appendf(dst, `","pos":"%020d"`, m.Sequence)
+	if len(m.PrimaryKey) > 0 {
+		dst = m.appendPrimaryKey(append(dst, `,"primary_keys":`...))
+	}
+	if m.before != nil {
+		dst = appendRow(append(dst, `,"before":`...), m.before.Columns, sqlValue)
+	}
+	if m.after != nil {
+		dst = appendRow(append(dst, `,"after":`...), m.after.Columns, sqlValue)
+	}
+	return append(dst, '}')
 }

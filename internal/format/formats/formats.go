@@ -19,10 +19,10 @@ import (
 // Flags that several formats take.
 const (
 	protoFlags        = "proto proto-path descriptor-set stencil-url message "
-	filterFlags       = "encoding database table keep-ddl"
+	filterFlags       = "encoding database table-schema table keep-ddl allow-missing-before partial-updates "
 	columnFlags       = "value value-type null-value conversion "
 	subjectFlags      = "value subject key-subject no-register bare "
-	changeSourceFlags = "primary-key database table snapshot split-updates "
+	changeSourceFlags = "primary-key database table topic-template snapshot split-updates "
 )
 
 var all = []Format{
@@ -49,10 +49,12 @@ var all = []Format{
 		NewChangeEncoder: cdc.NewDataWorksEncoder, EncodeFlags: changeSourceFlags + "db-type heartbeat"},
 	{Name: "canal_json", Changes: true, NewDecoder: cdc.NewCanalDecoder, DecodeFlags: filterFlags,
 		NewChangeEncoder: cdc.NewCanalEncoder, EncodeFlags: changeSourceFlags},
-	{Name: "debezium_json", Changes: true, NewDecoder: cdc.NewDebeziumDecoder, DecodeFlags: filterFlags,
+	{Name: "debezium_json", Changes: true, NewDecoder: cdc.NewDebeziumDecoder, DecodeFlags: filterFlags + "unavailable-value",
 		NewChangeEncoder: cdc.NewDebeziumEncoder, EncodeFlags: changeSourceFlags + "db-type envelope"},
-	{Name: "ogg_json", Changes: true, NewDecoder: cdc.NewOGGDecoder, DecodeFlags: filterFlags},
-	{Name: "maxwell_json", Changes: true, NewDecoder: cdc.NewMaxwellDecoder, DecodeFlags: filterFlags},
+	{Name: "ogg_json", Changes: true, NewDecoder: cdc.NewOGGDecoder, DecodeFlags: filterFlags,
+		NewChangeEncoder: cdc.NewOGGEncoder, EncodeFlags: changeSourceFlags},
+	{Name: "maxwell_json", Changes: true, NewDecoder: cdc.NewMaxwellDecoder, DecodeFlags: filterFlags,
+		NewChangeEncoder: cdc.NewMaxwellEncoder, EncodeFlags: changeSourceFlags},
 }
 
 // A Format is one entry of the list. Its flags are those that only some formats take, with spaces between.
@@ -74,9 +76,10 @@ type Format struct {
 }
 
 // OpenDecoder returns the format's decoder, behind a conversion from the options' character set if it takes one.
+// A format.ChangeDecoder does that itself.
 func (f *Format) OpenDecoder(o *format.DecodeOptions) (format.Decoder, error) {
 	d, err := f.NewDecoder(o)
-	if err != nil || o.Charset == "" || !slices.Contains(strings.Fields(f.DecodeFlags), "encoding") {
+	if err != nil || o.Charset == "" || f.Changes || !slices.Contains(strings.Fields(f.DecodeFlags), "encoding") {
 		return d, err
 	}
 	return format.Transcode(o.Charset, d)

@@ -99,6 +99,12 @@ var cases = []struct{ format, fields, message, want string }{ // ! starts a part
 	{"debezium_json", "v:decimal(9,0)", `{"op":"r","after":{"v":"1234"}}`, "!digits or base64"},
 	{"debezium_json", "v:date", `{"op":"r","after":{"v":19109}}`, inserted(`"2022-04-27"`)},
 	{"debezium_json", "v:timestamp", `{"op":"r","after":{"v":1651069800000001}}`, inserted(`"2022-04-27T14:30:00.000001"`)},
+	{"debezium_json", "", `{"op":"c","after":"{\"v\":{\"$binary\":{\"base64\":\"AA==\",\"subType\":\"00\"}}}"}`, inserted(`{"__base64__":"AA=="}`)},
+	{"debezium_json", "", `{"op":"c","after":"{\"v\":[{\"a\":{\"$date\":{\"$numberLong\":\"-1\"}}}]}"}`, inserted(`[{"a":"1969-12-31T23:59:59.999Z"}]`)},
+	{"debezium_json", "", enveloped(`"name":"io.debezium.time.IsoDate"`, `"2019-04-16Z"`), inserted(`"2019-04-16"`)},
+	{"debezium_json", "", enveloped(`"type":"array"`, `[{"wkb":"AQEAACDmEAAAAAAA/IPXl8EAAAD8g9eXwQ=="}]`), "!only a placeholder"},
+	{"canal_json", "v:timestamp", `{"type":"INSERT","pkNames":["v"],"mysqlType":{"v":"timestamp(6)","w":"decimal(9,2) unsigned"},"data":[{"v":"1.5"}]}`, inserted(`"1970-01-01T00:00:01.5"`)},
+	{"ogg_json", "v:timestamp_tz", `{"op_type":"I","after":{"v":"2019-03-10:02:30:00 America/New_York"}}`, "!skip that time"},
 	{"debezium_json", "", `{"op":"u","before":null,"after":{}}`, "!REPLICA IDENTITY"}, {"debezium_json", "", `{"schema":null,"payload":null}`, "!no row: tombstones"},
 	{"debezium_json", "", "", "!no row: tombstones"}, {"debezium_json", "", `{"ts_ms":1}`, "!no row: heartbeats"}, {"debezium_json", "", `{"op":"c","after":{"v":1`, "!ends too soon"},
 }
@@ -147,7 +153,7 @@ func TestChangeSamples(t *testing.T) {
 		{"canal", product, "^my", "^prod"}, {"debezium", product, "", ""}, {"maxwell", product, "^test", "^prod"},
 		{"ogg", product, "^OG", "^TBL"}, {"dataworks", "", "", ""}, {"debezium-types", strings.Join(declared, ","), "", ""},
 	} {
-		o := &format.DecodeOptions{Database: regexp.MustCompile(c.database), Table: regexp.MustCompile(c.table)}
+		o := &format.DecodeOptions{ChangeOptions: format.ChangeOptions{Database: regexp.MustCompile(c.database), Table: regexp.MustCompile(c.table)}}
 		d := open(t, strings.TrimSuffix(c.name, "-types")+"_json", c.fields, o)
 		var got, want []map[string]any
 		for _, message := range sampleLines(t, "cdc/"+c.name+".in.ndjson") {
@@ -200,7 +206,7 @@ func FuzzDecoders(f *testing.F) {
 		}
 		d := syslog
 		if name != "syslog" {
-			if d, err = newDecoder(name, &format.DecodeOptions{Fields: fields, KeepDDL: true}); err != nil {
+			if d, err = newDecoder(name, &format.DecodeOptions{Fields: fields, ChangeOptions: format.ChangeOptions{KeepDDL: true, WithSchema: true, AllowMissingBefore: true}}); err != nil {
 				return
 			}
 		}

@@ -14,27 +14,61 @@ import (
 // A codec appends a message's body as JSON, or the reverse.
 type codec func(dst, src []byte) ([]byte, error)
 
-// NewDecoder returns a decoder of framed Avro, Protobuf and JSON. It fetches each schema when it first meets its id.
+// A Reader decodes framed Avro, Protobuf and JSON. It fetches each schema when it first meets its id.
+type Reader struct {
+	schemas *schema.Cache[uint32, compiled]
+}
+
+type compiled struct {
+	decode  codec
+	connect []byte // nil unless the schema is that of a Debezium event
+}
+
+// NewReader returns a Reader that tells count what Protobuf messages hold beyond their schemas.
+func NewReader(sources *schema.Sources, count func(protobuf.Unknown)) (*Reader, error) {
+	schemas, err := schema.ByID(sources, func(found *schema.Registered) (compiled, error) {
+		decode, err := compile(found, count)
+		if err != nil {
+			return compiled{}, err
+		}
+		return compiled{decode, connectSchemaOf(found)}, nil
+	})
+	return &Reader{schemas}, err
+}
+
+// NewDecoder returns a Reader, behind the declared fields if there are any.
 func NewDecoder(o *format.DecodeOptions) (format.Decoder, error) {
-	count := protobuf.WarnOfUnknown(o)
-	codecs, err := schema.ByID(o.Schemas, func(found *schema.Registered) (codec, error) { return compile(found, count) })
+	r, err := NewReader(o.Schemas, protobuf.WarnOfUnknown(o))
 	if err != nil {
 		return nil, err
 	}
-	return o.WithFields(format.DecoderFunc(func(dst, message []byte) ([]byte, error) {
-		id, body, err := schema.CutFrame(message)
-		if err != nil {
-			return dst, err
-		}
-		decode, err := codecs.Get(id)
-		if err != nil {
-			return dst, err
-		}
-		if dst, err = decode(dst, body); err != nil {
-			return dst, fmt.Errorf("schema id %d: %w", id, err)
-		}
-		return dst, nil
-	})), nil
+	return o.WithFields(r), nil
+}
+
+// AppendJSON implements format.Decoder.
+func (r *Reader) AppendJSON(dst, message []byte) ([]byte, error) {
+	id, body, err := schema.CutFrame(message)
+	if err != nil {
+		return dst, err
+	}
+	s, err := r.schemas.Get(id)
+	if err != nil {
+		return dst, err
+	}
+	if dst, err = s.decode(dst, body); err != nil {
+		return dst, fmt.Errorf("schema id %d: %w", id, err)
+	}
+	return dst, nil
+}
+
+// ConnectSchema implements format.ConnectDecoder.
+func (r *Reader) ConnectSchema(message []byte) []byte {
+	id, _, err := schema.CutFrame(message)
+	if err != nil {
+		return nil
+	}
+	s, _ := r.schemas.Get(id) // AppendJSON reports the error
+	return s.connect
 }
 
 func compile(found *schema.Registered, count func(protobuf.Unknown)) (codec, error) {

@@ -1,6 +1,7 @@
 package kafkasink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,8 +38,8 @@ func newDestination(env *app.Env, cluster *connect.Cluster, g *grace, r *routes,
 	if changes != nil && changes.AppendHeartbeat != nil {
 		d.heartbeats = changes
 	}
-	if changes != nil && !r.SplitUpdates {
-		d.updates = &updateJoiner{encoder: changes}
+	if changes != nil {
+		d.updates = &updateJoiner{encoder: changes, split: r.SplitUpdates, guard: cdc.KeyGuard{Reject: env.Reject}}
 	}
 	if r.Delivery.Store == nil {
 		return d, nil
@@ -71,10 +72,11 @@ func (d *destination) Open(ctx context.Context, session delivery.Session) error 
 func (d *destination) Write(ctx context.Context, b *batch) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.updates != nil {
-		b = d.updates.join(b)
+	if d.updates == nil {
+		return d.sender.send(ctx, b)
 	}
-	return d.sender.send(ctx, b)
+	b, err := d.updates.join(b)
+	return cmp.Or(d.sender.send(ctx, b), err)
 }
 
 func (d *destination) Stage(ctx context.Context, wave int64) (delivery.Receipt, error) {
@@ -83,6 +85,9 @@ func (d *destination) Stage(ctx context.Context, wave int64) (delivery.Receipt, 
 	d.staged = true
 	if d.updates != nil {
 		if err := d.sender.send(ctx, d.updates.release()); err != nil && !errors.Is(err, delivery.ErrEnough) {
+			return nil, err
+		}
+		if err := d.env.SyncRejects(); err != nil {
 			return nil, err
 		}
 	}
@@ -119,6 +124,9 @@ func (d *destination) Abort(ctx context.Context) error {
 // close ends a run, given the commit loop's error. It keeps the lock, so that nothing more is sent.
 func (d *destination) close(ctx context.Context, err error) error {
 	d.mu.Lock()
+	if err == nil && d.updates != nil && d.sender.MaxRecords == 0 {
+		err = d.updates.guard.Finish()
+	}
 	if err == nil {
 		err = d.verifier.confirm(ctx)
 	}

@@ -215,7 +215,7 @@ func TestChangesRoundTrip(t *testing.T) {
 						t.Fatal(err)
 					}
 					if i == len(rows)-1 || rapid.Bool().Draw(t, "cut") {
-						collect(p.join(in))
+						collect(must(p.join(in)))
 						in.Reset()
 					}
 				}
@@ -235,7 +235,7 @@ func drawChanges(t *rapid.T, mode string) (rows, want []string) {
 		tick = time.Millisecond
 	}
 	for i := range rapid.IntRange(1, 6).Draw(t, "changes") {
-		head := fmt.Sprintf(`","__database__":"d\"b","__table__":"t%d","__event_time__":%d,`, i, rapid.Int64Range(1, 1<<50).Draw(t, "time"))
+		head := fmt.Sprintf(`","__database__":"d\"b","__table__":"t%d","__event_time__":%d,`, i, rapid.Int64Range(1e10, 1<<47).Draw(t, "time"))
 		add := func(op, back, columns string) {
 			if mode == "dataworks_json" { // it has a way to say half of an update
 				back = op
@@ -267,7 +267,7 @@ func TestAnUpdateTooLargeForOneMessageGoesAsTwo(t *testing.T) {
 	half := func(op, letter string) string {
 		return `{"__op__":"` + op + `","v":"` + strings.Repeat(letter, 600) + `"}`
 	}
-	out := (&updateJoiner{encoder: b.builder.ChangeEncoder}).join(buildLines(t, b, half("-U", "a"), half("+U", "b")))
+	out := must((&updateJoiner{encoder: b.builder.ChangeEncoder}).join(buildLines(t, b, half("-U", "a"), half("+U", "b"))))
 	if out.Len() != 2 || !bytes.Contains(out.messages[0].Value, []byte(`"op":"d"`)) || !bytes.Contains(out.messages[1].Value, []byte(`"op":"c"`)) {
 		t.Errorf("got %d messages, the first %s", out.Len(), out.messages[0].Value)
 	}

@@ -5,8 +5,11 @@ import (
 	"errors"
 
 	"kpipe/internal/app"
+	"kpipe/internal/format"
+	"kpipe/internal/format/cdc"
 	"kpipe/internal/kafka"
 	"kpipe/internal/kafka/connect"
+	"kpipe/internal/sink/kafka/message"
 	"kpipe/internal/stream"
 )
 
@@ -20,7 +23,7 @@ type routes struct {
 
 // openRoutes finds the topic that -t names before a row is read, and sizes batches for it.
 func openRoutes(env *app.Env, o *Options, cluster *connect.Cluster, g *grace) (r *routes, err error) {
-	asked, topicPerRow := cluster.Settings.MaxRequestBytes, o.Message.TopicFrom != nil
+	asked, topicPerRow := cluster.Settings.MaxRequestBytes, o.Message.TopicPerRow()
 	r = &routes{Options: o, topics: &topics{
 		env: env, admin: cluster, grace: g, create: o.CreatePartitions, assumedBytes: cmp.Or(asked, defaultMaxBytes),
 		// A broker's refusal ends the run, which a user who allows dirty records has asked it not to.
@@ -36,12 +39,8 @@ func openRoutes(env *app.Env, o *Options, cluster *connect.Cluster, g *grace) (r
 		}
 	}
 	r.sizeLimits = newSizeLimits(cluster, limit, r.topics.sendOversize)
-	switch {
-	case topicPerRow:
-	case o.Partition != AnyPartition:
+	if !topicPerRow && o.Partition != AnyPartition {
 		err = stream.Usage.Wrap(r.defaultTopic.checkPartition(int64(o.Partition)))
-	case o.writesKeylessChanges() && r.defaultTopic.Partitions > 1:
-		err = errUnordered(r.defaultTopic)
 	}
 	return r, err
 }
@@ -53,7 +52,7 @@ func errUnordered(t *topic) error {
 // producerOptions leave the transactional id and its timeout to be set.
 func (r *routes) producerOptions() kafka.ProducerOptions {
 	o := kafka.ProducerOptions{MaxBatchBytes: r.maxBatchBytes, AddsOffsets: r.Delivery.Store != nil}
-	if r.Message.TopicFrom != nil || r.topics.allowsOversize(r.Topic) {
+	if r.Message.TopicPerRow() || r.topics.allowsOversize(r.Topic) {
 		o.Oversize = r.topics.allowsOversize
 	}
 	return o
@@ -81,9 +80,14 @@ func (r *routes) setPartition(row *stream.Row, m *kafka.Message, n *note) error 
 		m.Partition = partitionOf(m.Key, n.hashedOver)
 	case n.Change == nil:
 		m.Partition = AnyPartition
-	case t.Partitions > 1 && stream.IsNull(row.Get(stream.DDL)):
+	case n.Change.Op == format.OpDDL:
+		m.Partition = 0
+		if t.partitions.Load() > 1 && cdc.IsTruncate(n.Change.Statement) {
+			n.Losses |= message.TruncateUnordered
+		}
+	case t.Partitions > 1 && !n.Change.HasSchema:
 		return errUnordered(t)
-	default: // they stay in order there, even if partitions have been added since
+	default: // they stay in order there, even if partitions have been added since, or other tables use them
 		m.Partition = 0
 	}
 	return nil

@@ -126,7 +126,7 @@ func (s *sender) useAddedPartitions(ctx context.Context, t *topic) error {
 	grown := fmt.Sprintf("topic %s has grown from %d to %d partitions", t.Name, was, now)
 	switch {
 	case s.choosesPartition(): // no record moves
-	case s.writesKeylessChanges():
+	case s.writesKeylessChanges() && !t.hasKeys:
 		s.env.Warnf("%s; changes without a key stay in partition 0, and another run will need --partition 0", grown)
 	default:
 		s.env.Warnf("%s; records now go where a new writer would put them, so those of one key may lie in two partitions", grown)
@@ -145,6 +145,7 @@ func (s *sender) complete(messages []kafka.Message, notes []note) {
 		} else if n.hashedOver > 0 && n.hashedOver != t.inUse {
 			m.Partition = partitionOf(m.Key, t.inUse)
 		}
+		t.hasKeys = t.hasKeys || m.Key != nil
 		if !n.HasTimestamp {
 			m.Timestamp = now
 		} else if !t.warnedOfTimestamps {
@@ -169,25 +170,30 @@ func (s *sender) warnOfTimestamp(m *kafka.Message, t *topic, now int64) {
 	t.warnedOfTimestamps = true
 }
 
-// sendHeartbeats sends one to every partition that the rows can go to, and waits for them.
+// sendHeartbeats sends one to every partition of -t and of the topics that rows have named, and waits for them.
 func (s *sender) sendHeartbeats(ctx context.Context, encoder *cdc.Encoder) error {
 	// With the rows acknowledged first, their count does not depend on what becomes of the heartbeats.
 	if err := s.flush(ctx); err != nil {
 		return err
 	}
-	t := s.defaultTopic
-	if t.hasGrown() {
-		if err := s.useAddedPartitions(ctx, t); err != nil {
-			return err
-		}
-	}
 	now := time.Now().UnixMilli()
 	value := encoder.AppendHeartbeat(nil, now)
 	var messages []kafka.Message
-	for p := range t.inUse {
-		if s.Partition == AnyPartition || s.Partition == p {
-			messages = append(messages, kafka.Message{Record: stream.Record{Topic: t.Name, Partition: p, Timestamp: now, Value: value}})
+	for _, name := range s.topics.names() {
+		t := s.topics.get(name)
+		if t.hasGrown() {
+			if err := s.useAddedPartitions(ctx, t); err != nil {
+				return err
+			}
 		}
+		for p := range t.inUse {
+			if s.Partition == AnyPartition || s.Partition == p {
+				messages = append(messages, kafka.Message{Record: stream.Record{Topic: t.Name, Partition: p, Timestamp: now, Value: value}})
+			}
+		}
+	}
+	if messages == nil {
+		return nil
 	}
 	if err := s.transactions.begin(ctx); err != nil {
 		return err

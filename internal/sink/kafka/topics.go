@@ -34,6 +34,7 @@ type topic struct {
 	inUse              int32 // the partitions that the producer knows
 	nextKeyless        int32 // the partition of the next row without a key
 	unflushedBytes     int
+	hasKeys            bool // some message had one
 	warnedOfTimestamps bool
 }
 

@@ -2,6 +2,8 @@ package kafkasink
 
 import (
 	"bytes"
+	"fmt"
+	"slices"
 
 	"kpipe/internal/format"
 	"kpipe/internal/format/cdc"
@@ -11,23 +13,34 @@ import (
 
 // An updateJoiner makes one message of a -U row and the +U row after it, which may come in the next batch.
 type updateJoiner struct {
-	encoder *cdc.Encoder
-	out     batch
+	encoder  *cdc.Encoder
+	split    bool // only an update with unchanged columns is joined
+	guard    cdc.KeyGuard
+	identity []byte
+	out      batch
 
 	held     kafka.Message // a -U that waits for the next row, if heldNote has a Change
 	heldNote note
 }
 
 // join returns the messages to send for a batch. They are valid until the next call.
-func (j *updateJoiner) join(in *batch) *batch {
+func (j *updateJoiner) join(in *batch) (*batch, error) {
 	j.out.Reset()
 	for i, m := range in.messages {
 		n := in.notes[i]
-		if j.heldNote.Change != nil && j.merge(&m, &n) {
+		_, rejected, err := j.guard.Next(n.Change.Op, j.identify(&m, &n), n.Partial)
+		if err != nil {
+			return &j.out, err
+		}
+		// Alone, a -U with unchanged columns would delete them. It is rejected, or its +U says enough.
+		if j.heldNote.Change != nil && (j.merge(&m, &n) || j.heldNote.Partial != nil) {
 			j.heldNote = note{}
 		}
 		j.passHeld()
-		if n.Change.Op == format.OpUpdateBefore {
+		if rejected {
+			continue
+		}
+		if n.Change.Op == format.OpUpdateBefore && (!j.split || n.Partial != nil) {
 			j.held, j.heldNote = m, n
 		} else {
 			j.out.add(m, n)
@@ -36,13 +49,31 @@ func (j *updateJoiner) join(in *batch) *batch {
 	if j.heldNote.Change != nil { // its batch is about to be reused
 		j.held.Record, j.heldNote.Change = cloneRecord(j.held.Record), j.heldNote.Change.Clone()
 	}
-	return &j.out
+	return &j.out, nil
+}
+
+// identify returns the table and the key of a change with unchanged columns, which lasts until the next call.
+// The message's own key may be another, or none.
+func (j *updateJoiner) identify(m *kafka.Message, n *note) []byte {
+	if n.Partial == nil {
+		return nil
+	}
+	c := n.Change
+	j.identity = fmt.Appendf(j.identity[:0], "%q %q %q %q %q", m.Topic, c.Database, c.Schema, c.Table, m.Key)
+	for _, column := range c.Columns {
+		if slices.Contains(c.PrimaryKey, string(column.Name)) {
+			j.identity = fmt.Appendf(j.identity, " %q", column.Value)
+		}
+	}
+	return j.identity
 }
 
 // release returns the held message alone, since a commit must cover every row so far.
 func (j *updateJoiner) release() *batch {
 	j.out.Reset()
-	j.passHeld()
+	if j.heldNote.Partial == nil { // that one changes nothing by itself, and can wait
+		j.passHeld()
+	}
 	return &j.out
 }
 
@@ -60,7 +91,7 @@ func (j *updateJoiner) merge(m *kafka.Message, n *note) bool {
 	samePartition := m.Partition == j.held.Partition || n.hashedOver > 0 // the topic may have grown between them
 	if after.Op != format.OpUpdateAfter ||
 		m.Topic != j.held.Topic || !samePartition || !bytes.Equal(m.Key, j.held.Key) ||
-		!bytes.Equal(before.Database, after.Database) || !bytes.Equal(before.Table, after.Table) {
+		!bytes.Equal(before.Database, after.Database) || !bytes.Equal(before.Schema, after.Schema) || !bytes.Equal(before.Table, after.Table) {
 		return false
 	}
 	grown, ok := j.encoder.AppendUpdate(j.out.memory.Arena.Tail(), before, after)

@@ -1,6 +1,7 @@
 package kafkasink
 
 import (
+	"errors"
 	"fmt"
 
 	"kpipe/internal/kafka"
@@ -79,6 +80,8 @@ func (w *worker) process(row *stream.Row, out *batch) (err error) {
 
 func (w *worker) findTopic(name []byte) (*topic, error) {
 	switch {
+	case name == nil && w.routes.defaultTopic == nil && w.routes.Message.TopicFrom == nil:
+		return nil, errors.New("the row lacks a name that --topic-template needs; -t would name a topic for such rows")
 	case name == nil && w.routes.defaultTopic == nil:
 		return nil, fmt.Errorf("--topic-from %s is null or missing; -t would name a topic for such rows", w.routes.Message.TopicFrom)
 	case name == nil:

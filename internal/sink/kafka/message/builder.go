@@ -30,7 +30,8 @@ func (m *Memory) keep(bytes []byte) []byte { return m.Arena.Keep(append(m.Arena.
 type Details struct {
 	HasTimestamp bool // from its row; otherwise the time of sending is meant
 	Losses       Losses
-	Change       *cdc.Change // in a format for change data
+	Change       *cdc.Change   // in a format for change data
+	Partial      *stream.Dirty // the row as a reject, if it has unchanged columns
 }
 
 // A body makes the key and the value of the current row, in one kind of format.
@@ -53,7 +54,7 @@ func (l *Layout) NewBuilder() *Builder {
 	plain := &plainBody{Layout: l, row: &b.row, render: &b.render}
 	switch {
 	case l.ChangeEncoder != nil:
-		b.body = &changeBody{Layout: l, row: &b.row, render: &b.render, plain: plain}
+		b.body = &changeBody{Layout: l, row: &b.row, render: &b.render}
 	case l.encoders.value != nil:
 		b.body = &schemaBody{Layout: l, row: &b.row, render: &b.render, plain: plain}
 	default:
@@ -69,6 +70,12 @@ func (b *Builder) Start(input *stream.Row) (topic []byte, err error) {
 	if op := input.Get(stream.Op); !stream.IsNull(op) && b.ChangeEncoder == nil {
 		changeFormats := slices.DeleteFunc(formats.Encodable(), func(c formats.Choice) bool { return !c.Changes })
 		return nil, fmt.Errorf("it is a change row (__op__ is %.20s), and only --mode %s can say so", op, changeFormats)
+	}
+	if err := b.row.readTypes(); err != nil {
+		return nil, err
+	}
+	if b.Changes.TopicTemplate != "" {
+		return b.fillTemplate()
 	}
 	if b.TopicFrom == nil {
 		return nil, nil

@@ -33,10 +33,11 @@ type field struct {
 // A date or timestamp stays a moment until it is written, since only then is it known whether the
 // output is a wall clock, which drops a zone, or an instant, which daylight saving can make unclear.
 type cell struct {
-	name   []byte
-	json   []byte       // nil if the row lacks the column
-	typ    *columnType  // nil if none is declared
-	moment value.Moment // if hasMoment
+	name     []byte
+	json     []byte       // nil if the row lacks the column
+	typ      *columnType  // nil if none is declared
+	moment   value.Moment // if hasMoment
+	declared *value.Type  // of its result, in a row that has its table's schema
 }
 
 func (c *cell) isNull() bool    { return stream.IsNull(c.json) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -13,18 +14,15 @@ import (
 	"kpipe/internal/value"
 )
 
-func openChangeEncoder(o *Options) *cdc.Encoder {
-	options := cdc.Options{Kind: o.Changes.DatabaseType, Envelope: o.Changes.Envelope}
-	for _, r := range o.Changes.PrimaryKey {
-		options.PrimaryKey = append(options.PrimaryKey, r.name)
-	}
-	return o.Format.NewChangeEncoder(options)
+func openChangeEncoder(o *Options, zone *time.Location) *cdc.Encoder {
+	return o.Format.NewChangeEncoder(cdc.Options{Kind: o.Changes.DatabaseType, Envelope: o.Changes.Envelope, Zone: zone})
 }
 
 // describesChange reports whether a flat change row's member is about the change, rather than a column.
 func describesChange(m stream.Member) bool {
 	a, ok := stream.AttributeNamed(m.Name)
-	return ok && (a == stream.Op || a == stream.Database || a == stream.Table || a == stream.EventTime || a == stream.DDL)
+	return ok && (a == stream.Op || a == stream.Database || a == stream.Table || a == stream.EventTime || a == stream.DDL ||
+		a.Describes() && a != stream.ByteColumns)
 }
 
 // A changeBody writes each row as a change by itself. The sender may yet join the halves of an update.
@@ -32,7 +30,7 @@ type changeBody struct {
 	*Layout
 	row    *row
 	render *renderer
-	plain  *plainBody // for the key
+	picked []cell
 }
 
 func (b *changeBody) build(r *stream.Record, d *Details, memory *Memory) (err error) {
@@ -49,9 +47,14 @@ func (b *changeBody) build(r *stream.Record, d *Details, memory *Memory) (err er
 		if c.Columns, err = b.columns(memory); err != nil {
 			return err
 		}
-		if r.Key, err = b.key(arena); err != nil {
+		if r.Key, err = b.key(c.PrimaryKey, arena); err != nil {
 			return err
 		}
+		if err := b.leaveUnchanged(c, d); err != nil {
+			return err
+		}
+	} else if b.ChangeEncoder.OnlyTruncates && !cdc.IsTruncate(c.Statement) {
+		return fmt.Errorf("it is DDL, and %s has a message only for a truncate", b.Format.Name)
 	}
 	d.Change, r.Value = c, arena.Keep(b.ChangeEncoder.Append(arena.Tail(), c))
 	return nil
@@ -64,6 +67,13 @@ func (b *changeBody) describe(c *cdc.Change, arena *stream.Arena) (err error) {
 	if c.Table, err = b.text(stream.Table, b.Changes.Table, arena); err != nil {
 		return err
 	}
+	if c.Schema, err = b.text(stream.TableSchema, nil, arena); err != nil {
+		return err
+	}
+	if c.PrimaryKey, err = b.primaryKey(); err != nil {
+		return err
+	}
+	c.HasSchema = b.row.HasSchema()
 	if c.Statement, err = b.text(stream.DDL, nil, arena); err != nil {
 		return err
 	}
@@ -95,6 +105,46 @@ func (b *changeBody) describe(c *cdc.Change, arena *stream.Arena) (err error) {
 	return nil
 }
 
+// primaryKey returns the flag's columns, or else the row's own.
+func (b *changeBody) primaryKey() ([]string, error) {
+	if b.keyNames != nil {
+		return b.keyNames, nil
+	}
+	return b.row.Names(stream.PrimaryKey)
+}
+
+// leaveUnchanged says in the format's way that an update does not hold some columns, or refuses it.
+func (b *changeBody) leaveUnchanged(c *cdc.Change, d *Details) error {
+	unchanged, err := b.row.Names(stream.Unchanged)
+	e := b.ChangeEncoder
+	switch {
+	case unchanged == nil:
+		return err
+	case c.Op != format.OpUpdateBefore && c.Op != format.OpUpdateAfter:
+		return stream.RefuseUnchanged(unchanged, "a new row")
+	case len(unchanged) == 0 && (!e.PartialUpdates || e.Placeholder != ""):
+		b.render.losses |= columnsUnknown
+		return nil
+	case !e.PartialUpdates:
+		return stream.RefuseUnchanged(unchanged, b.Format.Name)
+	}
+	c.Partial = true
+	if len(unchanged) > 0 {
+		d.Partial = new(b.row.Dirty(cdc.ErrPartialKeyChange))
+	}
+	c.Columns = slices.Clip(c.Columns)
+	for i := 0; i < len(unchanged) && e.Placeholder != ""; i++ {
+		column := cdc.Column{Name: []byte(unchanged[i]), Kind: value.String, Value: stream.AppendString(nil, []byte(e.Placeholder))}
+		if t := b.row.types[unchanged[i]]; t != nil && t.Kind == value.Bytes {
+			column.Kind, column.Value = value.Bytes, []byte(e.Placeholder)
+		} else if t != nil && t.Kind == value.Any {
+			column.Type = &t.Type
+		}
+		c.Columns = append(c.Columns, column)
+	}
+	return nil
+}
+
 // text returns the text of an attribute, unless a flag overrides it.
 func (b *changeBody) text(a stream.Attribute, override []byte, arena *stream.Arena) ([]byte, error) {
 	if override != nil {
@@ -118,10 +168,12 @@ func (b *changeBody) columns(memory *Memory) ([]cdc.Column, error) {
 	start := len(memory.columns)
 	for i := range cells {
 		c := &cells[i]
-		col, content := cdc.Column{Name: memory.keep(c.name), Kind: changeKind(c)}, c.json
+		col, content := cdc.Column{Name: memory.keep(c.name), Kind: changeKind(c), Type: c.declared}, c.json
 		switch {
 		case c.isTime():
 			col.Time, err = b.time(c)
+		case b.ChangeEncoder.TypedWallClocks && c.declared != nil && c.declared.Kind == value.Time && len(c.json) > len(`"14:30:00.000000"`):
+			b.render.losses |= fractionDropped
 		case col.Kind == value.Bytes:
 			content, err = b.render.content(c)
 		}
@@ -137,10 +189,12 @@ func (b *changeBody) columns(memory *Memory) ([]cdc.Column, error) {
 }
 
 func (b *changeBody) time(c *cell) (time.Time, error) {
-	if c.isFinerThan(b.ChangeEncoder.Precision) {
+	e := b.ChangeEncoder
+	typedWall := e.TypedWallClocks && c.declared != nil && c.declared.Kind == value.Timestamp
+	if c.isFinerThan(e.Precision) || typedWall && c.isFinerThan(time.Microsecond) {
 		b.render.losses |= fractionDropped
 	}
-	if b.ChangeEncoder.WallClock {
+	if e.WallClock || typedWall {
 		return c.typ.Wall(c.moment), nil
 	}
 	return c.instant()
@@ -182,26 +236,46 @@ func changeKind(c *cell) value.Kind {
 }
 
 // key never takes the record's own key, which may not be the same for all changes to a row.
-func (b *changeBody) key(arena *stream.Arena) ([]byte, error) {
-	for _, ref := range b.Changes.PrimaryKey {
-		c, err := b.row.cell(ref)
-		if err != nil {
+func (b *changeBody) key(primaryKey []string, arena *stream.Arena) ([]byte, error) {
+	cells, err := b.keyCells(primaryKey)
+	if len(cells) == 0 {
+		return nil, err
+	}
+	key := arena.Tail()
+	for i := range cells {
+		if cells[i].isNull() && b.NullKey == nil {
+			return nil, fmt.Errorf("the key's column %.80s is null, so the change is to no one row; --null-key TEXT would stand for it", cells[i].name)
+		}
+		if i > 0 {
+			key = append(key, ',')
+		}
+		if key, err = b.render.appendPart(key, &cells[i], b.NullKey, b.KeyType); err != nil {
 			return nil, err
 		}
-		if c.json == nil {
+	}
+	return b.KeyType.serialize(arena, arena.Keep(key))
+}
+
+// keyCells returns the columns that the flags choose, or else those of the row's own primary key.
+func (b *changeBody) keyCells(primaryKey []string) ([]cell, error) {
+	b.picked = b.picked[:0]
+	for i, ref := range slices.Concat(b.Changes.PrimaryKey, b.Key) {
+		c, err := b.row.cell(ref)
+		switch {
+		case err != nil:
+			return nil, err
+		case i >= len(b.Changes.PrimaryKey):
+			b.picked = append(b.picked, c)
+		case c.json == nil:
 			return nil, fmt.Errorf("--primary-key %s: the row has no such column", ref.name)
 		}
 	}
-	if len(b.Key) == 0 {
-		return nil, nil
+	for i := 0; i < len(primaryKey) && len(b.Key) == 0; i++ {
+		at := slices.IndexFunc(b.row.cells, func(c cell) bool { return string(c.name) == primaryKey[i] })
+		if at < 0 {
+			return nil, fmt.Errorf("the row has no column %.80q, which is in its %s", primaryKey[i], stream.PrimaryKey)
+		}
+		b.picked = append(b.picked, b.row.cells[at])
 	}
-	null := b.NullKey
-	if null == nil { // a null key would have no partition of its own
-		null = []byte{}
-	}
-	key, err := b.plain.joinKey(arena, null)
-	if err != nil {
-		return nil, err
-	}
-	return b.KeyType.serialize(arena, key)
+	return b.picked, nil
 }

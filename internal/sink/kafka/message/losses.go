@@ -8,6 +8,9 @@ type Losses uint8
 const (
 	delimiterInColumn Losses = 1 << iota
 	fractionDropped
+	columnsUnknown
+	// TruncateUnordered is a truncate in a topic of several partitions.
+	TruncateUnordered
 )
 
 var lossReports = [...]struct {
@@ -16,6 +19,8 @@ var lossReports = [...]struct {
 }{
 	{delimiterInColumn, "delimiter_in_column", "a column holds the delimiter, so the value cannot be split back into its columns"},
 	{fractionDropped, "fraction_dropped", "a time lost digits of its fraction of a second, which the format has no place for"},
+	{columnsUnknown, "possibly_partial_updates", "an update may lack columns that did not change, which readers of this format take as null; kproj --fields names them"},
+	{TruncateUnordered, "unordered_truncates", "a truncate went to partition 0 alone, so a reader may apply it before or after changes in the others"},
 }
 
 // A LossCount counts the records with each kind of loss.

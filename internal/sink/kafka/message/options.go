@@ -43,12 +43,16 @@ type ChangeOptions struct {
 	PrimaryKey      []*Ref
 	Database, Table []byte
 	DatabaseType    string
+	TopicTemplate   string
 	Snapshot        bool
 	Envelope        bool
 }
 
 // WritesChanges reports whether the format is one for change data.
 func (o *Options) WritesChanges() bool { return o.Format != nil && o.Format.NewChangeEncoder != nil }
+
+// TopicPerRow reports whether each row chooses its topic.
+func (o *Options) TopicPerRow() bool { return o.TopicFrom != nil || o.Changes.TopicTemplate != "" }
 
 // A Layout is the options made ready for use, with the format's encoders. All Builders share it.
 type Layout struct {
@@ -58,6 +62,7 @@ type Layout struct {
 	started       time.Time
 	times         *value.TimeSettings
 	refs          []*Ref
+	keyNames      []string // of --primary-key
 	fields        map[string]*field
 	columnTypes   []*columnType // one for each of Columns
 	timestampType *columnType
@@ -84,7 +89,10 @@ func NewLayout(env *app.Env, o Options) (l *Layout, err error) {
 	}
 	switch {
 	case o.WritesChanges():
-		l.ChangeEncoder = openChangeEncoder(&o)
+		l.ChangeEncoder = openChangeEncoder(&o, l.times.Zone())
+		for _, r := range o.Changes.PrimaryKey {
+			l.keyNames = append(l.keyNames, r.name)
+		}
 	case o.Format != nil && o.Format.NewEncoder != nil:
 		l.encoders, err = openSchemaEncoders(env, l)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"kpipe/internal/column"
 	"kpipe/internal/stream"
+	"kpipe/internal/value"
 )
 
 // A row gives the columns of the current input row, converted to their declared types.
@@ -19,6 +20,9 @@ type row struct {
 	members []stream.Member
 	cells   []cell
 	loaded  bool // cells are this row's
+
+	types      map[string]*columnType            // the row's own
+	knownTypes map[string]map[string]*columnType // by the text of __types__
 }
 
 func (r *row) reset(input *stream.Row) {
@@ -127,17 +131,54 @@ func (r *row) cell(ref *Ref) (cell, error) {
 	return c, err
 }
 
-// applyField converts a cell to the type that --fields gives its name, if it does.
+// maxKnownTypes bounds what a worker remembers of tables' schemas.
+const maxKnownTypes = 4096
+
+// readTypes takes the types that a change row brings.
+func (r *row) readTypes() error {
+	text := r.Get(stream.Types)
+	r.types = r.knownTypes[string(text)]
+	if r.types != nil || stream.IsNull(text) || r.layout.ChangeEncoder == nil {
+		return nil
+	}
+	members, err := stream.Members(nil, text)
+	if err != nil {
+		return fmt.Errorf("%s is %.40s, not an object of names and types", stream.Types, text)
+	}
+	fields, err := value.ParseTypes(members)
+	if err != nil {
+		return err
+	}
+	r.types = map[string]*columnType{}
+	for _, f := range fields {
+		r.types[f.Name] = newColumnType(r.layout.times, f.Name, f.Type)
+	}
+	if r.knownTypes == nil || len(r.knownTypes) == maxKnownTypes {
+		r.knownTypes = map[string]map[string]*columnType{}
+	}
+	r.knownTypes[string(text)] = r.types
+	return nil
+}
+
+// applyField converts a cell to the type that --fields gives its name, or else the row does.
 func (r *row) applyField(c *cell) error {
-	if len(r.layout.fields) == 0 {
+	t := r.types[string(c.name)]
+	if f := r.layout.fields[string(c.name)]; f != nil {
+		f.presence.Record(c.json != nil)
+		t = f.typ
+	}
+	if t == nil {
 		return nil
 	}
-	f := r.layout.fields[string(c.name)]
-	if f == nil {
-		return nil
+	if r.layout.ChangeEncoder != nil {
+		if r.HasSchema() && (t.Kind != value.Any || t == r.types[string(c.name)]) {
+			c.declared = &t.Type
+		}
+		if t.IsNotFinite(c.json) {
+			return nil
+		}
 	}
-	f.presence.Record(c.json != nil)
-	return c.wrap(c.convert(f.typ, &r.scratch))
+	return c.wrap(c.convert(t, &r.scratch))
 }
 
 // recordPresence notes which of the flags' columns a dirty row has, since its error may have come before they were read.
