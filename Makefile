@@ -76,7 +76,7 @@ cluster: kafka
 
 interop: interop-kafka interop-maxcompute
 
-interop-kafka: kafka
+interop-kafka: kafka .cache/debezium/libs
 	KPIPE_TEST_KAFKA=apache go test -C test -count=1 -timeout 30m -parallel 6 $(TESTFLAGS)
 
 lint-drivers: lint-java lint-maxcompute
