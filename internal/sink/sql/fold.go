@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,38 +14,55 @@ import (
 type keySet struct {
 	zone *time.Location
 	seen map[string]struct{}
-	// The key of the row in hand: as a timestamptz reads its times, and as a timestamp does, which ignores their zones.
-	instant, written []byte
+	// The readings of the key in hand. Each of its times has two: a timestamptz heeds its zone, and a timestamp does not.
+	readings [][]byte
 }
+
+// maxTimes bounds the readings of a key. Its further times are taken as all alike.
+const maxTimes = 4
 
 // repeats reports whether a row's key is like one in the set.
 func (k *keySet) repeats(r *Row) bool {
-	k.instant, k.written = k.instant[:0], k.written[:0]
+	k.readings = append(k.readings[:0], nil)
+	times := 0
 	for _, name := range r.Table.PrimaryKey {
 		text := fold(bytes.Trim(r.cell(name), "' "))
-		if m, err := value.ParseMoment(text); err == nil {
-			at, _ := m.Instant(k.zone) // of two that daylight saving allows, PostgreSQL takes one too
-			k.instant, k.written = appendMicros(append(k.instant, 'i'), at), appendMicros(append(k.written, 'w'), m.AsWritten())
-		} else {
-			k.instant, k.written = append(k.instant, text...), append(k.written, text...)
+		m, err := value.ParseMoment(text)
+		if err != nil {
+			k.extend(text, text)
+			continue
 		}
-		k.instant, k.written = append(k.instant, 0), append(k.written, 0)
+		times++
+		if times <= maxTimes {
+			at, _ := m.Instant(k.zone) // of two that daylight saving allows, PostgreSQL takes one too
+			k.extend(micros(at), micros(m.AsWritten()))
+		}
 	}
-	_, sameInstant := k.seen[string(k.instant)]
-	_, sameWritten := k.seen[string(k.written)]
-	return sameInstant || sameWritten
+	return slices.ContainsFunc(k.readings, func(reading []byte) bool {
+		_, seen := k.seen[string(reading)]
+		return seen
+	})
+}
+
+// extend adds a column, which may be read in two ways, to every reading.
+func (k *keySet) extend(one, other []byte) {
+	for i, reading := range k.readings {
+		if !bytes.Equal(one, other) {
+			k.readings = append(k.readings, slices.Concat(reading, other, []byte{0}))
+		}
+		k.readings[i] = append(append(reading, one...), 0)
+	}
 }
 
 // add adds the key that repeats was last asked about.
 func (k *keySet) add() {
-	k.seen[string(k.instant)] = struct{}{}
-	if !bytes.Equal(k.instant, k.written) {
-		k.seen[string(k.written)] = struct{}{}
+	for _, reading := range k.readings {
+		k.seen[string(reading)] = struct{}{}
 	}
 }
 
-func appendMicros(dst []byte, at time.Time) []byte {
-	return strconv.AppendInt(dst, at.Round(time.Microsecond).UnixMicro(), 10)
+func micros(at time.Time) []byte {
+	return strconv.AppendInt(nil, at.Round(time.Microsecond).UnixMicro(), 10)
 }
 
 // fold gives one form to the spellings of a number, a boolean and a UUID, and to the cases of text.
