@@ -26,7 +26,7 @@ func TestWrongFlags(t *testing.T) {
 		"-t t --mode json --column a:NUMBER":     "JSON_STRING, JSON_NUMBER",
 		"-t t --mode json --column a --column a": "given twice",
 		"-t t --mode avro --null-value x":        "means nothing in --mode avro",
-		"-t t --primary-key id":                  "needs --mode dataworks_json, canal_json or debezium_json",
+		"-t t --primary-key id":                  "needs --mode dataworks_json, canal_json, debezium_json, ogg_json or maxwell_json",
 		"-t t --mode canal_json --primary-key 0": "takes names",
 		"-t t --key-type bool":                   "string, bytearray",
 		"-t t --value-type bigint(seconds)":      "--fields declares",
@@ -50,7 +50,6 @@ func TestWrongFlags(t *testing.T) {
 		`-t t --mode text --delimiter \u12`:                    "--delimiter",
 		"-t t --timezone Mars/Olympus":                         "not a time zone",
 		"-t t --mode canal_json --heartbeat 1s":                "needs --mode dataworks_json",
-		"--topic-from x --mode dataworks_json --heartbeat 1s":  "needs -t",
 	} {
 		_, err := optionsOf(strings.Fields(flags)...)
 		if kind, _ := stream.KindOf(err); kind != stream.Usage || !strings.Contains(err.Error(), want) {

@@ -259,16 +259,21 @@ func (b *changeBody) key(primaryKey []string, arena *stream.Arena) ([]byte, erro
 // keyCells returns the columns that the flags choose, or else those of the row's own primary key.
 func (b *changeBody) keyCells(primaryKey []string) ([]cell, error) {
 	b.picked = b.picked[:0]
-	for i, ref := range slices.Concat(b.Changes.PrimaryKey, b.Key) {
+	for _, ref := range b.Changes.PrimaryKey {
 		c, err := b.row.cell(ref)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case i >= len(b.Changes.PrimaryKey):
-			b.picked = append(b.picked, c)
-		case c.json == nil:
+		}
+		if c.json == nil {
 			return nil, fmt.Errorf("--primary-key %s: the row has no such column", ref.name)
 		}
+	}
+	for _, ref := range b.Key {
+		c, err := b.row.cell(ref)
+		if err != nil {
+			return nil, err
+		}
+		b.picked = append(b.picked, c)
 	}
 	for i := 0; i < len(primaryKey) && len(b.Key) == 0; i++ {
 		at := slices.IndexFunc(b.row.cells, func(c cell) bool { return string(c.name) == primaryKey[i] })
