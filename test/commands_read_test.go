@@ -70,7 +70,11 @@ func init() {
 		}
 	})
 	register("group-await GROUP OFFSET...", func(s *script, args []string) {
-		if admin := s.admin(); !eventually(func() bool { return slices.Equal(s.groupOffsets(admin, args[0]), args[1:]) }) {
+		admin := s.admin()
+		if !eventually(func() bool {
+			got, err := s.fetchGroupOffsets(admin, args[0]) // it fails while a new coordinator takes over
+			return err == nil && slices.Equal(got, args[1:])
+		}) {
 			s.Fatalf("the group's offsets are %v", s.groupOffsets(admin, args[0]))
 		}
 	})
@@ -174,8 +178,13 @@ func hasOpenTransaction(ctx context.Context, client *kgo.Client, r *kgo.Record) 
 
 // groupOffsets lists a group's offsets by topic and partition.
 func (w *world) groupOffsets(admin *kadm.Client, group string) []string {
+	offsets, err := w.fetchGroupOffsets(admin, group)
+	w.must(err) // or a failed lookup would pass for no offsets
+	return offsets
+}
+
+func (w *world) fetchGroupOffsets(admin *kadm.Client, group string) ([]string, error) {
 	all, err := admin.FetchOffsets(w.t.Context(), group)
-	w.must(cmp.Or(err, all.Error())) // or a failed lookup would pass for no offsets
 	var offsets []string
 	for _, topic := range slices.Sorted(maps.Keys(all)) {
 		for _, partition := range slices.Sorted(maps.Keys(all[topic])) {
@@ -184,5 +193,5 @@ func (w *world) groupOffsets(admin *kadm.Client, group string) []string {
 			}
 		}
 	}
-	return offsets
+	return offsets, cmp.Or(err, all.Error())
 }
