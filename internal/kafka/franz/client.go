@@ -41,6 +41,9 @@ func classify(err error) error {
 	if protocol, ok := errors.AsType[*kerr.Error](err); ok && !errors.Is(err, kafka.ErrDenied) {
 		return kafka.Classify(int(protocol.Code), err)
 	}
+	if brokerLeft(err) {
+		return errors.New("the broker that was to take the request had just left the cluster")
+	}
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -85,5 +86,9 @@ func transient(err error) bool {
 
 func unreachable(err error) bool {
 	_, network := errors.AsType[*net.OpError](err)
-	return network || errors.Is(err, io.EOF) || kgo.IsRetryableBrokerErr(err)
+	return network || errors.Is(err, io.EOF) || kgo.IsRetryableBrokerErr(err) || brokerLeft(err)
 }
+
+// brokerLeft reports whether a request's broker was gone from the cluster by the time it was to be sent.
+// franz-go neither retries that error nor exports it.
+func brokerLeft(err error) bool { return err != nil && strings.Contains(err.Error(), "unknown broker") }
