@@ -111,13 +111,10 @@ func (w *world) nodes() []*apache.Node {
 // restoreNodes brings back every node, and waits until all replicas are in sync.
 func (w *world) restoreNodes() {
 	w.t.Helper()
-	for _, node := range w.nodes() {
-		node.Continue()
-		w.must(node.Start())
-	}
+	w.nodes()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	defer cancel()
-	w.must(w.real.AwaitReady(ctx))
+	w.must(w.real.Restore(ctx))
 }
 
 // user is the name of the test's user whose settings are in a file.

@@ -40,6 +40,49 @@ func (c *Cluster) AwaitReady(ctx context.Context) error {
 	})
 }
 
+// Restore brings back every node, and waits until the cluster is ready and every group's coordinator takes commits.
+// After a kill of all nodes one has been seen to stay unavailable, so then the nodes are started once more.
+func (c *Cluster) Restore(ctx context.Context) (err error) {
+	for range 3 {
+		for _, node := range c.Nodes {
+			node.Continue()
+			if err := node.Start(); err != nil {
+				return err
+			}
+		}
+		if err := c.AwaitReady(ctx); err != nil {
+			return err
+		}
+		limited, cancel := context.WithTimeout(ctx, 20*time.Second)
+		err = poll(limited, c.Nodes, c.checkCoordinators)
+		cancel()
+		if err == nil {
+			break
+		}
+		for _, node := range c.Nodes {
+			node.Kill()
+		}
+	}
+	return err
+}
+
+// checkCoordinators commits for a group in each of the three partitions of the offsets topic.
+func (c *Cluster) checkCoordinators(ctx context.Context) error {
+	client, err := c.client()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	var offsets kadm.Offsets
+	offsets.AddOffset("__consumer_offsets", 0, 0, -1)
+	for i := range 3 {
+		if err := kadm.NewClient(client).CommitAllOffsets(ctx, fmt.Sprint("__readiness-", i), offsets); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // AwaitFailover waits until the nodes that run have given up the others, and lead every partition.
 func (c *Cluster) AwaitFailover(ctx context.Context) error {
 	client, err := c.client()
