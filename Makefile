@@ -11,7 +11,7 @@ CHECKSTYLE_JARS = .cache/checkstyle/libs
 CHECKSTYLE = java -XX:TieredStopAtLevel=1 -cp '$(CHECKSTYLE_JARS)/*' com.puppycrawl.tools.checkstyle.Main -c interop/checkstyle.xml
 COPY_JARS = mvn -B -q org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 
-.PHONY: build test lint lint-drivers lint-java demo install dist cross docs bench volume kafka cluster interop interop-kafka chaos chaos-kafka clean
+.PHONY: build test race lint lint-drivers lint-java demo install dist cross docs bench volume kafka cluster interop interop-kafka chaos chaos-kafka clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -19,6 +19,11 @@ build:
 # Tests mostly wait, so more run at once than a small machine has cores.
 test:
 	go test -timeout 30m -parallel 4 $(TESTFLAGS) ./...
+
+# Every script starts dozens of programs, which is slow under the race detector. These tests keep a few of them busy.
+race:
+	go test -race ./internal/...
+	go test -race -parallel 4 ./test -run '^Test(Crash|Volume|WindowsAndShardsGiveEachRecordOnce|ChangesLeaveTheTargetEqualToTheSource)$$'
 
 lint: $(LINT)
 	$(LINT) run ./...
