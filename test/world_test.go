@@ -148,7 +148,9 @@ func (w *world) seeds() []string {
 
 // kafka returns a client of the test's brokers that is closed with the test.
 func (w *world) kafka(opts ...kgo.Opt) *kgo.Client {
-	client, err := kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(w.seeds()...), kgo.MetadataMinAge(10 * time.Millisecond)}, opts...)...)
+	// A node that is killed closes its connections, which franz-go would take for a missing login.
+	common := []kgo.Opt{kgo.SeedBrokers(w.seeds()...), kgo.MetadataMinAge(10 * time.Millisecond), kgo.AlwaysRetryEOF()}
+	client, err := kgo.NewClient(append(common, opts...)...)
 	w.must(err)
 	w.t.Cleanup(client.Close)
 	return client
