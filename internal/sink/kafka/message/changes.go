@@ -241,24 +241,20 @@ func (b *changeBody) key(primaryKey []string, arena *stream.Arena) ([]byte, erro
 	if len(cells) == 0 {
 		return nil, err
 	}
-	key := arena.Tail()
 	for i := range cells {
 		if cells[i].isNull() && b.NullKey == nil {
 			return nil, fmt.Errorf("the key's column %.80s is null, so the change is to no one row; --null-key TEXT would stand for it", cells[i].name)
 		}
-		if i > 0 {
-			key = append(key, ',')
-		}
-		if key, err = b.render.appendPart(key, &cells[i], b.NullKey, b.KeyType); err != nil {
-			return nil, err
-		}
 	}
-	return b.KeyType.serialize(arena, arena.Keep(key))
+	key, err := b.joinKey(arena, b.render, cells)
+	if err != nil {
+		return nil, err
+	}
+	return b.KeyType.serialize(arena, key)
 }
 
 // keyCells returns the columns that the flags choose, or else those of the row's own primary key.
-func (b *changeBody) keyCells(primaryKey []string) ([]cell, error) {
-	b.picked = b.picked[:0]
+func (b *changeBody) keyCells(primaryKey []string) (_ []cell, err error) {
 	for _, ref := range b.Changes.PrimaryKey {
 		c, err := b.row.cell(ref)
 		if err != nil {
@@ -268,17 +264,15 @@ func (b *changeBody) keyCells(primaryKey []string) ([]cell, error) {
 			return nil, fmt.Errorf("--primary-key %s: the row has no such column", ref.name)
 		}
 	}
-	for _, ref := range b.Key {
-		c, err := b.row.cell(ref)
-		if err != nil {
-			return nil, err
-		}
-		b.picked = append(b.picked, c)
+	b.picked = b.picked[:0]
+	if len(b.Key) > 0 {
+		b.picked, err = b.row.appendCells(b.picked, b.Key)
+		return b.picked, err
 	}
-	for i := 0; i < len(primaryKey) && len(b.Key) == 0; i++ {
-		at := slices.IndexFunc(b.row.cells, func(c cell) bool { return string(c.name) == primaryKey[i] })
+	for _, name := range primaryKey {
+		at := slices.IndexFunc(b.row.cells, func(c cell) bool { return string(c.name) == name })
 		if at < 0 {
-			return nil, fmt.Errorf("the row has no column %.80q, which is in its %s", primaryKey[i], stream.PrimaryKey)
+			return nil, fmt.Errorf("the row has no column %.80q, which is in its %s", name, stream.PrimaryKey)
 		}
 		b.picked = append(b.picked, b.row.cells[at])
 	}

@@ -32,7 +32,7 @@ func (p *plainBody) build(r *stream.Record, _ *Details, memory *Memory) (err err
 func (p *plainBody) key(arena *stream.Arena) (key []byte, err error) {
 	switch {
 	case len(p.Key) > 0:
-		key, err = p.joinKey(arena, p.NullKey)
+		key, err = p.keyOfColumns(arena)
 	case p.row.hasOwnParts():
 		key, err = p.row.attribute(stream.Key, p.NullKey, arena)
 	}
@@ -45,18 +45,23 @@ func (p *plainBody) key(arena *stream.Arena) (key []byte, err error) {
 	return key, nil
 }
 
-// joinKey returns the key's columns with commas between them. Only a single column can make it null.
-func (p *plainBody) joinKey(arena *stream.Arena, null []byte) ([]byte, error) {
+// keyOfColumns returns the key that --key makes. Only a single column can make it null.
+func (p *plainBody) keyOfColumns(arena *stream.Arena) (_ []byte, err error) {
+	p.picked, err = p.row.appendCells(p.picked[:0], p.Key)
+	if err != nil || len(p.picked) == 1 && p.picked[0].isNull() && p.NullKey == nil {
+		return nil, err
+	}
+	return p.joinKey(arena, p.render, p.picked)
+}
+
+// joinKey returns the cells with commas between them.
+func (l *Layout) joinKey(arena *stream.Arena, render *renderer, cells []cell) (_ []byte, err error) {
 	joined := arena.Tail()
-	for i, ref := range p.Key {
-		c, err := p.row.cell(ref)
-		if err != nil || c.isNull() && null == nil && len(p.Key) == 1 {
-			return nil, err
-		}
+	for i := range cells {
 		if i > 0 {
 			joined = append(joined, ',')
 		}
-		if joined, err = p.render.appendPart(joined, &c, null, p.KeyType); err != nil {
+		if joined, err = render.appendPart(joined, &cells[i], l.NullKey, l.KeyType); err != nil {
 			return nil, err
 		}
 	}

@@ -131,6 +131,18 @@ func (r *row) cell(ref *Ref) (cell, error) {
 	return c, err
 }
 
+// appendCells appends the columns that refs name.
+func (r *row) appendCells(dst []cell, refs []*Ref) ([]cell, error) {
+	for _, ref := range refs {
+		c, err := r.cell(ref)
+		if err != nil {
+			return nil, err
+		}
+		dst = append(dst, c)
+	}
+	return dst, nil
+}
+
 // maxKnownTypes bounds what a worker remembers of tables' schemas.
 const maxKnownTypes = 4096
 

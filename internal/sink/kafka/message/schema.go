@@ -95,12 +95,9 @@ func (s *schemaBody) keyJSON() ([]byte, error) {
 	s.picked = s.picked[:0]
 	switch {
 	case len(s.Key) > 0:
-		for _, ref := range s.Key {
-			c, err := s.row.cell(ref)
-			if err != nil {
-				return nil, err
-			}
-			s.picked = append(s.picked, c)
+		var err error
+		if s.picked, err = s.row.appendCells(s.picked, s.Key); err != nil {
+			return nil, err
 		}
 		// One column is the key itself, rather than its only field, if it is an object or the row's key.
 		if c := &s.picked[0]; len(s.Key) == 1 && (c.isNull() || c.json[0] == '{' && !c.isBytes() || s.Key[0].is(stream.Key)) {
