@@ -6,9 +6,10 @@ import (
 )
 
 // Describes reports whether an attribute is about the row's other columns, and so is never one itself.
-func (a Attribute) Describes() bool {
-	return a == ByteColumns || Unchanged <= a && a <= ConnectSchema
-}
+func (a Attribute) Describes() bool { return a == ByteColumns || a.DescribesChange() }
+
+// DescribesChange is Describes for the attributes that only change data has.
+func (a Attribute) DescribesChange() bool { return Unchanged <= a && a <= ConnectSchema }
 
 // HasSchema reports whether the row says more about its table than the name, as after kproj --with-schema.
 func (r *Row) HasSchema() bool {
@@ -33,6 +34,15 @@ func (r *Row) Names(a Attribute) ([]string, error) {
 		return nil, fmt.Errorf("%s is %.40s, not a list of names", a, r.attributes[a])
 	}
 	return names, nil
+}
+
+// AppendTypes appends the members of __types__, which the row must have.
+func (r *Row) AppendTypes(dst []Member) ([]Member, error) {
+	members, err := Members(dst, r.attributes[Types])
+	if err != nil {
+		return dst, fmt.Errorf("%s is %.40s, not an object of names and types", Types, r.attributes[Types])
+	}
+	return members, nil
 }
 
 // AppendNames appends a JSON list of names.

@@ -2,7 +2,6 @@ package transform
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 
 	"kpipe/internal/column"
@@ -35,17 +34,17 @@ func (d *description) read(row *stream.Row, p *plan) (err error) {
 	if d.key, err = row.Names(stream.PrimaryKey); err != nil {
 		return err
 	}
-	if types := row.Get(stream.Types); stream.IsNull(types) {
+	if stream.IsNull(row.Get(stream.Types)) {
 		d.types = append(d.types, p.declared...)
-	} else if d.types, err = stream.Members(d.types, types); err != nil {
-		return fmt.Errorf("%s is %.40s, not an object of names and types", stream.Types, types)
+		return nil
 	}
-	return nil
+	d.types, err = row.AppendTypes(d.types)
+	return err
 }
 
 // carries reports whether a flat row's member is part of its description, and so no column.
 func (d *description) carries(a stream.Attribute) bool {
-	return a != stream.ByteColumns && a.Describes() || d.hasSchema && slices.Contains(tableAttributes, a)
+	return a.DescribesChange() || d.hasSchema && slices.Contains(tableAttributes, a)
 }
 
 // needs returns an unchanged column that a source looks at.

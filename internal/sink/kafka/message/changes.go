@@ -21,8 +21,7 @@ func openChangeEncoder(o *Options, zone *time.Location) *cdc.Encoder {
 // describesChange reports whether a flat change row's member is about the change, rather than a column.
 func describesChange(m stream.Member) bool {
 	a, ok := stream.AttributeNamed(m.Name)
-	return ok && (a == stream.Op || a == stream.Database || a == stream.Table || a == stream.EventTime || a == stream.DDL ||
-		a.Describes() && a != stream.ByteColumns)
+	return ok && (a == stream.Op || a == stream.Database || a == stream.Table || a == stream.EventTime || a == stream.DDL || a.DescribesChange())
 }
 
 // A changeBody writes each row as a change by itself. The sender may yet join the halves of an update.

@@ -153,9 +153,9 @@ func (r *row) readTypes() error {
 	if r.types != nil || stream.IsNull(text) || r.layout.ChangeEncoder == nil {
 		return nil
 	}
-	members, err := stream.Members(nil, text)
+	members, err := r.AppendTypes(nil)
 	if err != nil {
-		return fmt.Errorf("%s is %.40s, not an object of names and types", stream.Types, text)
+		return err
 	}
 	fields, err := value.ParseTypes(members)
 	if err != nil {
