@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"kpipe/internal/format"
+	"kpipe/internal/format/registry"
 	"kpipe/internal/stream"
 	"kpipe/internal/value"
 )
@@ -31,7 +32,7 @@ type connectSchema struct {
 	columns object // of a row: the names of its fields
 }
 
-var variableScale = &connectSchema{Name: "io.debezium.data.VariableScaleDecimal"}
+var variableScale = &connectSchema{Name: registry.VariableScale}
 
 func (s *connectSchema) field(name string) *connectSchema {
 	for i := 0; s != nil && i < len(s.Fields); i++ {
@@ -44,7 +45,7 @@ func (s *connectSchema) field(name string) *connectSchema {
 
 // temporal says what a logical type's number counts, and in which unit.
 func (s *connectSchema) temporal() (value.Kind, value.Unit) {
-	switch strings.TrimPrefix(strings.TrimPrefix(s.Name, "io.debezium.time."), "org.apache.kafka.connect.data.") {
+	switch strings.TrimPrefix(strings.TrimPrefix(s.Name, "io.debezium.time."), registry.ConnectData) {
 	case "Date":
 		return value.Date, 0
 	case "Timestamp":
@@ -63,14 +64,12 @@ func (s *connectSchema) temporal() (value.Kind, value.Unit) {
 	return value.Any, 0
 }
 
-const connectDecimal = "org.apache.kafka.connect.data.Decimal"
-
 // connectKinds has Connect's own types, and the logical types that are neither counts nor what their base type says.
 var connectKinds = map[string]value.Kind{
 	"boolean": value.Boolean, "int8": value.TinyInt, "int16": value.SmallInt, "int32": value.Int, "int64": value.BigInt,
 	"float": value.Float, "float32": value.Float, "double": value.Double, "float64": value.Double,
 	"string": value.String, "bytes": value.Bytes, "array": value.Array, "map": value.Any, "struct": value.Any,
-	connectDecimal: value.Decimal, variableScale.Name: value.Decimal, "io.debezium.data.Bits": value.Decimal,
+	registry.ConnectDecimal: value.Decimal, registry.VariableScale: value.Decimal, "io.debezium.data.Bits": value.Decimal,
 	"io.debezium.data.Json": value.Any, "io.debezium.time.ZonedTimestamp": value.TimestampTZ,
 	"io.debezium.time.IsoDate": value.Date, "io.debezium.time.IsoTime": value.Time, "io.debezium.time.IsoTimestamp": value.Timestamp,
 }
@@ -92,7 +91,7 @@ func (s *connectSchema) valueType() (t value.Type, known bool) {
 	case t.Kind == value.Array:
 		elem, _ := s.Items.valueType()
 		t.Elem = &elem
-	case s.Name == connectDecimal:
+	case s.Name == registry.ConnectDecimal:
 		if sized, err := value.ParseType(fmt.Sprintf("decimal(%s,%s)", s.Parameters.Precision, s.Parameters.Scale)); err == nil {
 			t = sized
 		}
@@ -140,11 +139,11 @@ func (s *connectSchema) append(dst, raw []byte) ([]byte, error) {
 		return appendCount(dst, raw, kind, unit)
 	case strings.HasPrefix(s.Name, "io.debezium.time.Iso") && bytes.HasSuffix(raw, []byte(`Z"`)): // a wall clock, as if it were UTC's
 		return append(append(dst, raw[:len(raw)-2]...), '"'), nil
-	case s.Name == connectDecimal && (&value.Type{Kind: value.Decimal}).IsNotFinite(raw):
+	case s.Name == registry.ConnectDecimal && (&value.Type{Kind: value.Decimal}).IsNotFinite(raw):
 		return append(dst, raw...), nil
-	case s.Name == connectDecimal && (raw[0] == '"' || stream.IsBase64(raw)):
+	case s.Name == registry.ConnectDecimal && (raw[0] == '"' || stream.IsBase64(raw)):
 		return appendUnscaled(dst, raw, []byte(s.Parameters.Scale))
-	case s.Name == variableScale.Name && raw[0] == '{':
+	case s.Name == registry.VariableScale && raw[0] == '{':
 		parts := parseObject(raw)
 		return appendUnscaled(dst, parts.get("value"), parts.get("scale"))
 	case s.Name == "io.debezium.data.Bits" && (raw[0] == '"' || stream.IsBase64(raw)):

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"kpipe/internal/format"
+	"kpipe/internal/format/registry"
 	"kpipe/internal/format/typed"
 	"kpipe/internal/stream"
 	"kpipe/internal/value"
@@ -114,9 +115,9 @@ func debeziumType(m message, i int) string {
 	case t == nil || t.Kind == value.Null:
 		return debeziumTypes[m.kind(i)]
 	case t.Kind == value.Decimal && t.Precision > 0:
-		return fmt.Sprintf(`"bytes","name":"%s","parameters":{"scale":"%d","connect.decimal.precision":"%d"}`, connectDecimal, t.Scale, t.Precision)
+		return fmt.Sprintf(`"bytes","name":"%s","parameters":{"scale":"%d","connect.decimal.precision":"%d"}`, registry.ConnectDecimal, t.Scale, t.Precision)
 	case t.Kind == value.Decimal:
-		return `"struct","name":"` + variableScale.Name + `","fields":[{"type":"int32","field":"scale"},{"type":"bytes","field":"value"}]`
+		return `"struct","name":"` + registry.VariableScale + `","fields":[{"type":"int32","field":"scale"},{"type":"bytes","field":"value"}]`
 	case isPlainArray(t):
 		return `"array","items":{"optional":true,"type":` + cmp.Or(declaredTypes[t.Elem.Kind], debeziumTypes[t.Elem.Kind]) + "}"
 	case t.Kind == value.Array:

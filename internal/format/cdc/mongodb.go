@@ -17,7 +17,7 @@ import (
 // readMongoDB reads an event of Debezium's MongoDB connector, whose documents are strings of extended JSON.
 // A document's _id never changes, so an update needs no old image.
 func readMongoDB(m, key object, e *event) error {
-	e.primaryKey, e.convert, e.isPlaceholder = []string{"_id"}, appendMongoDB, nil
+	e.primaryKey, e.convert = []string{"_id"}, appendMongoDB
 	before, after := m.document("before"), m.document("after")
 	var id object
 	if text, err := stream.CleanJSON([]byte(key.text("id"))); err == nil {

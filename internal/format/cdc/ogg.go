@@ -32,7 +32,7 @@ func readOGG(m object, e *event, o *format.DecodeOptions) error {
 	case "I":
 		return e.add(format.OpInsert, m.object("after"), "after")
 	case "U":
-		// An old image that is there, but empty, has always been accepted.
+		// An old image that is there, but empty, needs no flag.
 		return e.addUpdate(m.object("before"), m.object("after"), o.AllowMissingBefore || m.object("before") != nil, "")
 	case "D":
 		return e.add(format.OpDelete, m.object("before"), "before")

@@ -23,9 +23,14 @@ type connectType struct {
 	Undescribed bool              `json:"undescribed,omitempty"`
 }
 
+// Names of logical types. Those of Kafka Connect itself start with ConnectData.
 const (
-	connectData   = "org.apache.kafka.connect.data."
-	variableScale = "io.debezium.data.VariableScaleDecimal"
+	ConnectData    = "org.apache.kafka.connect.data."
+	ConnectDecimal = ConnectData + "Decimal"
+	VariableScale  = "io.debezium.data.VariableScaleDecimal"
+)
+
+const (
 	// A column's own parts go this deep at most, which also ends a schema that refers to itself.
 	maxConnectDepth = 4
 	maxConnectParts = 20_000
@@ -105,10 +110,10 @@ func (r *avroReader) convert(t gjson.Result, depth int) (c connectType) {
 	}
 	c = connectType{Type: cmp.Or(t.Get(`connect\.type`).Str, avroTypes[t.Get("type").Str]), Name: t.Get(`connect\.name`).Str}
 	switch {
-	case lastPart(t.Get("name").Str) == lastPart(variableScale):
-		c.Name = variableScale
+	case lastPart(t.Get("name").Str) == lastPart(VariableScale):
+		c.Name = VariableScale
 	case t.Get("logicalType").Str == "decimal":
-		c.Name = connectData + "Decimal"
+		c.Name = ConnectDecimal
 		c.Parameters = map[string]string{"scale": cmp.Or(t.Get("scale").String(), "0"), "connect.decimal.precision": t.Get("precision").String()}
 	case c.Type == "array":
 		c.Items = new(r.convert(t.Get("items"), depth+1))
@@ -137,8 +142,8 @@ func protobufRow(found *schema.Registered) connectType {
 var protobufTypes = map[string]connectType{
 	"bool": {Type: "boolean"}, "string": {Type: "string"}, "bytes": {Type: "bytes"}, "float": {Type: "float"}, "double": {Type: "double"},
 	"int32": {Type: "int32", Undescribed: true}, "int64": {Type: "int64", Undescribed: true},
-	"google.type.Date": {Name: connectData + "Date"}, "google.type.TimeOfDay": {Name: connectData + "Time"},
-	"google.protobuf.Timestamp": {Name: "io.debezium.time.IsoTimestamp"}, "confluent.type.Decimal": {Name: connectData + "Decimal"},
+	"google.type.Date": {Name: ConnectData + "Date"}, "google.type.TimeOfDay": {Name: ConnectData + "Time"},
+	"google.protobuf.Timestamp": {Name: "io.debezium.time.IsoTimestamp"}, "confluent.type.Decimal": {Name: ConnectDecimal},
 }
 
 func convertProtobuf(f protoreflect.FieldDescriptor, depth int, parts *int) connectType {
@@ -154,8 +159,8 @@ func convertProtobuf(f protoreflect.FieldDescriptor, depth int, parts *int) conn
 		c = convertProtobuf(message.Fields().Get(0), depth, parts)
 	default:
 		c.Type = "struct"
-		if string(message.Name()) == lastPart(variableScale) {
-			c.Name = variableScale
+		if string(message.Name()) == lastPart(VariableScale) {
+			c.Name = VariableScale
 		}
 		for i := 0; i < message.Fields().Len() && depth < maxConnectDepth && *parts < maxConnectParts; i++ {
 			part := convertProtobuf(message.Fields().Get(i), depth+1, parts)
