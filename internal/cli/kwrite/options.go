@@ -124,10 +124,7 @@ func readChanges(f *app.Flags) message.ChangeOptions {
 	o := message.ChangeOptions{
 		PrimaryKey: readRefs(f, "primary-key"), Database: readText(f, "database"), Table: readText(f, "table"),
 		DatabaseType: strings.ToValidUTF8(f.String("db-type"), "?"), Snapshot: f.Bool("snapshot"), Envelope: f.Bool("envelope"),
-	}
-	if f.IsSet("topic-template") {
-		o.TopicTemplate = f.String("topic-template")
-		f.Invalid("topic-template", message.CheckTopicTemplate(o.TopicTemplate))
+		TopicTemplate: app.Parsed(f, "topic-template", message.ParseTopicTemplate),
 	}
 	f.Check(app.OnlyIf("primary-key", !slices.ContainsFunc(o.PrimaryKey, (*message.Ref).IsIndex), "takes names, since each message lists them, not indexes"))
 	return o

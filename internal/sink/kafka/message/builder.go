@@ -74,7 +74,7 @@ func (b *Builder) Start(input *stream.Row) (topic []byte, err error) {
 	if err := b.row.readTypes(); err != nil {
 		return nil, err
 	}
-	if b.Changes.TopicTemplate != "" {
+	if b.Changes.TopicTemplate != nil {
 		return b.fillTemplate()
 	}
 	if b.TopicFrom == nil {

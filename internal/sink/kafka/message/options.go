@@ -43,7 +43,7 @@ type ChangeOptions struct {
 	PrimaryKey      []*Ref
 	Database, Table []byte
 	DatabaseType    string
-	TopicTemplate   string
+	TopicTemplate   *TopicTemplate
 	Snapshot        bool
 	Envelope        bool
 }
@@ -52,7 +52,7 @@ type ChangeOptions struct {
 func (o *Options) WritesChanges() bool { return o.Format != nil && o.Format.NewChangeEncoder != nil }
 
 // TopicPerRow reports whether each row chooses its topic.
-func (o *Options) TopicPerRow() bool { return o.TopicFrom != nil || o.Changes.TopicTemplate != "" }
+func (o *Options) TopicPerRow() bool { return o.TopicFrom != nil || o.Changes.TopicTemplate != nil }
 
 // A Layout is the options made ready for use, with the format's encoders. All Builders share it.
 type Layout struct {

@@ -3,40 +3,56 @@ package message
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	"kpipe/internal/kafka"
 	"kpipe/internal/stream"
 )
 
-var templateField = regexp.MustCompile(`\{(database|schema|table)\}`)
+var (
+	templateField  = regexp.MustCompile(`\{(database|schema|table)\}`)
+	templateFields = map[string]stream.Attribute{"{database}": stream.Database, "{schema}": stream.TableSchema, "{table}": stream.Table}
+)
 
-// CheckTopicTemplate refuses a template that names no table, or something that a change does not have.
-func CheckTopicTemplate(template string) error {
-	if !templateField.MatchString(template) || !kafka.IsTopicName(templateField.ReplaceAllString(template, "x")) {
-		return fmt.Errorf("%q is not a topic's name with {database}, {schema} or {table} in it", template)
+// A TopicTemplate names a topic for each table.
+type TopicTemplate struct {
+	texts  []string // before, between and after the fields
+	fields []stream.Attribute
+}
+
+// ParseTopicTemplate refuses a template that names no table, or something that a change does not have.
+func ParseTopicTemplate(text string) (*TopicTemplate, error) {
+	t := &TopicTemplate{texts: templateField.Split(text, -1)}
+	for _, field := range templateField.FindAllString(text, -1) {
+		t.fields = append(t.fields, templateFields[field])
 	}
-	return nil
+	if t.fields == nil || !kafka.IsTopicName(strings.Join(t.texts, "x")) {
+		return nil, fmt.Errorf("%q is not a topic's name with {database}, {schema} or {table} in it", text)
+	}
+	return t, nil
 }
 
 // fillTemplate returns the topic of the current row's table, or nil if the row lacks one of the names, as DDL may.
 func (b *Builder) fillTemplate() (topic []byte, err error) {
-	complete := true
-	topic = templateField.ReplaceAllFunc([]byte(b.Changes.TopicTemplate), func(field []byte) []byte {
-		a, name := stream.TableSchema, []byte(nil)
-		switch string(field) {
-		case "{database}":
-			a, name = stream.Database, b.Changes.Database
-		case "{table}":
-			a, name = stream.Table, b.Changes.Table
-		}
-		if name == nil && err == nil {
-			name, err = b.row.attribute(a, nil, &b.row.scratch)
+	t, complete := b.Changes.TopicTemplate, true
+	topic = append(topic, t.texts[0]...)
+	for i, a := range t.fields {
+		var name []byte
+		switch {
+		case a == stream.Database && b.Changes.Database != nil:
+			name = b.Changes.Database
+		case a == stream.Table && b.Changes.Table != nil:
+			name = b.Changes.Table
+		default:
+			if name, err = b.row.attribute(a, nil, &b.row.scratch); err != nil {
+				return nil, err
+			}
 		}
 		complete = complete && name != nil
-		return name
-	})
-	if !complete {
-		return nil, err
+		topic = append(append(topic, name...), t.texts[i+1]...)
 	}
-	return topic, err
+	if !complete {
+		return nil, nil
+	}
+	return topic, nil
 }
