@@ -228,6 +228,9 @@ func TestChangesRoundTrip(t *testing.T) {
 	}
 }
 
+// eventTimes are the milliseconds up to the year 9999, but for those of ten digits, which are read as seconds.
+var eventTimes = rapid.OneOf(rapid.Int64Range(1, 1e9-1), rapid.Int64Range(1e10, 253402300799999))
+
 // drawChanges returns change rows, and what they should come back as.
 func drawChanges(t *rapid.T, mode string) (rows, want []string) {
 	tick := time.Nanosecond
@@ -235,7 +238,7 @@ func drawChanges(t *rapid.T, mode string) (rows, want []string) {
 		tick = time.Millisecond
 	}
 	for i := range rapid.IntRange(1, 6).Draw(t, "changes") {
-		head := fmt.Sprintf(`","__database__":"d\"b","__table__":"t%d","__event_time__":%d,`, i, rapid.Int64Range(1e10, 1<<47).Draw(t, "time"))
+		head := fmt.Sprintf(`","__database__":"d\"b","__table__":"t%d","__event_time__":%d,`, i, eventTimes.Draw(t, "time"))
 		add := func(op, back, columns string) {
 			if mode == "dataworks_json" { // it has a way to say half of an update
 				back = op
