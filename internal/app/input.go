@@ -23,6 +23,9 @@ func InputFlag() cli.Flag {
 // drainTimeout is how long a pipe may stay open and silent after a signal. Its writer has then not had the signal.
 const drainTimeout = 30 * time.Second
 
+// lateSignalTime is how far a signal may lag behind the end of a pipe whose writer it also ended.
+const lateSignalTime = 250 * time.Millisecond
+
 var errSilentInput = fmt.Errorf("%w, and the input has neither ended nor brought anything for %v", ErrInterrupted, drainTimeout)
 
 // Input is stdin, as batches that have been through a stage and the policy for dirty records.
@@ -45,12 +48,27 @@ func OpenInput[O stream.Output](env *Env, stage stream.Stage[O]) (*Input[O], err
 	}
 	in := &Input[O]{env: env, piped: stdin == nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0}
 	reader := &stream.Reader{Input: env.Host.Stdin, Values: env.plainLines, Interrupted: env.Interrupted}
+	if env.plainLines { // half a row is never valid, but half a value is
+		reader.Interrupted = in.EndedBySignal
+	}
 	if env.StdinIsFile() { // in a pipeline, the first stage draws the bar
 		reader.Input = inputFile{stdin, info.Size()}
 		env.Progress(info.Size(), "bytes", func() (int64, string) { return in.bytes.Load(), "" })
 	}
 	in.pipeline = stream.Start(env.Context, reader, stage)
 	return in, nil
+}
+
+// EndedBySignal reports whether a signal may be why the input ended. On a pipe it waits for a late one:
+// the writer may have been signalled first, and Go hands signals over asynchronously.
+func (in *Input[O]) EndedBySignal() bool {
+	if in.piped {
+		select {
+		case <-in.env.Stopping.Done():
+		case <-time.After(lateSignalTime):
+		}
+	}
+	return in.env.Interrupted()
 }
 
 // An inputFile is a regular file on stdin. If another stage appends its rejects to that file, the

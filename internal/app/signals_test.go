@@ -41,7 +41,7 @@ type signalled struct {
 	status         chan int
 }
 
-func startCopier(t *testing.T) *signalled {
+func startCopier(t *testing.T, args ...string) *signalled {
 	stdin, feed := io.Pipe()
 	t.Cleanup(func() { _ = feed.Close() })
 	p := &signalled{stdin: feed, status: make(chan int, 1)}
@@ -49,7 +49,7 @@ func startCopier(t *testing.T) *signalled {
 		p.signals = c
 		return func() {}
 	}}
-	go func() { p.status <- copier().Execute(host) }()
+	go func() { p.status <- copier().Execute(host, args...) }()
 	synctest.Wait()
 	return p
 }
@@ -74,6 +74,17 @@ func TestAPipeIsDrainedAfterASignal(t *testing.T) {
 		}
 		_ = p.stdin.Close()
 		p.expectEnd(t, 0, result{0, "{}\n{}\n{}\n", ""})
+	})
+}
+
+func TestASignalJustAfterThePipeEndedStillShowsACutValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := startCopier(t, "--input", "lines")
+		_, _ = io.WriteString(p.stdin, "hal")
+		_ = p.stdin.Close()
+		time.Sleep(lateSignalTime - time.Millisecond)
+		p.signals <- syscall.SIGINT
+		p.expectEnd(t, 0, result{4, "", "copy: the stream was cut in the middle of line 1\n"})
 	})
 }
 

@@ -15,6 +15,8 @@ import (
 // abortTimeout keeps a failed run from waiting long on the destination that failed it.
 const abortTimeout = 10 * time.Second
 
+var errInterrupted = stream.Incomplete.Errorf("interrupted")
+
 // Run is the one commit loop. It takes stdin through a stage into a sink, and returns nil only if
 // all of it was committed.
 func Run[O stream.Output](env *app.Env, options Options, stage stream.Stage[O], sink Sink[O]) error {
@@ -157,7 +159,7 @@ func (l *loop[O]) lacksProof() bool {
 
 func (l *loop[O]) endWave(ctx context.Context) error {
 	if l.options.Atomic && l.env.Interrupted() {
-		return stream.Incomplete.Errorf("interrupted")
+		return errInterrupted
 	}
 	if err := l.env.SyncRejects(); err != nil {
 		return err
@@ -196,6 +198,8 @@ func (l *loop[O]) end(ctx context.Context) error {
 		return nil
 	case !l.opened && (o.Store != nil || l.lacksProof()):
 		return stream.Incomplete.Errorf("the input ended without a single mark, so nothing was committed; did the reader fail?")
+	case o.Atomic && l.latest == nil && l.in.EndedBySignal():
+		return errInterrupted
 	case !l.opened:
 		if err := l.begin(ctx); err != nil {
 			return err

@@ -116,6 +116,16 @@ func TestASignalStopsOnlyAnAtomicCommit(t *testing.T) {
 	}
 }
 
+func TestASignalJustAfterATrustedPipeEndedStopsTheCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := new(world)
+		r := w.start(t, Options{Atomic: true, TrustEOF: true}).send("0")
+		time.AfterFunc(200*time.Millisecond, r.env.Stop)
+		expectError(t, r.end(), stream.Incomplete, "interrupted")
+		w.expect(t, "open, write [0], abort")
+	})
+}
+
 // copyRows is a reader of offsets 0 to 3, in waves of two, that starts where the handshake says.
 func (w *world) copyRows(t *testing.T, resolve Outcome) error {
 	r := w.start(t, Options{Store: fakeStore{w}, Resolve: resolve}).send("m0")
