@@ -1,6 +1,7 @@
 package franz
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,8 +25,11 @@ const electionWait = 30 * time.Second
 func (a *Admin) retry(ctx context.Context, try func(context.Context) error) error {
 	for began := time.Now(); ; {
 		err := retry(ctx, a.settings.ConnectTimeout, try)
-		if !errors.Is(err, kafka.ErrUnreachable) || errors.Is(err, kafka.ErrNoTopic) || time.Since(began) > electionWait || !a.anyAnswers(ctx) {
+		if !errors.Is(err, kafka.ErrUnreachable) || errors.Is(err, kafka.ErrNoTopic) || time.Since(began) > electionWait {
 			return err
+		}
+		if !a.anyAnswers(ctx) {
+			return cmp.Or(cancelled(ctx), err)
 		}
 	}
 }
@@ -67,12 +71,17 @@ func retry(ctx context.Context, patience time.Duration, try func(context.Context
 		select {
 		case <-time.After(backoff(tries)):
 		case <-limited.Done():
-			if reason := context.Cause(limited); !errors.Is(reason, context.DeadlineExceeded) {
-				return reason
-			}
-			return fmt.Errorf("%w in time: %w", kafka.ErrUnreachable, classify(cause))
+			return cmp.Or(cancelled(limited), fmt.Errorf("%w in time: %w", kafka.ErrUnreachable, classify(cause)))
 		}
 	}
+}
+
+// cancelled returns why the context has ended, unless that is its deadline.
+func cancelled(ctx context.Context) error {
+	if cause := context.Cause(ctx); !errors.Is(cause, context.DeadlineExceeded) {
+		return cause
+	}
+	return nil
 }
 
 func backoff(tries int) time.Duration { return min(10*time.Millisecond<<min(tries, 7), time.Second) }

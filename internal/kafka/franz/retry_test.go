@@ -2,10 +2,13 @@ package franz
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"kpipe/internal/kafka/config"
 )
 
 func TestARequestForABrokerThatLeftIsRetried(t *testing.T) {
@@ -25,5 +28,24 @@ func TestARequestForABrokerThatLeftIsRetried(t *testing.T) {
 	})
 	if err != nil || tries != 2 {
 		t.Errorf("%v after %d tries, want success after 2", err, tries)
+	}
+}
+
+func TestALookupCancelledBetweenRoundsDoesNotBlameTheBrokers(t *testing.T) {
+	client, err := kgo.NewClient() // it knows no broker, so nothing is dialled
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	admin, signalled := Admin{client, &config.Settings{ConnectTimeout: time.Millisecond}}, errors.New("signalled")
+	ctx, cancel := context.WithCancelCause(t.Context())
+	defer cancel(nil)
+	err = admin.retry(ctx, func(round context.Context) error {
+		<-round.Done()
+		cancel(signalled)
+		return round.Err()
+	})
+	if !errors.Is(err, signalled) {
+		t.Errorf("got %v, want %v", err, signalled)
 	}
 }
