@@ -1,6 +1,8 @@
 package test
 
 import (
+	"errors"
+	"maps"
 	"strings"
 	"sync/atomic"
 
@@ -43,6 +45,17 @@ func init() {
 			return total >= int64(s.number(args[1]))
 		}) {
 			s.Fatalf("the logs of %s hold %d offsets", args[0], total)
+		}
+	})
+	register("kafka-await-stable TOPIC", func(s *script, args []string) {
+		admin := s.admin()
+		if !eventually(func() bool {
+			stable, stableErr := admin.ListCommittedOffsets(s.t.Context(), args[0])
+			ends, err := admin.ListEndOffsets(s.t.Context(), args[0])
+			return errors.Join(stableErr, err, stable.Error(), ends.Error()) == nil &&
+				maps.EqualFunc(stable[args[0]], ends[args[0]], func(a, b kadm.ListedOffset) bool { return a.Offset == b.Offset })
+		}) {
+			s.Fatalf("%s still has an open transaction", args[0])
 		}
 	})
 }
